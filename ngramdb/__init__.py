@@ -1,0 +1,42 @@
+"""N-gram counts that live in one SQLite file."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ngramdb.errors import InputError, NgramDBError, RefusedError, SettingsError, StoreError
+
+if TYPE_CHECKING:
+    from ngramdb.lm.model import LanguageModel
+    from ngramdb.lm.options import Smoothing
+    from ngramdb.store import NgramStore
+    from ngramdb.text.reader import TextReader
+    from ngramdb.text.trie import TokenTrie
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "LanguageModel",
+    "NgramDBError",
+    "NgramStore",
+    "RefusedError",
+    "SettingsError",
+    "Smoothing",
+    "StoreError",
+    "TextReader",
+    "TokenTrie",
+]
+
+# Loaded on first use, so that a command pays only for the libraries that it needs.
+_HOMES = {
+    "LanguageModel": "ngramdb.lm.model",
+    "NgramStore": "ngramdb.store",
+    "Smoothing": "ngramdb.lm.options",
+    "TextReader": "ngramdb.text.reader",
+    "TokenTrie": "ngramdb.text.trie",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ngramdb' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

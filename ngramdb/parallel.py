@@ -1,0 +1,71 @@
+"""Threads. NumPy, Arrow and SQLite release the GIL, so these keep both cores busy."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Event
+from typing import TypeVar
+
+WORKERS = 2
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Piece = TypeVar("Piece", bound=Sized)
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS
+) -> Generator[Result, None, None]:
+    """`map` on threads, a few items ahead. Items are drawn on the caller's thread, where Ctrl-C can reach them."""
+    source = iter(items)
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[Result]] = deque()
+    try:
+        if workers == 1:
+            yield from map(function, source)
+        for item in source:
+            pending.append(pool.submit(function, item))
+            if len(pending) > workers + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        _close(source)
+
+
+@contextmanager
+def running_ahead(pieces: Iterable[Piece], depth: int = 2) -> Iterator[Iterator[Piece]]:
+    """Makes pieces on another thread, starting now.
+
+    Empty pieces are dropped, so a long stage can yield them as points at which it may be stopped.
+    """
+    source = iter(pieces)
+    stopped = Event()
+
+    def make() -> Piece | None:
+        while not stopped.is_set() and (piece := next(source, None)) is not None:
+            if len(piece):
+                return piece
+        return None
+
+    def drain() -> Iterator[Piece]:
+        while (piece := pending.popleft().result()) is not None:
+            pending.append(pool.submit(make))
+            yield piece
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        pending = deque(pool.submit(make) for _ in range(depth))
+        yield drain()
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
+        _close(source)
+
+
+def _close(source: object) -> None:
+    # A traceback would otherwise keep a generator's files, threads and child processes alive.
+    if isinstance(source, Generator):
+        source.close()
