@@ -1,0 +1,142 @@
+"""Objects that read and write themselves on a stream, as text or binary."""
+
+import io
+import re
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, ClassVar, Protocol
+
+from ngramdb.errors import InputError
+from ngramdb.kaldi.streams import display_name, open_input, open_output, reading, seek
+from ngramdb.settings import MAX_WORD_BYTES, Name
+
+BINARY_MARKER = b"\0B"
+_BOM = "\ufeff".encode()
+_SPACES = re.compile(rb"\s*")
+_TOKEN = re.compile(rb"\S*")
+_LINE = re.compile(rb"[^\r\n]*")
+
+
+class InputStream:
+    """Bytes with look-ahead, and the reads that Kaldi's formats are made of."""
+
+    def __init__(self, source: BinaryIO, name: str = "the stream", encoding: str = "utf-8", offset: int = 0) -> None:
+        self.name = name
+        self.encoding = encoding
+        self._source = source
+        self._buffer = b""
+        self._at = 0
+        self._buffer_offset = offset
+
+    @property
+    def offset(self) -> int:
+        return self._buffer_offset + self._at
+
+    def seek(self, offset: int) -> None:
+        if not 0 <= offset - self._buffer_offset < len(self._buffer):
+            with reading(self.name):
+                seek(self._source, offset)
+            self._buffer, self._buffer_offset = b"", offset
+        self._at = offset - self._buffer_offset
+
+    def peek(self, size: int) -> bytes:
+        while len(self._buffer) - self._at < size and self._read_more():
+            pass
+        return self._buffer[self._at : self._at + size]
+
+    def read(self, size: int) -> bytes:
+        """Up to `size` bytes. Memory grows with the bytes that come, not with a size that a file declares."""
+        data = self.peek(size)
+        self._at += len(data)
+        return data
+
+    def chunks(self, size: int) -> Generator[bytes, None, None]:
+        """All that is left."""
+        while chunk := self.read(size):
+            yield chunk
+
+    def read_exactly(self, size: int) -> bytes:
+        data = self.read(size)
+        if len(data) != size:
+            raise self.error(f"the data is cut short: {size - len(data):,} more bytes were expected")
+        return data
+
+    def skip(self, expected: bytes) -> bool:
+        """Steps over these bytes if they come next."""
+        return self.peek(len(expected)) == expected and bool(self.read(len(expected)))
+
+    def read_token(self) -> str:
+        """The next run of bytes without white space; empty at the end."""
+        self._read_run(_SPACES)
+        return self._decode(self._read_run(_TOKEN, MAX_WORD_BYTES))
+
+    def read_line(self) -> str:
+        line = self._decode(self._read_run(_LINE))
+        if not self.skip(b"\r\n"):
+            self.read(1)
+        return line
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.name}, byte {self.offset}: {problem}")
+
+    def _read_run(self, pattern: re.Pattern[bytes], longest: float = float("inf")) -> bytes:
+        while True:
+            match = pattern.match(self._buffer, self._at)
+            run = match[0] if match else b""
+            if len(run) > longest:
+                raise self.error("a token is longer than 1 MiB")
+            if self._at + len(run) < len(self._buffer) or not self._read_more():
+                self._at += len(run)
+                return run
+
+    def _decode(self, data: bytes) -> str:
+        if b"\0" in data:
+            raise self.error("a NUL stands in text; check the table's type, and that it is not UTF-16")
+        try:
+            return data.decode(self.encoding)
+        except UnicodeError:
+            raise self.error(f"the text is not {self.encoding}; name its encoding with --encoding") from None
+
+    def _read_more(self) -> bool:
+        unread = self._buffer[self._at :]
+        # read1 does not wait for a pipe to fill the buffer; a growing size keeps long runs linear.
+        size = max(io.DEFAULT_BUFFER_SIZE, len(unread))
+        eager = len(unread) < io.DEFAULT_BUFFER_SIZE and isinstance(self._source, io.BufferedIOBase)
+        with reading(self.name):
+            more = self._source.read1(size) if eager else self._source.read(size)  # type: ignore[attr-defined]
+        self._buffer_offset, self._buffer, self._at = self.offset, unread + more, 0
+        return bool(more)
+
+
+class KaldiObject(Protocol):
+    marks_binary: ClassVar[bool]
+    """Whether a binary stream of such objects starts with `00 42`."""
+
+    def read(self, stream: InputStream, binary: bool) -> None: ...
+
+    def write(self, stream: BinaryIO, binary: bool) -> None: ...
+
+
+@contextmanager
+def open_stream(name: Name, *, allow_commands: bool = False, encoding: str = "utf-8") -> Iterator[InputStream]:
+    with open_input(name, allow_commands=allow_commands) as source:
+        stream = InputStream(source, display_name(name), encoding, source.tell() if source.seekable() else 0)
+        stream.skip(_BOM)
+        yield stream
+
+
+def read_object(name: Name, *objects: KaldiObject, allow_commands: bool = False) -> None:
+    """Fills the objects, in turn, from one stream."""
+    with open_stream(name, allow_commands=allow_commands) as stream:
+        binary = stream.skip(BINARY_MARKER)
+        for target in objects:
+            target.read(stream, binary)
+
+
+def write_object(name: Name, *objects: KaldiObject, binary: bool = True, allow_commands: bool = False) -> None:
+    """Writes the objects, in turn, to one stream."""
+    with open_output(name, allow_commands=allow_commands) as stream:
+        if binary and any(source.marks_binary for source in objects):
+            stream.write(BINARY_MARKER)
+        for source in objects:
+            source.write(stream, binary)

@@ -1,0 +1,53 @@
+"""Shell commands as streams."""
+
+import io
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, cast
+
+from ngramdb.errors import InputError
+
+# `cat big | head` ends with a broken pipe, and that is no failure.
+_BROKEN_PIPE = (-signal.SIGPIPE, 128 + signal.SIGPIPE) if hasattr(signal, "SIGPIPE") else ()
+
+
+@contextmanager
+def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
+    """The command's input or output. Leaving the block waits for the command, and a failed one is an error."""
+    # Without pipefail, `zcat cut.gz | tr a b` would lose text and report success.
+    bash = shutil.which("bash")
+    process = subprocess.Popen(
+        [bash, "-o", "pipefail", "-c", command] if bash else command,
+        shell=not bash,
+        stdin=subprocess.PIPE if writing else None,
+        stdout=None if writing else subprocess.PIPE,
+    )
+    stream = cast(io.BufferedReader, process.stdin or process.stdout)
+    try:
+        # A command that stops reading is judged by its exit status.
+        with suppress(*[BrokenPipeError] if writing else []):
+            yield stream
+            stream.close()
+        status = process.wait()
+    except BaseException:
+        _kill_with_children(process)
+        raise
+    finally:
+        with suppress(BrokenPipeError):
+            stream.close()
+    if status and status not in _BROKEN_PIPE:
+        raise InputError(f"the command '{command}' failed with exit status {status}")
+
+
+def _kill_with_children(process: "subprocess.Popen[bytes]") -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        shell = psutil.Process(process.pid)
+        for member in [shell, *shell.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()

@@ -1,0 +1,147 @@
+"""The one opener: every input and output of ngramdb is an extended filename that goes through here."""
+
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from xopen import xopen
+
+from ngramdb.errors import InputError, NgramDBError, RefusedError, explaining_os_errors
+from ngramdb.kaldi.pipes import command_stream
+from ngramdb.names import ReadSpecifier, Target, Trusted, is_specifier, parse_filename
+from ngramdb.settings import Name
+
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+_SQLITE_HEADER = b"SQLite format 3\0"
+
+
+def display_name(name: Name) -> str:
+    return "stdin" if name in ("", "-") else os.fspath(name)
+
+
+@contextmanager
+def open_input(name: Name, *, allow_commands: bool = False) -> Iterator[BinaryIO]:
+    """The decompressed bytes of a file, stdin, `command |` or `file:offset`."""
+    target = _permitted(name, allow_commands, writing=False)
+    with ExitStack() as stack:
+        with reading(display_name(name)):
+            if target.kind == "standard":
+                raw = sys.stdin.buffer
+            elif target.kind == "command":
+                raw = stack.enter_context(command_stream(target.text, writing=False))
+            else:
+                raw = stack.enter_context(open(target.text, "rb"))
+            stream = xopen(raw, "rb", threads=0)
+            if stream is not raw:
+                stack.enter_context(stream)
+            if target.offset:
+                seek(stream, target.offset)
+        yield stream
+
+
+def seek(stream: BinaryIO, offset: int) -> None:
+    if offset:
+        stream.seek(offset - 1)
+        if not stream.read(1):
+            raise EOFError(f"it ends before byte {offset}")
+    else:
+        stream.seek(0)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Goes around calls that open or read a stream, and names the file where one fails."""
+    try:
+        yield
+    except NgramDBError:
+        raise
+    except Exception as error:  # Each decompressor has exception classes of its own.
+        raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def read_chunks(stream: BinaryIO, name: str, size: int) -> Iterator[bytes]:
+    while True:
+        with reading(name):
+            chunk = stream.read(size)
+        if not chunk:
+            return
+        yield chunk
+
+
+@contextmanager
+def open_output(name: Name, *, allow_commands: bool = False, inputs: Iterable[Name] = ()) -> Iterator[BinaryIO]:
+    """A file (compressed as its suffix says), stdout or `| command`.
+
+    A file appears only when the block ends without an error, and is never one of `inputs` or a database.
+    """
+    target = _permitted(name, allow_commands, writing=True)
+    with explaining_os_errors(f"write {target.text or 'to stdout'}"), ExitStack() as stack:
+        if target.kind == "standard":
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        elif target.kind == "command":
+            yield stack.enter_context(command_stream(target.text, writing=True))
+        else:
+            path = Path(target.text)
+            if (path.exists() and not path.is_file()) or target.text.startswith(("/dev/std", "/dev/fd/")):
+                stream: BinaryIO = stack.enter_context(open(path, "ab"))
+            else:
+                refuse_overwriting(path, inputs)
+                stream = stack.enter_context(_replacing(path.resolve()))
+            if (suffix := path.suffix.lower()) in COMPRESSED_SUFFIXES:
+                stream = stack.enter_context(xopen(stream, "wb", threads=0, format=suffix[1:]))
+            yield stream
+
+
+def output_stream(
+    output: Name | BinaryIO, *, allow_commands: bool = False, inputs: Iterable[Name] = ()
+) -> AbstractContextManager[BinaryIO]:
+    """Opens a name, and leaves a stream to its owner."""
+    if isinstance(output, str | os.PathLike):
+        return open_output(output, allow_commands=allow_commands, inputs=inputs)
+    return nullcontext(output)
+
+
+def refuse_overwriting(path: Path, inputs: Iterable[Name]) -> None:
+    for name in inputs:
+        source = parse_filename(ReadSpecifier.parse(str(name)).name if is_specifier(name) else name)
+        if source.kind != "command" and is_same_file(path, source.text or "/dev/stdin"):
+            raise RefusedError(f"the output {path} is also an input or the store; choose another name")
+    with suppress(OSError), open(path, "rb") as existing:
+        if existing.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
+            raise RefusedError(f"the output {path} is a database; choose another name")
+
+
+def is_same_file(first: Name, second: Name) -> bool:
+    try:
+        return os.path.samefile(first, second)
+    except OSError:
+        return os.path.realpath(first) == os.path.realpath(second)
+
+
+def _permitted(name: Name, allow_commands: bool, *, writing: bool) -> Target:
+    target = parse_filename(name, writing=writing)
+    if target.kind == "command" and not (allow_commands or isinstance(name, Trusted)):
+        raise RefusedError(f"'{name}' is a command; it runs only with --allow-commands (allow_commands=True)")
+    return target
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    partial = path.with_name(f".ngramdb-{secrets.token_hex(6)}.partial")
+    try:
+        with open(partial, "xb") as stream:
+            if path.exists():
+                shutil.copymode(path, partial)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

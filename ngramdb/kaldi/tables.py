@@ -1,0 +1,215 @@
+"""Tables: sequences of keys and values, in archives (`ark`) or behind scripts (`scp`)."""
+
+import io
+import logging
+import os
+import re
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing
+from types import TracebackType
+from typing import Generic, Self, TypeVar
+
+from ngramdb.errors import InputError, quoted
+from ngramdb.kaldi.holders import Holder, Value, check_token
+from ngramdb.kaldi.objects import BINARY_MARKER, InputStream, open_stream
+from ngramdb.kaldi.streams import is_same_file, open_output
+from ngramdb.names import ReadSpecifier, WriteSpecifier, parse_filename
+from ngramdb.settings import Name
+
+log = logging.getLogger(__name__)
+Entry = TypeVar("Entry")
+_RANGED = re.compile(r"(.+)\[([^][]*)\]")
+
+
+def read_archive(stream: InputStream, holder: type[Holder[Value]], *, permissive: bool) -> Iterator[tuple[str, Value]]:
+    try:
+        while key := stream.read_token():
+            if not stream.skip(b" "):
+                stream.skip(b"\t")
+            yield check_token(key), _read_value(stream, holder).value
+    except InputError as error:
+        if not permissive:
+            raise
+        log.warning("%s; the rest of the archive is skipped", error)
+
+
+def _read_value(stream: InputStream, holder_type: type[Holder[Value]]) -> Holder[Value]:
+    holder = holder_type()
+    holder.read(stream, stream.skip(BINARY_MARKER))
+    return holder
+
+
+class _TableReader(Generic[Value]):
+    """What both readers share: walking an archive or a script, and loading the value behind a script's line."""
+
+    def __init__(
+        self, rspecifier: str, holder: type[Holder[Value]], *, allow_commands: bool = False, encoding: str = "utf-8"
+    ) -> None:
+        self._specifier = ReadSpecifier.parse(rspecifier)
+        self._holder = holder
+        self._allow_commands = allow_commands
+        self._encoding = encoding
+        self._open_files = ExitStack()
+        self._last_archive: tuple[str, InputStream] | None = None
+        self._records = self._read_records()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._records.close()
+        self._open_files.close()
+        self._last_archive = None
+
+    def _open(self, name: Name) -> AbstractContextManager[InputStream]:
+        return open_stream(name, allow_commands=self._allow_commands, encoding=self._encoding)
+
+    def _read_records(self) -> Generator[tuple[str, Value], None, None]:
+        if self._specifier.is_script:
+            with self._open_files, closing(self._read_script()) as entries:
+                for key, location in entries:
+                    if (holder := self._load(key, location)) is not None:
+                        yield key, holder.value
+            return
+        with self._open(self._specifier.name) as stream:
+            yield from read_archive(stream, self._holder, permissive=self._specifier.permissive)
+
+    def _read_script(self) -> Generator[tuple[str, str], None, None]:
+        with self._open(self._specifier.name) as stream:
+            while key := stream.read_token():
+                location = stream.read_line().strip(" \t")
+                if not location:
+                    raise stream.error(f"the key {quoted(key)} has no filename")
+                yield check_token(key), location
+
+    def _load(self, key: str, location: str) -> Holder[Value] | None:
+        ranged = None if os.path.lexists(location) else _RANGED.fullmatch(location)
+        try:
+            holder = self._read_from(ranged[1] if ranged else location)
+            if ranged:
+                holder.select(ranged[2])
+        except InputError as error:
+            if not self._specifier.permissive:
+                raise InputError(f"{self._specifier.name}, key {quoted(key)}: {error}") from error
+            log.warning("skipped the key %s: %s", quoted(key), error)
+            return None
+        return holder
+
+    def _read_from(self, location: str) -> Holder[Value]:
+        target = parse_filename(location)
+        if not target.offset:
+            with self._open(location) as stream:
+                return _read_value(stream, self._holder)
+        # Neighbouring lines mostly point into one archive, so it stays open.
+        if self._last_archive is None or self._last_archive[0] != target.text:
+            self._open_files.close()
+            self._last_archive = None
+            self._last_archive = target.text, self._open_files.enter_context(self._open(location))
+        stream = self._last_archive[1]
+        stream.seek(target.offset)
+        return _read_value(stream, self._holder)
+
+
+class SequentialTableReader(_TableReader[Value]):
+    """Iterates over a table's `(key, value)` pairs, once."""
+
+    def __iter__(self) -> Iterator[tuple[str, Value]]:
+        return self._records
+
+
+class RandomAccessTableReader(_TableReader[Value], Mapping[str, Value]):
+    """A table as a mapping. An archive is held in memory; a script's values are read when they are asked for."""
+
+    def __init__(
+        self, rspecifier: str, holder: type[Holder[Value]], *, allow_commands: bool = False, encoding: str = "utf-8"
+    ) -> None:
+        super().__init__(rspecifier, holder, allow_commands=allow_commands, encoding=encoding)
+        is_script = self._specifier.is_script
+        self._locations = self._index(self._read_script()) if is_script else {}
+        self._values = {} if is_script else self._index(self._records)
+
+    def __getitem__(self, key: str) -> Value:
+        if not self._specifier.is_script:
+            return self._values[key]
+        holder = self._load(key, self._locations[key])
+        if holder is None:
+            raise KeyError(key)
+        return holder.value
+
+    def __contains__(self, key: object) -> bool:
+        # Only a permissive script has to read a value to know that it has it.
+        return super().__contains__(key) if self._specifier.permissive else key in (self._locations or self._values)
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key in self._locations or self._values if key in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def _index(self, pairs: Generator[tuple[str, Entry], None, None]) -> dict[str, Entry]:
+        index: dict[str, Entry] = {}
+        with closing(pairs):
+            for key, entry in pairs:
+                if key in index:
+                    raise InputError(f"{self._specifier.name} has the key {quoted(key)} twice; read it sequentially")
+                index[key] = entry
+        return index
+
+
+class TableWriter(Generic[Value]):
+    """Writes `writer[key] = value` to an archive, and to a script if the specifier names one."""
+
+    def __init__(
+        self,
+        wspecifier: str,
+        holder: type[Holder[Value]],
+        *,
+        allow_commands: bool = False,
+        inputs: Iterable[Name] = (),
+    ) -> None:
+        self._specifier = specifier = WriteSpecifier.parse(wspecifier)
+        self._holder = holder
+        self._written = 0
+        self._script = None
+        inputs = list(inputs)
+        with ExitStack() as outputs:
+            if specifier.script is not None:
+                if parse_filename(specifier.archive, writing=True).kind != "file":
+                    raise InputError(f"'{wspecifier}': a script can point only into an archive that is a file")
+                if is_same_file(specifier.archive, specifier.script):
+                    raise InputError(f"'{wspecifier}': the archive and the script need different names")
+                script = open_output(specifier.script, allow_commands=allow_commands, inputs=inputs)
+                self._script = outputs.enter_context(script)
+            archive = open_output(specifier.archive, allow_commands=allow_commands, inputs=inputs)
+            self._archive = outputs.enter_context(archive)
+            self._outputs = outputs.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        return bool(self._outputs.__exit__(kind, error, traceback))
+
+    def close(self) -> None:
+        self._outputs.close()
+
+    def __setitem__(self, key: str, value: Value) -> None:
+        binary = self._specifier.binary
+        record = io.BytesIO()  # A value that cannot be written leaves no half record.
+        offset = self._written + record.write(f"{check_token(key)} ".encode())
+        if binary and self._holder.marks_binary:
+            record.write(BINARY_MARKER)
+        self._holder(value).write(record, binary)
+        self._archive.write(record.getvalue())
+        self._written += record.tell()
+        if self._script:
+            self._script.write(f"{key} ".encode() + os.fsencode(f"{self._specifier.archive}:{offset}\n"))
+        if self._specifier.flush:
+            self._archive.flush()
+            if self._script:
+                self._script.flush()
