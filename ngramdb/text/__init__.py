@@ -1,0 +1,1 @@
+"""From files to words: decoding, splitting, protected tokens and vocabularies."""

@@ -1,0 +1,139 @@
+"""From a file's bytes to blocks of clean UTF-8 lines. Every kind of text file that we read comes through here."""
+
+import codecs
+import io
+from bisect import bisect_right
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ngramdb.errors import InputError, RefusedError, SettingsError, quoted
+from ngramdb.kaldi.streams import display_name, open_input, read_chunks
+from ngramdb.settings import Budget, Name
+
+
+class Origin(NamedTuple):
+    """From its line `index` on, a block holds the file `name` from its line `line`."""
+
+    index: int  # type: ignore[assignment]
+    name: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Block:
+    """Lines that each end in a newline."""
+
+    data: bytes
+    lines: int
+    origins: tuple[Origin, ...]
+    unfinished: bool = False
+    """Whether the last line goes on in the next block."""
+
+    def error(self, index: int, problem: str) -> InputError:
+        origin = self.origins[bisect_right(self.origins, index, key=lambda origin: origin.index) - 1]
+        return InputError(f"{origin.name}, line {origin.line + index - origin.index}: {problem}")
+
+
+def read_blocks(
+    chunks: Iterable[bytes], name: str, encoding: str, *, skip: int = 0, cut_lines_at: int | None = None
+) -> Iterator[Block]:
+    """The text after its first `skip` bytes. A line longer than `cut_lines_at` may be cut between two words."""
+    held: list[bytes] = []
+    held_size = 0
+    line = 0
+    unfinished = False
+    for data, line, newlines in _decode(chunks, name, encoding, skip):
+        held_size += len(data)
+        end = data.rfind(b"\n") + 1
+        if not end and cut_lines_at and held_size > cut_lines_at:
+            end = max(data.rfind(b" "), data.rfind(b"\t")) + 1
+        if end:
+            unfinished = not newlines
+            text = b"".join([*held, memoryview(data)[:end], b"\n" * unfinished])
+            yield Block(text, newlines or 1, (Origin(0, name, line),), unfinished)
+            held, held_size = [], len(data) - end
+        held.append(data[end:])
+        line += newlines
+    if held_size or unfinished:
+        yield Block(b"".join([*held, b"\n"]), 1, (Origin(0, name, line),))
+
+
+def open_blocks(name: Name, encoding: str, *, allow_commands: bool = False) -> Generator[Block, None, None]:
+    with open_input(name, allow_commands=allow_commands) as stream:
+        chunks = read_chunks(stream, display_name(name), Budget().block_bytes)
+        yield from read_blocks(chunks, display_name(name), encoding)
+
+
+def gathered(blocks: Iterable[Block], size: int) -> Iterator[Block]:
+    """Joins small blocks, so that ten thousand small files cost no more than one large one."""
+    texts: list[bytes] = []
+    origins: list[Origin] = []
+    lines = total = 0
+    for block in blocks:
+        texts.append(block.data)
+        origins += [origin._replace(index=origin.index + lines) for origin in block.origins]
+        lines, total = lines + block.lines, total + len(block.data)
+        if total * 2 > size or block.unfinished:
+            yield Block(b"".join(texts), lines, tuple(origins), block.unfinished)
+            texts, origins, lines, total = [], [], 0, 0
+    if texts:
+        yield Block(b"".join(texts), lines, tuple(origins))
+
+
+def check_encoding(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise SettingsError(f"{quoted(encoding)} is not an encoding; try latin-1, cp1252 or utf-16") from None
+    return encoding
+
+
+def _decode(chunks: Iterable[bytes], name: str, encoding: str, skip: int) -> Iterator[tuple[bytes, int, int]]:
+    """Yields UTF-8 with plain newlines, the number of its first line, and how many newlines it has."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(check_encoding(encoding))(), translate=True)
+    line = 1
+    at_start = True
+    skipped_half_a_line = False
+    for chunk, is_skipped in _cut_at(chunks, skip):
+        try:
+            text = decoder.decode(chunk, final=not chunk)
+            data = (text.removeprefix("\ufeff") if at_start else text).encode()
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += _line_ends(error.object[: error.start].decode(encoding, "ignore"))
+            problem = f"the text is not {encoding}; name its encoding with --encoding"
+            raise InputError(f"{name}, line {line}: {problem}") from None
+        at_start = at_start and not text
+        if (nul := data.find(b"\0")) >= 0:
+            line += data.count(b"\n", 0, nul)
+            raise InputError(f"{name}, line {line}: text holds no NUL; if this is UTF-16, name it with --encoding")
+        if not data:
+            continue
+        newlines = data.count(b"\n")
+        if is_skipped:
+            skipped_half_a_line = not data.endswith(b"\n")
+        elif skipped_half_a_line and not data.startswith(b"\n"):
+            raise RefusedError(
+                f"{name}, line {line}: an earlier run counted this line before it was finished; "
+                "pipe in the lines after it, or use --again to count the whole file once more"
+            )
+        else:
+            skipped_half_a_line = False
+            yield data, line, newlines
+        line += newlines
+
+
+def _cut_at(chunks: Iterable[bytes], offset: int) -> Iterator[tuple[bytes, bool]]:
+    """Each chunk and whether it lies before the offset; then an empty one for the end."""
+    for chunk in chunks:
+        if offset > 0:
+            yield chunk[:offset], True
+        if len(chunk) > offset:
+            yield chunk[max(offset, 0) :], False
+        offset -= len(chunk)
+    yield b"", False
+
+
+def _line_ends(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")

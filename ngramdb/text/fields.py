@@ -1,0 +1,97 @@
+"""Lines cut at ASCII white space, as columns."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ngramdb.arrays import Array, Strings, as_numpy, bounds_of, slices_of
+from ngramdb.errors import InputError, quoted
+from ngramdb.settings import COUNT_LIMIT, Count, check_count
+from ngramdb.text.blocks import Block
+
+_NUMBER = re.compile(r"[-+]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,4})?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The fields of all rows, end to end."""
+
+    values: Strings
+    lengths: Array
+    line: Array
+    """Each row's line, as `blame` counts lines."""
+    blame: Callable[[int, str], InputError]
+
+    @classmethod
+    def of(cls, block: Block) -> "Fields":
+        return cls(*split_lines(block.data), np.arange(block.lines), block.error)
+
+    def error(self, row: int, problem: str) -> InputError:
+        return self.blame(int(self.line[row]), problem)
+
+    def error_at_value(self, index: int, problem: str) -> InputError:
+        return self.error(int(np.searchsorted(bounds_of(self.lengths), index, "right")) - 1, problem)
+
+    def require(self, valid_rows: Array, problem: str) -> None:
+        if not valid_rows.all():
+            raise self.error(int(valid_rows.argmin()), problem)
+
+    def select(self, rows: Array) -> "Fields":
+        """The rows that a mask keeps."""
+        values = self.values.filter(np.repeat(rows, self.lengths)) if self.lengths[~rows].any() else self.values
+        return replace(self, values=values, lengths=self.lengths[rows], line=self.line[rows])
+
+    def without_blanks(self) -> "Fields":
+        return self.select(self.lengths > 0)
+
+    def pop(self, *, first: bool, rows: Array | None = None) -> tuple[Strings, "Fields"]:
+        """Takes the first or last field off each row, or off those in a mask. None of them may be blank."""
+        bounds = bounds_of(self.lengths)
+        rows = np.ones(len(self.lengths), bool) if rows is None else rows
+        taken = (bounds[:-1] if first else bounds[1:] - 1)[rows]
+        stays = np.ones(len(self.values), bool)
+        stays[taken] = False
+        return self.values.take(taken), replace(self, values=self.values.filter(stays), lengths=self.lengths - rows)
+
+    def pop_counts(self, *, first: bool, fractional: bool) -> tuple[Array, "Fields"]:
+        texts, rest = self.pop(first=first)
+        dtype = np.float64 if fractional else np.int64
+        with suppress(pa.ArrowInvalid):
+            if fractional or pc.all(pc.ascii_is_decimal(texts)).as_py():
+                counts = as_numpy(texts.cast(pa.from_numpy_dtype(dtype)))
+                if ((counts >= 0) & (counts < COUNT_LIMIT)).all():
+                    return counts, rest
+        # Either a count is bad, or a whole one is spelled like 2.0 or 1e3.
+        distinct = texts.dictionary_encode()
+        parsed: list[Count] = []
+        for text in distinct.dictionary.to_pylist():
+            try:
+                parsed.append(parse_count(text, fractional))
+            except InputError as error:
+                raise self.error(texts.index(text).as_py(), str(error)) from None
+        return np.array(parsed, dtype)[as_numpy(distinct.indices)], rest
+
+
+def parse_count(text: str, fractional: bool) -> Count:
+    if not _NUMBER.fullmatch(text):
+        raise InputError(f"{quoted(text)} stands where a count or weight should be")
+    return check_count(Decimal(text), fractional)  # type: ignore[arg-type]
+
+
+def split_lines(data: bytes) -> tuple[Strings, Array]:
+    """The fields of newline-ended lines, and how many each line has."""
+    octets = np.frombuffer(data, np.uint8)
+    is_space = np.ones(len(octets) + 1, bool)
+    np.logical_or(octets == ord(" "), octets - np.uint8(ord("\t")) <= ord("\r") - ord("\t"), out=is_space[1:])
+    edges = np.flatnonzero(is_space[1:] != is_space[:-1])
+    starts = np.ascontiguousarray(edges[::2])
+    lengths = np.diff(np.searchsorted(starts, np.flatnonzero(octets == ord("\n"))), prepend=0)
+    # Between the edges, fields and gaps take turns.
+    fields_and_gaps = slices_of(data, edges if len(edges) else np.zeros(1, np.int64))
+    return fields_and_gaps.take(np.arange(0, len(edges), 2)), lengths

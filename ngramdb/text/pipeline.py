@@ -1,0 +1,74 @@
+"""From sources to blocks of sentences, split on both cores."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, groupby
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from ngramdb.arrays import Strings, strings
+from ngramdb.errors import quoted
+from ngramdb.parallel import ordered_map
+from ngramdb.settings import Budget, Name, Reading, Settings
+from ngramdb.text.blocks import Block, gathered, read_blocks
+from ngramdb.text.fields import Fields
+from ngramdb.text.guard import Unread
+from ngramdb.text.json_lines import json_fields
+from ngramdb.text.sentences import Sentences, tokenize
+from ngramdb.text.sources import Source, find_sources, refuse_mistaken_text
+from ngramdb.text.tokenizer import Tokenizer
+from ngramdb.text.wordlists import read_symbols
+
+
+def text_sources(names: list[Name], layout: Reading, store_files: Iterable[Path] = ()) -> list[Source]:
+    sources = find_sources(names, layout, store_files)
+    for source in sources:
+        refuse_mistaken_text(source, layout)
+    return sources
+
+
+def read_sentences(
+    inputs: Generator[Unread, None, None], settings: Settings, layout: Reading, budget: Budget, *, cut_lines: bool
+) -> Generator[Sentences, None, None]:
+    """With `cut_lines`, a very long line may come in several pieces, so that it need not fit in memory."""
+    tokenizer = Tokenizer(settings)
+    symbols = None if layout.symbols is None else read_symbols(layout.symbols, layout.encoding)
+    symbol_words = strings(symbols or ())
+    symbol_ids = strings(map(str, (symbols or {}).values()))
+    has_only_words = layout.weights is None and layout.field is None and not tokenizer.has_phrases
+
+    def blocks() -> Iterator[tuple[Block, bool]]:
+        with closing(inputs):
+            for is_table, group in groupby(inputs, lambda unread: unread.source.is_table):
+                limit = budget.block_bytes if cut_lines and has_only_words and not is_table else None
+                files = (
+                    read_blocks(chunks, source.name, layout.encoding, skip=skip, cut_lines_at=limit)
+                    for source, chunks, skip in group
+                )
+                yield from ((block, is_table) for block in gathered(chain.from_iterable(files), budget.block_bytes))
+
+    def split(task: tuple[Block, bool]) -> Sentences:
+        block, is_table = task
+        fields = Fields.of(block) if layout.field is None else json_fields(block, layout.field)
+        keys = weights = None
+        if is_table:
+            keys, fields = fields.without_blanks().pop(first=True)
+        if layout.weights:
+            keys = None if keys is None else keys.filter(fields.lengths > 0)
+            first = layout.weights == "first"
+            weights, fields = fields.without_blanks().pop_counts(first=first, fractional=settings.fractional)
+        if symbols is not None:
+            fields = _spelled(fields, symbol_ids, symbol_words)
+        return replace(tokenize(fields, tokenizer), weights=weights, keys=keys, unfinished=block.unfinished)
+
+    return ordered_map(split, blocks())
+
+
+def _spelled(fields: Fields, ids: Strings, words: Strings) -> Fields:
+    found = pc.index_in(fields.values, value_set=ids)
+    if found.null_count:
+        at = pc.index(found.is_null(), True).as_py()
+        raise fields.error_at_value(at, f"{quoted(fields.values[at].as_py())} is not an id in the symbol table")
+    return replace(fields, values=words.take(found))

@@ -1,0 +1,128 @@
+"""From the names that a user gives to the streams of bytes behind them: files, folders, pipes and Kaldi tables."""
+
+import logging
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ngramdb.errors import InputError, RefusedError
+from ngramdb.kaldi.holders import Holder, Int32VectorHolder, TokenVectorHolder
+from ngramdb.kaldi.objects import BINARY_MARKER, open_stream
+from ngramdb.kaldi.streams import COMPRESSED_SUFFIXES, display_name, open_input, read_chunks, reading
+from ngramdb.kaldi.tables import SequentialTableReader, read_archive
+from ngramdb.names import ReadSpecifier, is_specifier, parse_filename
+from ngramdb.settings import Name, Reading
+from ngramdb.text.blocks import check_encoding
+
+log = logging.getLogger(__name__)
+_RECORDS_A_CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    chunks: Callable[[int], Generator[bytes, None, None]]
+    """Opens the source, and reads it in pieces of about this size."""
+    path: str | None = None
+    """The full path of what can be read again; None for stdin and pipes."""
+    size: int | None = None
+    """The number of bytes that will come, where that is known."""
+    is_table: bool = False
+    """Whether each line starts with a key."""
+
+
+def find_sources(names: Iterable[Name], layout: Reading, store_files: Iterable[Path] = ()) -> list[Source]:
+    """A store's own files are left out, as `count *` would name them."""
+    check_encoding(layout.encoding)
+    own_files = {_identity(path) for path in store_files if path.exists()}
+    sources = []
+    for given in names:
+        if isinstance(given, str) and is_specifier(given):
+            path, _ = _path_and_size(ReadSpecifier.parse(given).name)
+            sources.append(Source(given, partial(_table_chunks, given, layout), path, is_table=True))
+            continue
+        for name in _walk(Path(given)) if given not in ("", "-") and os.path.isdir(given) else [given]:
+            path, size = _path_and_size(name)
+            if path and own_files and _identity(parse_filename(name).text) in own_files:
+                log.info("%s: left out, since it is the store", name)
+            else:
+                sources.append(Source(display_name(name), partial(_file_chunks, name, layout), path, size))
+    return sources
+
+
+def refuse_mistaken_text(source: Source, layout: Reading) -> None:
+    """Stops a file whose ids or JSON would be counted as words."""
+    if source.is_table or source.path is None or layout.field is not None:
+        return
+    folder, name = os.path.split(source.name)
+    stem, suffix = os.path.splitext(name.lower())
+    plain = stem if suffix in COMPRESSED_SUFFIXES else stem + suffix
+    as_it_is = f"to read it as it is, give it on stdin: - < {source.name}"
+    if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
+        raise RefusedError(f"{source.name} is a Kaldi transcript: name it as ark:{source.name}; {as_it_is}")
+    if plain.endswith((".jsonl", ".ndjson")):
+        raise RefusedError(f"{source.name} is JSON Lines: name the text's field, as in --field text; {as_it_is}")
+
+
+def _identity(path: Name) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def _path_and_size(name: Name) -> tuple[str | None, int | None]:
+    target = parse_filename(name)
+    if target.kind != "file":
+        return None, None
+    with reading(display_name(name)):  # A missing file fails now, not after an hour of counting.
+        size = os.stat(target.text).st_size
+    if not os.path.isfile(target.text) or target.text.startswith(("/dev/stdin", "/dev/fd/")):
+        return None, None
+    # File names need not be UTF-8, but SQLite's text must be.
+    path = os.fsencode(os.path.realpath(target.text)).decode(errors="backslashreplace")
+    is_compressed = target.text.lower().endswith(COMPRESSED_SUFFIXES)
+    return f"{path}:{target.offset}" if target.offset else path, None if is_compressed else size
+
+
+def _walk(folder: Path, above: tuple[tuple[int, int], ...] = ()) -> Iterator[Path]:
+    with reading(str(folder)):
+        identity, entries = _identity(folder), sorted(os.scandir(folder), key=lambda entry: entry.name)
+    if identity in above:
+        raise InputError(f"{folder} is a link to a folder that holds it")
+    for entry in entries:
+        if entry.name.startswith("."):
+            log.info("%s: left out, since it is hidden", entry.path)
+        elif entry.is_dir():
+            yield from _walk(Path(entry.path), (*above, identity))
+        else:
+            yield Path(entry.path)
+
+
+def _file_chunks(name: Name, layout: Reading, size: int) -> Generator[bytes, None, None]:
+    with open_input(name, allow_commands=layout.allow_commands) as stream:
+        yield from read_chunks(stream, display_name(name), size)
+
+
+def _table_chunks(rspecifier: str, layout: Reading, size: int) -> Generator[bytes, None, None]:
+    """The table as a text archive, which most tables already are."""
+    specifier = ReadSpecifier.parse(rspecifier)
+    holder: type[Holder[Any]] = TokenVectorHolder if layout.symbols is None else Int32VectorHolder
+    if specifier.is_script:
+        with SequentialTableReader(
+            rspecifier, holder, allow_commands=layout.allow_commands, encoding=layout.encoding
+        ) as table:
+            yield from _as_text(iter(table), layout.encoding)
+        return
+    with open_stream(specifier.name, allow_commands=layout.allow_commands, encoding=layout.encoding) as stream:
+        if specifier.permissive or stream.peek(4096).partition(b" ")[2].startswith(BINARY_MARKER):
+            yield from _as_text(read_archive(stream, holder, permissive=specifier.permissive), layout.encoding)
+        else:
+            yield from stream.chunks(size)
+
+
+def _as_text(records: Iterator[tuple[str, Any]], encoding: str) -> Iterator[bytes]:
+    while lines := [f"{key} {' '.join(map(str, items))}\n" for key, items in islice(records, _RECORDS_A_CHUNK)]:
+        yield "".join(lines).encode(encoding)

@@ -1,0 +1,90 @@
+"""What a word is. Queries and bulk text both go by these rules."""
+
+import re
+import unicodedata
+
+from ngramdb.errors import InputError, quoted
+from ngramdb.settings import BOS, EOS, MAX_WORD_BYTES, Settings
+from ngramdb.text.trie import TokenTrie
+
+NOT_IN_A_WORD = r"[\x00\t-\r ]"
+_FIELD = re.compile(r"\S+", re.ASCII)
+_UNICODE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_BOM = "\ufeff"
+
+
+class Tokenizer:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        stored_tokens = [token.replace(" ", "_") for token in settings.tokens]
+        self.protected = frozenset([*settings.special_words, *stored_tokens])
+        self.has_phrases = any(" " in token for token in settings.tokens)
+        """Whether a protected token holds a space."""
+
+        # Verbatim text is cut only at white space. An unknown word such as UNK is not cut out of DRUNK.
+        cuts_words = not settings.verbatim or settings.chars or bool(settings.tokens)
+        looks_like_markup = not settings.unk[0].isalnum() and not settings.unk[-1].isalnum()
+        cut_out = [BOS, EOS, *[settings.unk] * looks_like_markup] if cuts_words else []
+        self._trie = TokenTrie([*cut_out, *settings.tokens, *stored_tokens])
+        whole = [re.escape(word) for word in settings.special_words if word not in self._trie]
+        self._whole_words = re.compile(rf"(?<!\S)({'|'.join(whole)})(?!\S)", re.ASCII) if whole else None
+        self.keeps_spelling = settings.verbatim and not settings.lower
+        self.keeps_text = self.keeps_spelling and not cuts_words
+
+    def split(self, text: str) -> list[str]:
+        return _FIELD.findall(self.spaced(" ".join(self.fields(text)) if self.has_phrases else text))
+
+    def fields(self, text: str) -> list[str]:
+        """The normalised text between spaces, with nothing cut out or lower-cased."""
+        return _FIELD.findall(self._normalised(text))
+
+    def spaced(self, text: str) -> str:
+        """The text with its words in their stored spelling and ASCII white space between them. Lines stay lines."""
+        if self.keeps_text:
+            return text
+        text = self._normalised(text)
+        while self.has_phrases and "  " in text:
+            text = text.replace("  ", " ")
+        if self._whole_words is None:
+            return self._cut(text)
+        pieces = self._whole_words.split(text)
+        pieces[::2] = map(self._cut, pieces[::2])
+        return "".join(pieces)
+
+    def respell(self, word: str) -> str:
+        """The stored spelling of a word that is never split again."""
+        word = self.composed(word)
+        return word if word in self.protected else self.lowered(word)
+
+    def composed(self, text: str) -> str:
+        return text if self.settings.verbatim else unicodedata.normalize("NFC", text)
+
+    def lowered(self, text: str) -> str:
+        # Some letters have a composed form only in lower case.
+        return self.composed(text.lower()) if self.settings.lower else text
+
+    def _normalised(self, text: str) -> str:
+        if self.settings.verbatim or text.isascii():
+            return text
+        for space in _UNICODE_SPACES:
+            if space in text:
+                text = text.replace(space, " ")
+        return self.composed(text.replace(_BOM, ""))  # Files that were joined keep their marks.
+
+    def _cut(self, text: str) -> str:
+        pieces = self._trie.partition(text)
+        if self.settings.lower:
+            pieces[::2] = map(self.lowered, pieces[::2])
+        if self.settings.chars:
+            pieces[::2] = map(" ".join, pieces[::2])
+        if self.has_phrases:
+            pieces[1::2] = [token.replace(" ", "_") for token in pieces[1::2]]
+        return " ".join(pieces)
+
+
+def check_word(word: str) -> str:
+    if not word or re.search(NOT_IN_A_WORD, word):
+        raise InputError(f"{quoted(word)} is not a word: it is empty, or holds white space or a NUL")
+    if len(word.encode()) > MAX_WORD_BYTES:
+        raise InputError(f"the word {quoted(word)} is longer than the limit of 1 MiB")
+    return word

@@ -1,0 +1,68 @@
+"""Cutting known tokens out of running text."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
+from typing import Any
+
+from ahocorasick_rs import AhoCorasick, MatchKind
+
+
+class TokenTrie:
+    """A set of tokens that splits text at them: the leftmost match first, and the longest one there.
+
+    >>> TokenTrie(["[CLS]"]).split("[CLS] hi")
+    ['[CLS]', ' hi']
+    """
+
+    def __init__(self, tokens: Iterable[str] = ()) -> None:
+        self._tokens: dict[str, None] = {}
+        self._automaton: AhoCorasick | None = None
+        self.update(tokens)
+
+    def add(self, token: str) -> None:
+        """The empty string is no token, and is ignored."""
+        if token and token not in self._tokens:
+            self._tokens[token] = None
+            self._automaton = None
+
+    def update(self, tokens: Iterable[str]) -> None:
+        """A lone string is one token, not its characters."""
+        for token in [tokens] if isinstance(tokens, str) else tokens:
+            self.add(token)
+
+    def split(self, text: str) -> list[str]:
+        """The tokens and the text between them, which join back into `text`."""
+        return list(filter(None, self.partition(text)))
+
+    def partition(self, text: str) -> list[str]:
+        """Like `split`, but with the empty gaps kept, so that the tokens stand at the odd indexes."""
+        if not self._tokens:
+            return [text]
+        if self._automaton is None:
+            self._automaton = AhoCorasick(list(self._tokens), matchkind=MatchKind.LeftmostLongest, store_patterns=False)
+        cuts = list(chain.from_iterable(self._automaton.find_matches_as_indexes(text)))
+        del cuts[::3]  # Each match is (token, start, end).
+        return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The tokens as nested dictionaries by character, where `"": 1` ends a token. A copy."""
+        root: dict[str, Any] = {}
+        for token in self._tokens:
+            node = root
+            for character in token:
+                node = node.setdefault(character, {})
+            node[""] = 1
+        return root
+
+    def __contains__(self, token: object) -> bool:
+        return token in self._tokens
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tokens)
+
+    def __reduce__(self) -> tuple[type["TokenTrie"], tuple[list[str]]]:
+        return type(self), (list(self._tokens),)
