@@ -1,0 +1,72 @@
+"""The children of ranges of nodes, as columns. The walk and the scans both read through here."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngramdb.arrays import Array, search, sort_order
+from ngramdb.db.columns import Keys, fetch_columns, json_ranges
+from ngramdb.db.snapshot import Snapshot
+from ngramdb.errors import StoreError
+
+CHILDREN = """
+json_each(:parents) AS parents
+CROSS JOIN nodes ON nodes.parent_id BETWEEN CAST(parents.key AS INTEGER) AND parents.value
+"""
+"""In a FROM clause: the children of the ranges of ids in `:parents`."""
+
+
+class Rows(NamedTuple):
+    parent_id: Array
+    word_id: Array
+    id: Array
+    """Zeros where ids were not asked for."""
+    counts: Array
+
+    def select(self, rows: Array | slice) -> "Rows":
+        return Rows(*(column[rows] for column in self))
+
+
+class NodeIndex:
+    """Where each of some nodes stands among them."""
+
+    def __init__(self, ids: Array) -> None:
+        self._order = sort_order(ids)
+        self._ascending = ids[self._order]
+
+    def positions(self, ids: Array) -> Array:
+        found = search(self._ascending, ids)
+        if len(found) and found.min() < 0:
+            raise damaged("a node's parent is missing")
+        positions: Array = self._order[found]
+        return positions
+
+    def ranges(self) -> str:
+        """For `:parents`. Nodes that were written together have neighbouring ids, and are read in one sweep."""
+        steps = np.diff(self._ascending)
+        if not steps.all():
+            raise damaged("two nodes have one id")
+        breaks = np.flatnonzero(steps > 1)
+        first, last = np.append(self._ascending[:1], self._ascending[breaks + 1]), self._ascending[breaks]
+        return json_ranges(first, np.append(last, self._ascending[-1:]))
+
+
+def fetch_rows(snapshot: Snapshot, sql: str, parameters: Mapping[str, Any], id_sql: str | None) -> Rows:
+    """`sql` selects `parent_id`, `word_id` and `count`; `id_sql` is the expression to fetch as the id."""
+    keys = Keys.of(snapshot.state)
+    integers = [keys.pack_sql(), *filter(None, [id_sql])]
+    with snapshot.connection() as connection:
+        packed, *ids, counts = fetch_columns(connection, sql, parameters, integers, snapshot.settings.count_type)
+    return Rows(*keys.unpack(packed), ids[0] if ids else np.zeros(len(packed), np.int64), counts)
+
+
+def fetch_children(
+    snapshot: Snapshot, parents: str, *, with_ids: bool, where: str = "true", limit: int = -1, **parameters: Any
+) -> Rows:
+    sql = f"SELECT nodes.* FROM {CHILDREN} WHERE {where}" + (" LIMIT :limit" if limit >= 0 else "")
+    return fetch_rows(snapshot, sql, {"parents": parents, "limit": limit, **parameters}, "id" if with_ids else None)
+
+
+def damaged(problem: str) -> StoreError:
+    return StoreError(f"the store is damaged ({problem}); run 'ngramdb check'")

@@ -1,0 +1,124 @@
+"""The tables of a store. A change here needs a revision under `migrations/`; a test holds the two equal."""
+
+from sqlalchemy import Column, Connection, Index, Integer, LargeBinary, MetaData, Numeric, Table, Text, insert
+
+REVISION = "0001"
+APPLICATION_ID = int.from_bytes(b"NGDB")
+ROOT = 0
+
+metadata = MetaData()
+
+# NUMERIC keeps whole counts as exact integers and fractional ones as doubles.
+_COUNT = Numeric(asdecimal=False)
+
+vocab = Table(
+    "vocab",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("word", Text, nullable=False),
+    Index("vocab_by_word", "word", unique=True),
+)
+
+# An n-gram is its parent's words and then its own. `id` has no index, which nearly halves the file and the time
+# to write it, so the trie is walked from the top down.
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("id", Integer, nullable=False),
+    Column("parent_id", Integer, primary_key=True),
+    Column("word_id", Integer, primary_key=True),
+    Column("count", _COUNT, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# The ranges of ids that hold n-grams of order n. Their children, all of the next order, are a few range scans.
+spans = Table(
+    "spans",
+    metadata,
+    Column("n", Integer, primary_key=True),
+    Column("first_id", Integer, primary_key=True),
+    Column("last_id", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+totals = Table(
+    "totals",
+    metadata,
+    Column("n", Integer, primary_key=True),
+    Column("types", Integer, nullable=False),
+    Column("tokens", _COUNT, nullable=False),
+)
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("json", Text, nullable=False),
+)
+
+# One row. `stale` says that the trie was edited in SQL since `spans`, `totals` and the next ids were worked out.
+state = Table(
+    "state",
+    metadata,
+    Column("next_node_id", Integer, nullable=False),
+    Column("next_word_id", Integer, nullable=False),
+    Column("sentences", Integer, nullable=False),
+    Column("words", Integer, nullable=False),
+    Column("oovs", Integer, nullable=False),
+    Column("lowest_pruned_order", Integer),
+    Column("stale", Integer, nullable=False),
+)
+
+# `run` is a random name for an event whose counts are in the store; by it, a merge knows what it already has.
+history = Table(
+    "history",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("time", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("run", Text),
+)
+
+inputs = Table(
+    "inputs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("time", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+    Column("checkpoints", LargeBinary, nullable=False),
+)
+
+_WATCHED = [(table, event) for table in ("nodes", "vocab") for event in ("insert", "update", "delete")]
+
+
+def create(connection: Connection) -> None:
+    """Makes what the migrations would, without the time that Alembic takes to load."""
+    metadata.create_all(connection, checkfirst=False)
+    connection.execute(insert(spans).values(n=0, first_id=ROOT, last_id=ROOT))
+    connection.execute(insert(state).values(next_node_id=1, next_word_id=1, sentences=0, words=0, oovs=0, stale=0))
+    run = connection.exec_driver_sql
+    run(f"PRAGMA application_id = {APPLICATION_ID}")
+    run(
+        "CREATE TABLE alembic_version"
+        " (version_num VARCHAR(32) NOT NULL, CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num))"
+    )
+    run("INSERT INTO alembic_version VALUES (?)", (REVISION,))
+
+
+def watch_for_edits(connection: Connection) -> None:
+    """At rest, triggers note any other program's edit."""
+    for table, event in _WATCHED:
+        connection.exec_driver_sql(
+            f"CREATE TRIGGER IF NOT EXISTS after_{table}_{event} AFTER {event.upper()} ON {table}"
+            " BEGIN UPDATE state SET stale = 1 WHERE NOT stale; END"
+        )
+
+
+def stop_watching(connection: Connection) -> None:
+    """Our own transactions keep the books themselves, and a trigger would double the time of each row."""
+    for table, event in _WATCHED:
+        connection.exec_driver_sql(f"DROP TRIGGER IF EXISTS after_{table}_{event}")

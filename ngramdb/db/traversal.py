@@ -1,0 +1,138 @@
+"""The one way out: a recursive CTE, read a range of siblings at a time, becomes batches in depth-first order."""
+
+from collections.abc import Generator, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from ngramdb.arrays import Array, sort_order
+from ngramdb.batch import Batch, Level
+from ngramdb.db.rows import CHILDREN, NodeIndex, Rows, damaged, fetch_children, fetch_rows
+from ngramdb.db.schema import ROOT
+from ngramdb.db.snapshot import Snapshot
+
+_DESCENDANTS = f"""
+WITH RECURSIVE below (depth, id, parent_id, word_id, count) AS (
+    SELECT 1, nodes.id, nodes.parent_id, nodes.word_id, nodes.count FROM {CHILDREN}
+    UNION ALL
+    SELECT below.depth + 1, nodes.id, nodes.parent_id, nodes.word_id, nodes.count
+    FROM below CROSS JOIN nodes ON nodes.parent_id = below.id
+    WHERE below.depth < :depth
+    LIMIT :limit
+)
+SELECT * FROM below
+"""
+_CHILD = "SELECT * FROM nodes WHERE parent_id = :parent_id AND word_id = :word_id"
+_DEPTH_BITS = 5
+_ROOM_FOR_ERROR = 4
+"""How many times its expected size a batch may have before it is given up and read in parts."""
+
+
+class Walk:
+    """Batches that are merged over `index_by_id`, which maps word ids to the order that siblings should have.
+
+    A subtrie too large for a batch comes as its top node alone, and then in parts that have it as their prefix.
+    """
+
+    def __init__(self, snapshot: Snapshot, index_by_id: Array, depth: int) -> None:
+        self._snapshot = snapshot
+        self._index_by_id = index_by_id
+        self._depth = depth
+        self._batch_nodes = snapshot.budget.batch_nodes
+        self._total = sum(totals.types for totals in snapshot.totals[:depth])
+
+    def whole(self) -> Generator[Batch, None, None]:
+        return self._checked(self._under((), self._children_of(ROOT, 0), self._total))
+
+    def subtrie(self, word_ids: list[int]) -> Generator[Batch, None, None]:
+        """The node that these words spell, if there is one, and all below it."""
+        ids = np.array([ROOT])
+        for word_id in word_ids:
+            node = fetch_rows(self._snapshot, _CHILD, {"parent_id": int(ids[0]), "word_id": word_id}, "id")
+            if not len(node.id):
+                return
+            ids = node.id
+        prefix = tuple(self._index_by_id[word_ids[:-1]].tolist())
+        yield from self._checked(self._under(prefix, node, expected=1))
+
+    def _checked(self, batches: Iterator[Batch]) -> Generator[Batch, None, None]:
+        read = 0
+        for batch in batches:
+            read += len(batch)
+            if read > self._total:
+                raise damaged("it has more nodes than its totals say")
+            yield batch
+
+    def _children_of(self, node_id: int, depth: int) -> Rows:
+        rows = fetch_children(self._snapshot, NodeIndex(np.array([node_id])).ranges(), with_ids=depth + 1 < self._depth)
+        return rows.select(sort_order(self._word_indexes(rows)))
+
+    def _under(self, prefix: tuple[int, ...], siblings: Rows, expected: float) -> Iterator[Batch]:
+        sizes = _expected_sizes(siblings.counts, expected)
+        parts = [(siblings.select(part), sizes[part].sum()) for part in _parts(sizes, self._batch_nodes)]
+
+        def read(part: tuple[Rows, float]) -> Batch | None:
+            rows, size = part
+            is_surely_too_large = size > self._batch_nodes * 2 and len(prefix) + 1 < self._depth
+            return None if is_surely_too_large else self._read(prefix, rows)
+
+        for (rows, size), batch in zip(parts, self._snapshot.map(read, parts), strict=True):
+            if batch is not None:
+                yield batch
+                continue
+            size = max(size, self._batch_nodes * _ROOM_FOR_ERROR * 2)
+            if len(rows.id) > 1:
+                yield from self._under(prefix, rows, size)
+            else:
+                alone = Level(np.zeros(1, np.int64), self._word_indexes(rows), rows.counts)
+                yield Batch([alone], prefix)
+                longer = (*prefix, int(alone.word[0]))
+                yield from self._under(longer, self._children_of(int(rows.id[0]), len(longer)), size)
+
+    def _read(self, prefix: tuple[int, ...], top: Rows) -> Batch | None:
+        """The siblings with all below them, or None if that is too much."""
+        levels = [Level(np.zeros(len(top.id), np.int64), self._word_indexes(top), top.counts)]
+        levels_below, room = self._depth - len(prefix) - 1, self._batch_nodes * _ROOM_FOR_ERROR
+        above = NodeIndex(top.id)
+        if levels_below > 1:
+            parameters = {"parents": above.ranges(), "depth": levels_below - 1, "limit": room}
+            inner = fetch_rows(self._snapshot, _DESCENDANTS, parameters, f"id << {_DEPTH_BITS} | depth")
+            room -= len(inner.id)
+            if not room:
+                return None
+            depths = inner.id & (1 << _DEPTH_BITS) - 1
+            for depth in range(1, levels_below):
+                rows = inner.select(np.flatnonzero(depths == depth)) if levels_below > 2 else inner
+                levels.append(self._linked(rows, above))
+                above = NodeIndex(rows.id >> _DEPTH_BITS)
+        if levels_below:
+            # The largest level is joined outside the recursion, whose queue would double its cost.
+            leaves = fetch_children(self._snapshot, above.ranges(), with_ids=False, limit=room)
+            if len(leaves.id) == room:
+                return None
+            levels.append(self._linked(leaves, above))
+        return Batch([level for level in levels if level.size], prefix).merged()
+
+    def _linked(self, rows: Rows, above: NodeIndex) -> Level:
+        return Level(above.positions(rows.parent_id), self._word_indexes(rows), rows.counts)
+
+    def _word_indexes(self, rows: Rows) -> Array:
+        indexes: Array = self._index_by_id.take(rows.word_id, mode="clip")
+        if len(indexes) and indexes.min() < 0:
+            raise damaged("a node's word is missing")
+        return indexes
+
+
+def _expected_sizes(counts: Array, total: float) -> Array:
+    """Guesses each sibling's part of the nodes: a subtrie grows with its count, but more slowly."""
+    weights = counts.astype(np.float64) ** 0.8
+    weights = weights if weights.any() else np.ones(len(counts))
+    sizes: Array = 1 + weights * (max(total - len(counts), 0) / (weights.sum() or 1))
+    return sizes
+
+
+def _parts(sizes: Array, target: int) -> list[slice]:
+    """Runs of about the target's size. A larger sibling stands alone."""
+    is_first = np.diff((np.cumsum(sizes) - sizes) // target, prepend=-1) > 0
+    is_first |= sizes > target
+    return [slice(*ends) for ends in pairwise([*np.flatnonzero(is_first).tolist(), len(sizes)])]

@@ -1,0 +1,18 @@
+"""Brings an older store to the current format."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Connection
+
+_PACKAGE = Path(__file__).parents[1]
+# The wheel carries the migrations inside the package; a checkout has them beside it.
+MIGRATIONS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parent / "migrations"
+
+
+def upgrade(connection: Connection) -> None:
+    """Runs within the caller's transaction."""
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

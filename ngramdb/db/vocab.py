@@ -1,0 +1,115 @@
+"""Between words and their ids, many at a time."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlalchemy import Connection
+
+from ngramdb.arrays import Array, Strings, as_numpy, joined, split_text, strings
+from ngramdb.db import ledger
+from ngramdb.db.columns import fetch_columns, json_array, parse_integers
+from ngramdb.db.connection import driver
+from ngramdb.errors import InputError
+
+_WORDS_A_QUERY = 2**15
+_WORDS_A_STATEMENT = 512
+_IN_ORDER = """
+SELECT group_concat(id), group_concat(word, ' ')
+FROM (SELECT id, word FROM vocab WHERE {where} ORDER BY word LIMIT {limit})
+"""
+
+
+class Vocabulary(NamedTuple):
+    """Some of a store's words in a chosen order, and where each id stands among them (or -1)."""
+
+    words: Strings
+    index_by_id: Array
+
+    def arranged(self, first: tuple[str, ...], wanted: Array) -> "Vocabulary":
+        """These words, and then the wanted ones of the rest."""
+        index = as_numpy(pc.index_in(self.words, value_set=strings(first)).fill_null(-1)).copy()
+        rest = wanted & (index < 0)
+        index[rest] = len(first) + np.arange(rest.sum())
+        words = pa.concat_arrays([strings(first), self.words.filter(rest)])
+        return Vocabulary(words, np.append(index, np.int32(-1))[self.index_by_id])
+
+
+def find_ids(connection: Connection, words: Strings) -> Array:
+    """Each word's id, or -1. Sorted words are found faster."""
+    ids = np.full(len(words), -1)
+    if not driver(connection).execute("SELECT 1 FROM vocab LIMIT 1").fetchall():
+        return ids
+    for start, some in _in_lists(words):
+        sql = "SELECT wanted.key, vocab.id FROM json_each(:words) wanted CROSS JOIN vocab ON vocab.word = wanted.value"
+        positions, found = fetch_columns(
+            connection, sql, {"words": json.dumps(some, ensure_ascii=False)}, ["key", "id"]
+        )
+        ids[start + positions] = found
+    return ids
+
+
+def add_words(connection: Connection, words: Strings) -> Array:
+    """The ids of distinct words, of which the new ones are added."""
+    ids = find_ids(connection, words)
+    is_new = ids < 0
+    first_id, added = ledger.load_state(connection).next_word_id, int(is_new.sum())
+    if not added:
+        return ids
+    ids[is_new] = first_id + np.arange(added)
+    for start, some in _in_lists(words if added == len(words) else words.filter(is_new)):
+        # SQLite numbers a row one past the highest, so only the first needs its id: an id is never used again.
+        driver(connection).execute("INSERT INTO vocab VALUES (?, ?)", (first_id + start, some[0]))
+        for at in range(1, len(some), _WORDS_A_STATEMENT):
+            values = some[at : at + _WORDS_A_STATEMENT]
+            driver(connection).execute(
+                f"INSERT OR FAIL INTO vocab (word) VALUES (?){',(?)' * (len(values) - 1)}", values
+            )
+    ledger.update_state(connection, next_word_id=first_id + added)
+    return ids
+
+
+def remove_words(connection: Connection, ids: Array) -> None:
+    for start in range(0, len(ids), _WORDS_A_QUERY):
+        some = json_array(ids[start : start + _WORDS_A_QUERY])
+        driver(connection).execute("DELETE FROM vocab WHERE id IN (SELECT value FROM json_each(?))", (some,))
+
+
+def spell(connection: Connection, ids: list[int]) -> list[str]:
+    sql = "SELECT word FROM json_each(?) wanted LEFT JOIN vocab ON vocab.id = wanted.value ORDER BY wanted.key"
+    words = [word for (word,) in driver(connection).execute(sql, (json.dumps(ids),))]
+    if None in words:
+        raise InputError(f"no word has the id {ids[words.index(None)]}")
+    return words
+
+
+def load_vocabulary(connection: Connection, only_ids: Array | None = None) -> Vocabulary:
+    """In the order of the words' bytes."""
+    if only_ids is None:
+        pages = _all_words(connection)
+    else:
+        sql = _IN_ORDER.format(where="id IN (SELECT value FROM json_each(?))", limit=-1)
+        pages = iter(driver(connection).execute(sql, (json_array(only_ids),)).fetchall())
+    index_by_id = np.full(ledger.load_state(connection).next_word_id, -1, np.int32)
+    parts, size = [strings([])], 0
+    for ids, words in pages:
+        if ids is not None:
+            parts.append(split_text(words, " "))
+            index_by_id[parse_integers(ids)] = size + np.arange(len(parts[-1]))
+            size += len(parts[-1])
+    return Vocabulary(pa.concat_arrays(parts), index_by_id)
+
+
+def _all_words(connection: Connection) -> Iterator[tuple[str, str]]:
+    sql, after = _IN_ORDER.format(where="word > ?", limit=_WORDS_A_QUERY), ""
+    while (page := driver(connection).execute(sql, (after,)).fetchall()[0])[0] is not None:
+        yield page
+        after = page[1].rpartition(" ")[2]
+
+
+def _in_lists(words: Strings) -> Iterator[tuple[int, list[str]]]:
+    for start in range(0, len(words), _WORDS_A_QUERY):
+        yield start, joined(words[start : start + _WORDS_A_QUERY], " ").split(" ")  # Faster than `to_pylist`.
