@@ -1,0 +1,1 @@
+"""Count files and ARPA models. Nothing here knows SQL."""

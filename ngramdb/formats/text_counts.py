@@ -1,0 +1,59 @@
+"""SRILM's text count files: an n-gram's words, a tab and its count on each line."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ngramdb.arrays import Array, Strings, as_text, concatenated, inverse, string, strings
+from ngramdb.batch import Batch
+from ngramdb.settings import Count
+from ngramdb.text.blocks import Block
+from ngramdb.text.fields import Fields
+from ngramdb.text.sentences import Sentences, with_short_words
+
+_COMMON_COUNTS = 1024
+_COMMON_ENDINGS = strings([f"\t{count}\n" for count in range(_COMMON_COUNTS)])
+
+
+def parse_lines(block: Block, order: int, *, fractional: bool, too_long: str | None) -> tuple[Sentences, int]:
+    """The n-grams, weighted by their counts, and how many were longer than `order`.
+
+    Those are skipped, unless `too_long` gives the error to raise for them.
+    """
+    fields = Fields.of(block).without_blanks()
+    fields.require(fields.lengths > 1, "a line of a count file has an n-gram's words and then its count")
+    counts, fields = fields.pop_counts(first=False, fractional=fractional)
+    fits = fields.lengths <= order
+    if too_long:
+        fields.require(fits, too_long)
+    fields = fields.select(fits)
+    ngrams = with_short_words(Sentences.encode(fields.values, fields.lengths), fields)
+    return replace(ngrams, weights=counts[fits]), int((~fits).sum())
+
+
+def render_lines(batch: Batch, words: Strings, *, only_order: int | None, min_count: Count) -> memoryview:
+    """A merged batch's lines, depth first."""
+    if min_count:
+        batch = batch.keeping([level.counts >= min_count for level in batch.levels])
+    ngram = strings([" ".join([*words.take(np.array(batch.prefix, int)).to_pylist(), ""])])
+    lines, shown = [], []
+    for length, level in batch.numbered():
+        separator = string(" " if lines else "")
+        ngram = pc.binary_join_element_wise(ngram.take(level.parent), words.take(level.word), separator)
+        lines.append(pc.binary_join_element_wise(ngram, _line_endings(level.counts), string("")))
+        shown.append((level.counts >= min_count) & (only_order in (None, length)))
+    order = inverse(batch.depth_first_ranks())
+    return concatenated(pa.concat_arrays(lines).take(order[np.concatenate(shown)[order]]))
+
+
+def _line_endings(counts: Array) -> Strings:
+    """A tab, the shortest text that reads back as the count, and a newline."""
+    whole = counts.astype(np.int64, copy=False)
+    rare = np.flatnonzero((whole >= _COMMON_COUNTS) | (whole != counts))
+    texts = pc.if_else(whole[rare] == counts[rare], as_text(whole[rare]), as_text(counts[rare]))
+    endings = pc.binary_join_element_wise(string("\t"), texts, string("\n"), string(""))
+    chosen = whole.copy()
+    chosen[rare] = _COMMON_COUNTS + np.arange(len(rare))
+    return pa.concat_arrays([_COMMON_ENDINGS, endings]).take(chosen)

@@ -1,0 +1,1 @@
+"""Back-off language models: estimating them from counts, and scoring text."""

@@ -1,0 +1,119 @@
+"""A back-off language model, and scoring text with it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+from typing import BinaryIO, Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.arrays import Array, strings, sums_by
+from ngramdb.batch import END
+from ngramdb.counting.windows import SentenceMarker
+from ngramdb.formats.arpa_reader import read_arpa
+from ngramdb.formats.arpa_writer import write_arpa
+from ngramdb.formats.backoff import BackoffTables
+from ngramdb.kaldi.streams import display_name, output_stream
+from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
+from ngramdb.parallel import ordered_map
+from ngramdb.settings import BOS, EOS, PAUSE, Name, Reading, ReadingOptions, Settings, as_names
+from ngramdb.text.blocks import open_blocks
+from ngramdb.text.reader import TextReader
+from ngramdb.text.sentences import Sentences
+
+
+class LanguageModel:
+    """All logarithms are base 10. Text is split by `reader`, and a list of words is taken as it is."""
+
+    def __init__(self, tables: BackoffTables, reader: TextReader) -> None:
+        self._tables = tables
+        self.reader = reader
+
+    @classmethod
+    def load(
+        cls, name: Name, reader: TextReader | None = None, *, encoding: str = "utf-8", allow_commands: bool = False
+    ) -> "LanguageModel":
+        """Reads an ARPA file. Without a reader, text is read verbatim."""
+        with closing(open_blocks(name, encoding, allow_commands=allow_commands)) as blocks:
+            return cls(read_arpa(blocks, display_name(name)), reader or TextReader(verbatim=True))
+
+    @property
+    def order(self) -> int:
+        return len(self._tables.orders)
+
+    def write(self, output: Name | BinaryIO, *, allow_commands: bool = False) -> None:
+        """As an ARPA file."""
+        with output_stream(output, allow_commands=allow_commands) as stream:
+            write_arpa(stream, self._tables)
+
+    def score(self, sentence: str | Sequence[str]) -> float:
+        """The log-probability of the sentence with its marks, without OOVs and zeroprobs."""
+        return self.score_words(sentence).logprob
+
+    def score_words(self, sentence: str | Sequence[str]) -> SentenceScore:
+        words = self._words(sentence)
+        sentences = Sentences(strings(words), np.arange(len(words)), np.array([len(words)]), keys=strings(["1"]))
+        (scored,) = self._score(sentences, self.reader.settings_for())
+        return scored
+
+    def next_words(self, context: str | Sequence[str], n: int = 10) -> list[tuple[str, float]]:
+        """The likeliest words after the context, with their log-probabilities. No mark is added to the context."""
+        orders = self._tables.orders
+        ids = self._ids_of([word for word in self._words(context) if word != PAUSE], self.reader.settings_for())
+        logs = orders[0].log_prob.astype(np.float64)
+        for length in range(1, min(len(ids), self.order - 1) + 1):
+            (row,) = self._tables.find(list(ids[-length:, None]))
+            if row >= 0:
+                longer = orders[length]
+                children = slice(*np.searchsorted(longer.parent, np.array([row, row + 1], longer.parent.dtype)))
+                own, words = longer.log_prob[children], longer.word[children]
+                logs += orders[length - 1].log_backoff[row]
+                logs[words] = np.where(np.isnan(own), logs[words], own)
+        best = np.flatnonzero(np.isfinite(logs))
+        if 0 < n < len(best):
+            best = best[logs[best] >= np.partition(logs[best], -n)[-n]]
+        best = best[np.argsort(-logs[best], kind="stable")][: max(n, 0)]
+        return list(zip(self._tables.words.take(best).to_pylist(), logs[best].tolist(), strict=True))
+
+    def ppl(self, inputs: Name | Iterable[Name], **reading: Unpack[ReadingOptions]) -> Perplexity:
+        return sum((block.total() for block in self.score_files(inputs, **reading)), Perplexity())
+
+    def score_files(self, inputs: Name | Iterable[Name], **reading: Unpack[ReadingOptions]) -> Iterator[Scores]:
+        """Blocks of sentences. Each iterates over its sentences' scores, and has their `total()`."""
+        names, layout = as_names(inputs), Reading(**reading)
+        settings = self.reader.settings_for(names, layout.encoding)
+        return ordered_map(lambda block: self._score(block, settings), self.reader.read(names, layout, settings))
+
+    def _words(self, sentence: str | Sequence[str]) -> list[str]:
+        return self.reader.split(sentence) if isinstance(sentence, str) else list(sentence)
+
+    @cached_property
+    def _id_by_word(self) -> dict[str, int]:
+        listed = np.flatnonzero(~np.isnan(self._tables.orders[0].log_prob))
+        return dict(zip(self._tables.words.take(listed).to_pylist(), listed.tolist(), strict=True))
+
+    def _ids_of(self, words: list[str], settings: Settings) -> Array:
+        known = self._id_by_word
+        unknown = known.get(settings.unk, -1)
+        return np.array([known.get(word, -1 if word in (BOS, EOS) else unknown) for word in words], np.int64)
+
+    def _score(self, sentences: Sentences, settings: Settings) -> Scores:
+        words = pa.concat_arrays([strings([BOS, EOS, PAUSE]), sentences.words]).dictionary_encode()
+        bos, eos, pause = range(3)
+        ids = words.indices.to_numpy()[3:][sentences.ids]
+        rows = len(sentences.lengths)
+        lengths = sums_by(np.repeat(np.arange(rows), sentences.lengths), (ids != pause).astype(np.int64), rows)
+        marker = SentenceMarker(bos if settings.sos else None, eos if settings.eos else None)
+        tokens, bounds = marker.mark(ids[ids != pause], lengths)
+
+        model_ids = np.append(self._ids_of(words.dictionary.to_pylist(), settings), END)
+        logprobs = self._tables.log_probs(model_ids[tokens])
+        logprobs[tokens == bos] = -np.inf
+        opens = tokens[bounds[:-1]] == bos
+        is_scored = tokens != END
+        is_scored[bounds[:-1][opens]] = False
+        is_sentence_end = (tokens == eos) & (np.append(tokens[1:], END) == END)
+        weights = np.ones(rows, np.int64) if sentences.weights is None else sentences.weights
+        scored = (tokens[is_scored], is_sentence_end[is_scored], logprobs[is_scored])
+        return Scores(sentences.keys, weights, np.diff(bounds) - 1 - opens, words.dictionary, *scored)

@@ -1,0 +1,75 @@
+"""The smoothing methods. Each is a rule for how much of a count is given up to the lower order."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ngramdb.arrays import Array
+from ngramdb.lm.options import Method, Smoothing
+
+EPSILON = 3e-6
+_FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
+_HIGHEST_GOOD_TURING = 2**16
+
+
+class Rule(NamedTuple):
+    discounts: Array
+    """What is taken from a count of 0, 1, 2, ...; the last entry goes for all higher counts."""
+    added_for_each_child: float = 0
+    """To a context's total, all of it for the lower order."""
+    fallback: str | None = None
+    """What was done instead, where the counts gave no discounts."""
+
+    def taken_from(self, counts: Array) -> Array:
+        taken: Array = self.discounts.take(np.minimum(np.ceil(counts), len(self.discounts) - 1).astype(np.intp))
+        return taken
+
+    @property
+    def discounts_nothing(self) -> bool:
+        return not self.discounts.any() and not self.added_for_each_child
+
+
+def rule_for(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+    """`counts` are those of the order's n-grams that end in a predicted word."""
+    return _RULES[smoothing.method](smoothing, order, counts)
+
+
+def _tally(counts: Array, highest: int) -> Array:
+    """How many n-grams have each count from 0 to `highest`."""
+    return np.bincount(np.minimum(counts, highest + 1).astype(np.intp), minlength=highest + 2)[:-1]
+
+
+def _kneser_ney(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+    is_modified = smoothing.method == "modified-kn"
+    n = _tally(counts, 4 if is_modified else 2)
+    if n[1:].all():
+        y = n[1] / (n[1] + 2 * n[2])
+        discounts = [k - (k + 1) * y * n[k + 1] / n[k] for k in (1, 2, 3)] if is_modified else [y]
+        if all(0 < discount <= k for k, discount in enumerate(discounts, 1)):
+            return Rule(np.array([0, *discounts]))
+    return Rule(np.array([0, *_FALLBACK_DISCOUNTS]), fallback="the fallback discounts 0.5, 1 and 1.5")
+
+
+def _good_turing(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+    asked = (1 if order == 1 else 7) if smoothing.max_discounted is None else smoothing.max_discounted
+    top = min(asked, _HIGHEST_GOOD_TURING)
+    n = _tally(counts, top + 1)
+    while top and not (n[1] and n[top + 1]):
+        top -= 1
+    discounts = np.zeros(top + 2)
+    common = (top + 1) * n[top + 1] / n[1] if top else 1
+    for count in range(1, top + 1):
+        if n[count] and common != 1 and (ratio := (count + 1) * n[count + 1] / (count * n[count])) <= 1:
+            share = (ratio - common) / (1 - common)
+            discounts[count] = count * (1 - share) if share > EPSILON else 0
+    return Rule(discounts, fallback="no discounts as the fallback" if asked and not top else None)
+
+
+_RULES: dict[Method, Callable[[Smoothing, int, Array], Rule]] = {
+    "modified-kn": _kneser_ney,
+    "kn": _kneser_ney,
+    "good-turing": _good_turing,
+    "absolute": lambda smoothing, order, counts: Rule(np.array([0, smoothing.discount])),
+    "witten-bell": lambda smoothing, order, counts: Rule(np.zeros(1), added_for_each_child=1),
+}
