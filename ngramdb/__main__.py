@@ -1,0 +1,3 @@
+from ngramdb.commands.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Typer commands by topic: parse, make one library call, print."""

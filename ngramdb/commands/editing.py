@@ -1,0 +1,119 @@
+"""sum, prune, set, remove and clear: the commands that change counts."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option, Typer, confirm
+
+from ngramdb.commands import options as opt
+from ngramdb.commands.output import data_output, write_rows
+from ngramdb.commands.terminal import escaped, say
+from ngramdb.errors import RefusedError
+from ngramdb.settings import DEFAULT_MEMORY, count_text
+
+app = Typer()
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+
+
+@app.command("sum")
+def sum_(
+    db: opt.Db = opt.DEFAULT_DB,
+    order: Annotated[int | None, opt.order_option(help="Sum from this order down.  [default: the store's]")] = None,
+    force: Annotated[bool, Option("--force", help="Even where that lowers a count.")] = False,
+    memory: opt.Memory = DEFAULT_MEMORY,
+) -> None:
+    """Give each prefix the sum of its continuations' counts.
+
+    \b
+    Example:
+      ngramdb import 3grams.txt && ngramdb sum
+    """
+    with opt.open_store(db, memory=memory) as store:
+        total = store.sum(order, force=force)
+    say(f"the unigrams sum to {count_text(total)}")
+
+
+@app.command()
+def prune(
+    min_count: Annotated[str, Option(metavar="N[,N...]", help="The lowest count that stays; or one for each order.")],
+    db: opt.Db = opt.DEFAULT_DB,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say how many would go.")] = False,
+    force: Annotated[bool, Option("--force", help="Even where a frequent n-gram goes with its prefix.")] = False,
+    memory: opt.Memory = DEFAULT_MEMORY,
+) -> None:
+    """Remove rare n-grams for good, and shrink the file.
+
+    If you will add more text, use export --min-count instead: a pruned store's counts are only lower bounds.
+
+    \b
+    Example:
+      ngramdb prune --min-count 1,2,2
+    """
+    with opt.open_store(db, memory=memory) as store:
+        removed = store.prune(opt.numbers(min_count), force=force, dry_run=dry_run)
+    say(f"{'would remove' if dry_run else 'removed'} {removed:,} n-grams")
+
+
+@app.command("set")
+def set_(
+    arguments: Annotated[list[str], Argument(metavar="[NGRAM] COUNT", help="The n-gram, unless --all; and its count.")],
+    db: opt.Db = opt.DEFAULT_DB,
+    every: Annotated[bool, Option("--all", help="Set every count.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Set the count of one n-gram, or of all.
+
+    \b
+    Example:
+      ngramdb set "in the beginning" 12
+    """
+    if len(arguments) != (1 if every else 2):
+        raise BadParameter("give one quoted n-gram and a count, or --all and a count")
+    count = opt.number(arguments[-1])
+    with opt.open_store(db) as store:
+        if every:
+            _ask(f"Set all {store.info(0).ngrams:,} counts in {db} to {count}?", yes)
+            store.set_all(count)
+        else:
+            store.set(arguments[0], count)
+
+
+@app.command()
+def remove(
+    ngrams: Annotated[list[str], Argument(metavar="NGRAM...", help="The n-grams to remove.")],
+    db: opt.Db = opt.DEFAULT_DB,
+    output: opt.Output = "-",
+    as_json: opt.Json = False,
+) -> None:
+    """Remove n-grams and everything under them, and show the counts that they had.
+
+    \b
+    Example:
+      ngramdb remove "lorem ipsum"
+    """
+    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+        with store.transaction():
+            removed = [(ngram, store.remove(ngram)) for ngram in ngrams]
+        write_rows(stream, ["ngram", "count"], removed, as_json)
+
+
+@app.command()
+def clear(db: opt.Db = opt.DEFAULT_DB, yes: Yes = False) -> None:
+    """Remove every n-gram, and forget which files were added. The settings stay.
+
+    \b
+    Example:
+      ngramdb clear --yes
+    """
+    with opt.open_store(db) as store:
+        _ask(f"Remove all {store.info(0).ngrams:,} n-grams from {db}?", yes)
+        store.clear()
+
+
+def _ask(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise RefusedError("this cannot be undone, and there is no terminal to ask on; give --yes to go ahead")
+    if not confirm(escaped(question), err=True):
+        raise RefusedError("nothing was changed")

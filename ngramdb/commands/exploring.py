@@ -1,0 +1,134 @@
+"""get, next, top and sql: questions to the store."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal
+
+from typer import Argument, BadParameter, Option, Typer
+
+from ngramdb.commands import options as opt
+from ngramdb.commands.output import data_output, write_rows
+from ngramdb.commands.terminal import Share, bar
+from ngramdb.settings import Count
+
+if TYPE_CHECKING:
+    from ngramdb.store import NgramStore
+
+app = Typer()
+
+
+@app.command()
+def get(
+    ngrams: Annotated[list[str], Argument(metavar="NGRAM...", help="N-grams, or - for those on stdin's lines.")],
+    db: opt.Db = opt.DEFAULT_DB,
+    output: opt.Output = "-",
+    as_json: opt.Json = False,
+    encoding: opt.Encoding = "utf-8",
+) -> None:
+    """Show the counts of n-grams; 0 where absent.
+
+    \b
+    Example:
+      ngramdb get "in the beginning" "the end"
+    """
+    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+        write_rows(stream, ["ngram", "count"], _counts(store, ngrams, encoding), as_json)
+
+
+def _counts(store: "NgramStore", ngrams: list[str], encoding: str) -> Iterator[tuple[str, Count]]:
+    for ngram in ngrams:
+        if ngram != "-":
+            yield ngram.replace("\t", " "), store[ngram]
+            continue
+        from ngramdb.text.blocks import open_blocks
+
+        store.get_many([])  # A missing store is an error even where stdin is empty.
+        for block in open_blocks("-", encoding):
+            lines = [line for line in block.data.decode().replace("\t", " ").split("\n") if line.strip(" ")]
+            yield from zip(lines, store.get_many(lines), strict=True)
+
+
+@app.command("next")
+def next_(
+    context: Annotated[str, Argument(help="The words before.")],
+    db: opt.Db = opt.DEFAULT_DB,
+    n: opt.Rows = 10,
+    output: opt.Output = "-",
+    as_json: opt.Json = False,
+) -> None:
+    """Show the most frequent words after a context.
+
+    \b
+    Example:
+      ngramdb next "one of" -n 5
+    """
+    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+        rows = [(word, count, Share(share)) for word, count, share in store.next(context, n)]
+        _write_with_bars(stream, ["word", "count", "share"], rows, as_json)
+
+
+@app.command()
+def top(
+    db: opt.Db = opt.DEFAULT_DB,
+    n: opt.Rows = 10,
+    order: Annotated[int | None, opt.order_option(help="Which order.  [default: the store's]")] = None,
+    by: Annotated[Literal["count", "pmi", "llr"], Option(help="pmi and llr rank bigram collocations.")] = "count",
+    min_count: opt.MinCount = 0,
+    output: opt.Output = "-",
+    as_json: opt.Json = False,
+) -> None:
+    """Show the most frequent n-grams, or the best collocations.
+
+    PMI favours pairs that were seen once, so give it a --min-count.
+
+    \b
+    Example:
+      ngramdb top --by pmi --min-count 20
+    """
+    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+        best = store.top(n, order=order, by=by, min_count=min_count)
+        rows = [(" ".join(words), count, Share(score) if by == "count" else score) for words, count, score in best]
+        _write_with_bars(stream, ["ngram", "count", "share" if by == "count" else by], rows, as_json)
+
+
+def _write_with_bars(stream: BinaryIO, columns: list[str], rows: Sequence[tuple[Any, ...]], as_json: bool) -> None:
+    if stream.isatty() and not as_json and rows and rows[0][-1] > 0:
+        columns, rows = [*columns, ""], [(*row, bar(row[-1] / rows[0][-1])) for row in rows]
+    write_rows(stream, columns, rows, as_json)
+
+
+@app.command()
+def sql(
+    query: Annotated[str, Argument(help="One SQL statement.")],
+    values: Annotated[list[str] | None, Argument(metavar="[VALUE]...", help="Text for each ? in the query.")] = None,
+    db: opt.Db = opt.DEFAULT_DB,
+    parameter: Annotated[
+        list[str] | None, Option("-p", "--param", metavar="NAME=VALUE", help="Text for :NAME.")
+    ] = None,
+    attach: Annotated[list[str] | None, Option(metavar="NAME=PATH", help="Open another store as NAME.")] = None,
+    write: Annotated[bool, Option("--write", help="Let the statement change the store.")] = False,
+    output: opt.Output = "-",
+    as_json: opt.Json = False,
+) -> None:
+    """Run SQL on the views grams1, grams2, ... and ngrams, or on the tables.
+
+    \b
+    Example:
+      ngramdb sql "SELECT w3, count FROM grams3 WHERE w1 = ? AND w2 = ?" one of
+    """
+    if values and parameter:
+        raise BadParameter("give values for ? or for :NAME, not both")
+    attached = _pairs(attach)
+    with (
+        opt.open_store(db) as store,
+        data_output(output, [*store.files, *attached.values()]) as stream,
+        store.sql(query, values or _pairs(parameter), write=write, attach=attached) as result,
+    ):
+        write_rows(stream, result.columns, result, as_json)
+
+
+def _pairs(texts: list[str] | None) -> dict[str, str]:
+    matches = [re.fullmatch(r"(\w+)=(.*)", text, re.DOTALL) for text in texts or []]
+    if not all(matches):
+        raise BadParameter("write NAME=VALUE")
+    return {match[1]: match[2] for match in matches if match}

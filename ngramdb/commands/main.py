@@ -1,0 +1,93 @@
+"""The `ngramdb` command: its subcommands, and how it ends."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from ngramdb import __version__
+from ngramdb.commands import adding, editing, exploring, models, srilm, summary, text, writing_out
+from ngramdb.commands.terminal import MessageHandler, say
+from ngramdb.errors import NgramDBError
+
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """The one place where expected failures become a line and an exit status."""
+        log, handler = logging.getLogger("ngramdb"), MessageHandler()
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # The reader has all that it wants, as after `| head`.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(0) from None
+        except KeyboardInterrupt:
+            say("interrupted")
+            raise typer.Exit(_INTERRUPTED) from None
+        except (NgramDBError, OSError, MemoryError) as error:
+            say(f"error: {'out of memory' if isinstance(error, MemoryError) else error}")
+            raise typer.Exit(1) from None
+        finally:
+            log.removeHandler(handler)
+
+
+app = typer.Typer(
+    name="ngramdb",
+    cls=_Commands,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"max_content_width": 120},
+)
+for topic in adding, exploring, summary, writing_out, editing, text, models, srilm:
+    app.add_typer(topic.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ngramdb {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _ngramdb(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """N-gram counts that live in one SQLite file.
+
+    \b
+    Example:
+      ngramdb count monday.txt.gz
+      ngramdb get "in the beginning"
+    """
+
+
+class _NoPandas:
+    """Arrow loads pandas, where it is installed, only to ask whether its arguments are data frames."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def main() -> None:
+    """Sets up what only the owner of the process may, and runs the command."""
+    sys.meta_path.insert(0, _NoPandas)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(500_000)  # Collecting while libraries load, and at exit, takes a third of a short command's time.
+    try:
+        app(prog_name="ngramdb")
+    finally:
+        gc.freeze()

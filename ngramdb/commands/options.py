@@ -1,0 +1,157 @@
+"""Options that several commands share, each declared once."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+import typer
+from typer import Argument, Option
+
+from ngramdb.commands.terminal import progress_bar
+from ngramdb.names import Trusted
+from ngramdb.settings import DEFAULT_MEMORY, MAX_ORDER, Count, ReadingOptions, SettingsOptions
+
+if TYPE_CHECKING:
+    from ngramdb.store import NgramStore
+
+_LEAST_MEMORY = 2**24
+
+
+def name(text: str) -> str:
+    return Trusted(text)
+
+
+def size(text: str | int) -> int:
+    if isinstance(text, int):
+        return text
+    import humanfriendly
+
+    try:
+        parsed = humanfriendly.parse_size(text, binary=True)
+    except humanfriendly.InvalidSize:
+        parsed = 0
+    if parsed < _LEAST_MEMORY:
+        raise typer.BadParameter("give a size of at least 16M, such as 256M or 2G")
+    return parsed
+
+
+def number(text: str | Count) -> Count:
+    """Keeps whole numbers exact above 2^53."""
+    try:
+        return int(text) if str(text).isdigit() else float(text)
+    except ValueError:
+        raise typer.BadParameter(f"'{text}' is not a number") from None
+
+
+def numbers(text: str) -> list[Count]:
+    return [number(part) for part in text.split(",")]
+
+
+def file_option(*flags: str, help: str) -> Any:
+    return Option(*flags, parser=name, metavar="FILE", help=help)
+
+
+def order_option(*flags: str, help: str) -> Any:
+    return Option(*flags, min=1, max=MAX_ORDER, metavar="N", help=help)
+
+
+DEFAULT_DB = "ngrams.db"
+Db = Annotated[str, Option("--db", envvar="NGRAMDB_PATH", metavar="PATH", help="The store.")]
+Inputs = Annotated[
+    list[str], Argument(parser=name, metavar="INPUT...", help="Files, folders, -, 'command |' or ark:FILE.")
+]
+Output = Annotated[str, file_option("-o", "--output", help="Write here: a file, a compressed file or '| command'.")]
+Json = Annotated[bool, Option("--json", help="Write JSON.")]
+Memory = Annotated[
+    int, Option("--memory", parser=size, metavar="SIZE", show_default=False, help="Memory for buffers.  [default: 1G]")
+]
+Again = Annotated[bool, Option("--again", help="Add even what is already in the store.")]
+Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of the text files that are read.")]
+Vocab = Annotated[str | None, file_option("--vocab", help="A closed vocabulary: the first field of each line.")]
+Unk = Annotated[str | None, Option("--unk", metavar="WORD", help="The unknown word.  [default: <unk>]")]
+Fractional = Annotated[bool, Option("--float", help="Counts are fractional.")]
+Rows = Annotated[int, Option("-n", min=1, metavar="N", help="How many to show.")]
+MinCount = Annotated[float, Option("--min-count", parser=number, metavar="N", help="Leave out lower counts.")]
+
+
+@dataclass(frozen=True)
+class TextFlags:
+    """How text is read. A command that has a parameter `text` gets all of these by `@with_text_flags`."""
+
+    vocab: Vocab = None
+    unk: Unk = None
+    aliases: Annotated[str | None, file_option("--aliases", help="Lines 'alias word'.")] = None
+    lower: Annotated[bool, Option("--lower", help="Lower-case the text.")] = False
+    no_sos: Annotated[bool, Option("--no-sos", help="Add no <s>.")] = False
+    no_eos: Annotated[bool, Option("--no-eos", help="Add no </s>.")] = False
+    tokens: Annotated[str | None, file_option("--tokens", help="Tokens to cut out as words, one a line.")] = None
+    chars: Annotated[bool, Option("--chars", help="Split all but those tokens into characters.")] = False
+    verbatim: Annotated[bool, Option("--verbatim", help="Do not normalise; split at ASCII white space only.")] = False
+    fractional: Fractional = False
+    weights: Annotated[Literal["first", "last"] | None, Option(help="Each line has its weight there.")] = None
+    field: Annotated[str | None, Option(metavar="NAME", help="Read JSON Lines, with the text in this field.")] = None
+    symbols: Annotated[str | None, file_option("--symbols", help="The text is ids; this table has their words.")] = None
+    encoding: Encoding = "utf-8"
+    allow_commands: Annotated[bool, Option("--allow-commands", help="Run the commands in scp files.")] = False
+
+    def settings(self) -> SettingsOptions:
+        """A flag that is not given leaves its setting to the store."""
+        return SettingsOptions(
+            vocab=self.vocab,
+            unk=self.unk,
+            aliases=self.aliases,
+            tokens=self.tokens,
+            lower=self.lower or None,
+            chars=self.chars or None,
+            verbatim=self.verbatim or None,
+            fractional=self.fractional or None,
+            sos=False if self.no_sos else None,
+            eos=False if self.no_eos else None,
+        )
+
+    def reading(self) -> ReadingOptions:
+        return ReadingOptions(
+            encoding=self.encoding,
+            weights=self.weights,
+            field=self.field,
+            symbols=self.symbols,
+            allow_commands=self.allow_commands,
+        )
+
+    def files(self) -> list[str]:
+        return [name for name in (self.vocab, self.aliases, self.tokens, self.symbols) if name is not None]
+
+
+def with_text_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `TextFlags` in place of the command's first parameter."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        command(TextFlags(**{flag.name: arguments.pop(flag.name) for flag in fields(TextFlags)}), **arguments)
+
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [*own, *inspect.signature(TextFlags).parameters.values()]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+@contextmanager
+def open_store(
+    db: str,
+    *,
+    create: bool = False,
+    memory: int = DEFAULT_MEMORY,
+    quiet: bool = False,
+    **settings: Unpack[SettingsOptions],
+) -> "Iterator[NgramStore]":
+    from ngramdb.store import NgramStore
+
+    with (
+        progress_bar(quiet) as progress,
+        NgramStore(db, create=create, memory=memory, progress=progress, **settings) as store,
+    ):
+        yield store

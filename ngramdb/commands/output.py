@@ -1,0 +1,103 @@
+"""Results: a table on a terminal, header-less TSV in a pipe, or JSON."""
+
+import io
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+from ngramdb.commands.terminal import escaped, one_line, table_lines
+from ngramdb.errors import explaining_os_errors
+from ngramdb.settings import Name, count_text
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+_LINES_A_WRITE = 1000
+
+
+class _Terminal(io.RawIOBase):
+    """Passes whole characters of UTF-8 on, with control characters spelled out."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def write(self, data: "ReadableBuffer") -> int:
+        self._stream.write(escaped(str(data, "utf-8", "backslashreplace")).encode())
+        self._stream.flush()
+        return memoryview(data).nbytes
+
+    def isatty(self) -> bool:
+        return True
+
+
+@contextmanager
+def data_output(name: str, inputs: Iterable[Name] = ()) -> Iterator[BinaryIO]:
+    """Where a command's data goes, which may not be one of its inputs."""
+    if name == "-":  # Short of the opener, which would load libraries that a look-up has no use for.
+        with explaining_os_errors("write to stdout"):
+            yield _safe(sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+    else:
+        from ngramdb.kaldi.streams import open_output
+
+        with open_output(name, inputs=inputs) as stream:
+            yield _safe(stream)
+
+
+def write_lines(stream: BinaryIO, lines: Iterable[str]) -> None:
+    unwritten = iter(lines)
+    while some := list(islice(unwritten, _LINES_A_WRITE)):
+        stream.write("\n".join([*some, ""]).encode(errors="surrogateescape"))
+
+
+def write_rows(stream: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[object]], as_json: bool) -> None:
+    if as_json:
+        records = (json_text(dict(zip(_distinct(columns), row, strict=True))) for row in rows)
+        write_lines(stream, _json_array(records))
+    elif stream.isatty():
+        write_lines(stream, table_lines(columns, rows))
+    else:
+        write_lines(stream, ("\t".join(map(_field, row)) for row in rows))
+
+
+def json_text(value: object) -> str:
+    return json.dumps(_plain(value), ensure_ascii=False)
+
+
+def _safe(stream: BinaryIO) -> BinaryIO:
+    return cast(BinaryIO, _Terminal(stream)) if stream.isatty() else stream
+
+
+def _json_array(records: Iterator[str]) -> Iterator[str]:
+    previous = "[" + next(records, "")
+    for record in records:
+        yield previous + ","
+        previous = " " + record
+    yield previous + "]"
+
+
+def _plain(value: object) -> object:
+    """JSON has no bytes and no infinity."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value.hex() if isinstance(value, bytes) else value
+
+
+def _distinct(columns: Sequence[str]) -> list[str]:
+    return [f"{name}:{at + 1}" if name in columns[:at] else name for at, name in enumerate(columns)]
+
+
+def _field(value: object) -> str:
+    if isinstance(value, str):
+        return one_line(value)
+    if isinstance(value, int | float):
+        return count_text(value)
+    return "" if value is None else str(_plain(value))

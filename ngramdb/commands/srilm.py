@@ -1,0 +1,167 @@
+"""ngram-count: SRILM's flags, translated into library calls on a temporary store."""
+
+import os
+import re
+from typing import TYPE_CHECKING, Literal
+
+from typer import BadParameter, Context, Typer
+
+from ngramdb.commands import options as opt
+from ngramdb.commands.output import data_output, write_lines
+from ngramdb.lm.options import Method, Smoothing
+from ngramdb.names import Trusted
+from ngramdb.settings import MAX_ORDER, PAUSE, Count, Name, Settings, SettingsOptions
+
+if TYPE_CHECKING:
+    from ngramdb.store import NgramStore
+
+app = Typer()
+
+_ORDER = r"(?:[1-9]|[12][0-9]|30)"
+_SWITCHES = re.compile(
+    "-(?:text-has-weights|text-has-weights-last|no-sos|no-eos|tolower|float-counts|limit-vocab|unk|sort|recompute|memuse"
+    f"|(?:kndiscount|ukndiscount|wbdiscount|interpolate){_ORDER}?)"
+)
+_WITH_VALUE = re.compile(
+    "-(?:order|text|read|intersect|vocab|vocab-aliases|map-unk|write-vocab|write-binary|write-order|lm|debug"
+    f"|(?:write|cdiscount){_ORDER}?|gt{_ORDER}(?:min|max))"
+)
+_METHODS: dict[str, Method] = {
+    "-kndiscount": "modified-kn",
+    "-ukndiscount": "kn",
+    "-wbdiscount": "witten-bell",
+    "-cdiscount": "absolute",
+}
+_INPUTS = ("-text", "-read", "-intersect", "-vocab", "-vocab-aliases")
+
+
+class _Flags(dict[str, str]):
+    def __init__(self, arguments: list[str]) -> None:
+        rest = iter(arguments)
+        for flag in rest:
+            if _SWITCHES.fullmatch(flag):
+                self[flag] = ""
+            elif not _WITH_VALUE.fullmatch(flag):
+                raise BadParameter(f"{flag} is not supported; 'ngramdb ngram-count --help' lists the flags that are")
+            elif (value := next(rest, None)) is None:
+                raise BadParameter(f"{flag} needs a value")
+            else:
+                self[flag] = Trusted(value)
+
+    def number(self, flag: str, default: Count) -> Count:
+        return opt.number(self.get(flag, default))
+
+    def whole(self, flag: str, default: int) -> int:
+        value = self.number(flag, default)
+        if not isinstance(value, int):
+            raise BadParameter(f"{flag} needs a whole number, not {self[flag]}")
+        return value
+
+    def smoothing(self, order: int) -> Smoothing:
+        own, general = ([flag + suffix for flag in _METHODS if flag + suffix in self] for suffix in (str(order), ""))
+        for chosen in own, general:
+            if len(chosen) > 1:
+                raise BadParameter(f"{' and '.join(chosen)} cannot be used at once")
+        flag = next(iter(own or general), "")
+        method = _METHODS.get(flag.rstrip("0123456789"), "good-turing")
+        return Smoothing(
+            method,
+            interpolate="-interpolate" in self or f"-interpolate{order}" in self,
+            min_count=self.number(f"-gt{order}min", 1 if order <= 2 else 2),
+            discount=self.number(flag, 0) if method == "absolute" else 0,
+            max_discounted=self.whole(f"-gt{order}max", 0) if f"-gt{order}max" in self else None,
+        )
+
+
+@app.command(
+    "ngram-count", context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, options_metavar="FLAGS"
+)
+def ngram_count(context: Context) -> None:
+    """Stand in for SRILM's ngram-count, with its flags and its defaults.
+
+    \b
+    Input:       -order N  -text FILE  -text-has-weights  -text-has-weights-last  -no-sos  -no-eos
+                 -tolower  -read FILE  -intersect FILE  -float-counts
+    Vocabulary:  -vocab FILE  -vocab-aliases FILE  -limit-vocab  -unk  -map-unk WORD  -write-vocab FILE
+    Counts:      -write FILE  -write-binary FILE  -write-order N  -writeN FILE  -recompute
+    Model:       -lm FILE  -gtNmin COUNT  -gtNmax COUNT, and for all orders or with one appended:
+                 -kndiscount  -ukndiscount  -wbdiscount  -cdiscount D  -interpolate
+    No effect:   -sort  -debug N  -memuse
+
+    \b
+    Example:
+      ngramdb ngram-count -order 3 -text train.txt -kndiscount -interpolate -lm model.arpa.gz
+    """
+    from tempfile import TemporaryDirectory
+
+    flags = _Flags(context.args)
+    if "-text-has-weights" in flags and "-text-has-weights-last" in flags:
+        raise BadParameter("-text-has-weights and -text-has-weights-last cannot be used at once")
+    settings = _settings(flags)
+    smoothings = [flags.smoothing(order) for order in range(1, min(flags.whole("-order", 3), MAX_ORDER) + 1)]
+    with (
+        TemporaryDirectory(prefix="ngramdb-") as folder,
+        opt.open_store(os.path.join(folder, "counts.db"), create=True, quiet=True, **settings) as store,
+    ):
+        with store.transaction():
+            _add_counts(store, flags)
+        _write_outputs(store, flags, smoothings)
+
+
+def _settings(flags: _Flags) -> SettingsOptions:
+    from ngramdb.text.tokenizer import Tokenizer
+    from ngramdb.text.wordlists import read_vocab
+
+    settings = SettingsOptions(
+        order=flags.whole("-order", 3),
+        verbatim=True,
+        lower="-tolower" in flags,
+        sos="-no-sos" not in flags,
+        eos="-no-eos" not in flags,
+        fractional="-float-counts" in flags,
+        unk=flags.get("-map-unk"),
+        aliases=flags.get("-vocab-aliases"),
+    )
+    if "-vocab" in flags:
+        settings["vocab"] = [PAUSE, *read_vocab(flags["-vocab"], Tokenizer(Settings(verbatim=True)), "utf-8")]
+    return settings
+
+
+def _add_counts(store: "NgramStore", flags: _Flags) -> None:
+    limit_vocab = "-limit-vocab" in flags and "-vocab" in flags
+    if "-read" in flags:
+        if "-intersect" in flags:
+            store.import_files(flags["-intersect"], cut=True, limit_vocab=limit_vocab)
+            store.set_all(0)
+        store.import_files(
+            flags["-read"], cut=True, limit_vocab=limit_vocab, intersect="-intersect" in flags, again=True
+        )
+    if "-text" in flags:
+        weights: Literal["first", "last"] | None = None
+        if "-text-has-weights" in flags or "-text-has-weights-last" in flags:
+            weights = "first" if "-text-has-weights" in flags else "last"
+        store.count_files(flags["-text"], weights=weights)
+    if "-recompute" in flags:
+        store.sum(force=True)
+
+
+def _write_outputs(store: "NgramStore", flags: _Flags, smoothings: list[Smoothing]) -> None:
+    inputs: list[Name] = [flags[flag] for flag in _INPUTS if flag in flags]
+    outputs = {
+        flag: name for flag, name in flags.items() if flag.startswith(("-write", "-lm")) and flag != "-write-order"
+    }
+    for flag, name in (outputs or {"-write": "-"}).items():
+        with data_output(name, inputs) as stream:
+            if flag == "-lm":
+                # These flags ask for filtered or summed counts by name, so they bring a warning and not a refusal.
+                force = "-recompute" in flags or (
+                    "-read" in flags and ("-limit-vocab" in flags or "-intersect" in flags)
+                )
+                store.lm(smoothings, predict_unk="-unk" in flags, like_srilm=True, force=force).write(stream)
+            elif flag == "-write-vocab":
+                settings = store.settings
+                stored = (word for word, _, _ in store.vocab())
+                write_lines(stream, sorted({PAUSE, *settings.special_words, *(settings.vocab or ()), *stored}))
+            else:
+                order = int(flag[6:]) if flag[6:].isdigit() else flags.whole("-write-order", 0)
+                store.export(stream, binary=flag == "-write-binary", only_order=order or None)

@@ -1,0 +1,98 @@
+"""info and check: the state of the store."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option, Typer
+
+from ngramdb.commands import options as opt
+from ngramdb.commands.output import data_output, json_text, write_lines, write_rows
+from ngramdb.commands.terminal import bar, say, table_lines
+from ngramdb.errors import StoreError
+from ngramdb.results import Event, Info, Totals
+from ngramdb.settings import SETTING_NAMES, Count
+
+app = Typer()
+
+
+@app.command()
+def info(
+    db: opt.Db = opt.DEFAULT_DB,
+    history: Annotated[int, Option(min=0, metavar="N", help="How many of the last events to show.")] = 20,
+    zipf: Annotated[bool, Option("--zipf", help="Also draw the words' frequency against their rank.")] = False,
+    output: opt.Output = "-",
+    as_json: opt.Json = False,
+) -> None:
+    """Show the settings, the totals of each order, and what was added when.
+
+    \b
+    Example:
+      ngramdb info --zipf
+    """
+    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+        summary, points = store.info(history), store.zipf() if zipf else []
+        if as_json:
+            write_lines(stream, [json_text(_as_record(summary, points))])
+        elif stream.isatty():
+            write_lines(stream, _as_tables(summary, points))
+        else:
+            rows = [
+                *_facts(summary),
+                *((f"{totals.order}-grams", totals.types, totals.tokens) for totals in summary.totals),
+                *(("history", *event) for event in summary.history),
+                *(("zipf", *point) for point in points),
+            ]
+            write_rows(stream, [], rows, as_json=False)
+
+
+def _facts(summary: Info) -> list[tuple[str, object]]:
+    return [
+        ("store", summary.path),
+        ("bytes", summary.file_size),
+        *((name, summary.settings.describe(name)) for name in SETTING_NAMES),
+        ("sentences", summary.sentences),
+        ("words", summary.words),
+        ("oovs", summary.oovs),
+        ("pruned", "yes: counts are lower bounds" if summary.pruned else "no"),
+    ]
+
+
+def _as_record(summary: Info, points: list[tuple[int, Count]]) -> dict[str, object]:
+    record = asdict(summary)
+    record |= {name: [row._asdict() for row in record[name]] for name in ("totals", "history")}
+    return record | ({"zipf": [{"rank": rank, "count": count} for rank, count in points]} if points else {})
+
+
+def _as_tables(summary: Info, points: list[tuple[int, Count]]) -> Iterator[str]:
+    facts = [(name, f"{value:,}" if isinstance(value, int) else value) for name, value in _facts(summary)]
+    yield from table_lines(["", ""], facts)
+    yield from ["", *table_lines(Totals._fields, summary.totals)]
+    if summary.history:
+        yield from ["", *table_lines(Event._fields, summary.history)]
+    if points:
+        bars = [(rank, count, bar(math.log1p(count) / math.log1p(points[0][1]))) for rank, count in points]
+        yield from ["", *table_lines(["rank", "count", "log scale"], bars)]
+
+
+@app.command()
+def check(
+    db: opt.Db = opt.DEFAULT_DB,
+    repair: Annotated[bool, Option("--repair", help="First delete the nodes that spell no n-gram.")] = False,
+    output: opt.Output = "-",
+    as_json: opt.Json = False,
+) -> None:
+    """Check the file and the trie; exit 1 if there are problems.
+
+    \b
+    Example:
+      ngramdb check --db corpus.db
+    """
+    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+        problems = store.check(repair=repair)
+        if problems or as_json:
+            write_rows(stream, ["problem"], [(problem,) for problem in problems], as_json)
+    if problems:
+        raise StoreError(f"{db} is damaged; --repair deletes unreachable nodes, and 'sql --write' can mend other rows")
+    say(f"{db} is ok")

@@ -1,0 +1,104 @@
+"""What a person sees: messages, progress and tables. No word reaches a terminal as control codes or markup."""
+
+import logging
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from ngramdb.settings import Progress, no_progress
+
+# Control characters other than tab and newline, and the marks that reorder text.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ROWS_A_PAGE = 1000
+_BAR_WIDTH = 24
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def escaped(text: str) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return text.replace("\n", "\\n").replace("\t", "\\t")
+
+
+def say(message: str) -> None:
+    print(escaped(one_line(message)), file=sys.stderr)
+
+
+class MessageHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[Progress]:
+    """Appears with the first report, and only on a terminal."""
+    if quiet or not sys.stderr.isatty():
+        yield no_progress
+        return
+    bars: list[Any] = []
+
+    def report(stage: str, done: float, total: float | None) -> None:
+        if not bars:
+            from rich.console import Console
+            from rich.progress import Progress as Bar
+
+            bars.append(Bar(console=Console(stderr=True, highlight=False), transient=True, redirect_stdout=False))
+            bars[0].start()
+        (bar,) = bars
+        if not bar.tasks or bar.tasks[0].description != stage:
+            for task in bar.task_ids:
+                bar.remove_task(task)
+            bar.add_task(stage, total=total)
+        bar.update(bar.task_ids[0], completed=done)
+
+    try:
+        yield report
+    finally:
+        for bar in bars:
+            bar.stop()
+
+
+def bar(share: float) -> str:
+    whole, eighths = divmod(round(min(max(share, 0), 1) * _BAR_WIDTH * 8), 8)
+    return ("█" * whole + _EIGHTHS[eighths]).rstrip()
+
+
+def table_lines(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """Aligned a page at a time, so that a long result streams. Nothing is cut short."""
+    from rich.cells import cell_len
+
+    unseen = iter(rows)
+    header = [escaped(one_line(column)) for column in columns]
+    widths = list(map(cell_len, header))
+    is_first = True
+    while (page := list(islice(unseen, _ROWS_A_PAGE))) or is_first:
+        cells = [list(map(_cell, row)) for row in page]
+        widths = [max([width, *(cell_len(row[at]) for row in cells)]) for at, width in enumerate(widths)]
+        is_number = [any(isinstance(row[at], int | float) for row in page) for at in range(len(widths))]
+        rule = ["─" * width * bool(title) for title, width in zip(header, widths, strict=True)]
+        for row in [header, rule] * (is_first and any(header)) + cells:
+            gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+            aligned = (
+                gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, is_number, strict=True)
+            )
+            yield "  ".join(aligned).rstrip(" ")
+        is_first = False
+
+
+class Share(float):
+    """Shown as a percentage."""
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Share):
+        return f"{value:.2%}"
+    if isinstance(value, float):
+        return f"{value:,.10g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else escaped(one_line(value.hex() if isinstance(value, bytes) else str(value)))

@@ -1,0 +1,54 @@
+"""split: text as `count` sees it."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from ngramdb.commands import options as opt
+from ngramdb.commands.output import data_output, write_rows
+from ngramdb.names import is_specifier
+from ngramdb.settings import Name
+
+if TYPE_CHECKING:
+    from ngramdb.text.reader import TextReader
+
+app = Typer()
+SettingsFrom = Annotated[str | None, Option("--db", metavar="PATH", help="Read text by this store's settings.")]
+
+
+@app.command()
+@opt.with_text_flags
+def split(
+    text: opt.TextFlags,
+    inputs: opt.Inputs,
+    db: SettingsFrom = None,
+    output: Annotated[str, opt.file_option("-o", "--output", help="Write here; a wspecifier keeps the keys.")] = "-",
+    to_ids: Annotated[str | None, opt.file_option("--to-ids", help="Write the ids of this symbol table.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Show the words that count would see, without the sentence marks.
+
+    \b
+    Example:
+      ngramdb split --lower ark:data/train/text --to-ids words.txt -o ark,t:text.int
+    """
+    reader, used_files = reader_for(text, db)
+    used_files += [*inputs, *filter(None, [to_ids])]
+    if is_specifier(output):
+        reader.write_table(inputs, output, to_ids=to_ids, protect=used_files, **text.reading())
+        return
+    with data_output(output, used_files) as stream:
+        if as_json:
+            write_rows(stream, ["key", "words"], reader.sentences(inputs, to_ids=to_ids, **text.reading()), as_json)
+        else:
+            reader.write_text(inputs, stream, to_ids=to_ids, **text.reading())
+
+
+def reader_for(text: opt.TextFlags, db: str | None) -> "tuple[TextReader, list[Name]]":
+    """A reader by the flags or by a store, and the files that these name."""
+    from ngramdb.text.reader import TextReader
+
+    if db is None:
+        return TextReader(**text.settings()), [*text.files()]
+    with opt.open_store(db) as store:
+        return TextReader(store.settings, **text.settings()), [*text.files(), *store.files]

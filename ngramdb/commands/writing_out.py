@@ -1,0 +1,61 @@
+"""export, vocab and dump: the commands that write the store out."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from ngramdb.commands import options as opt
+from ngramdb.commands.output import data_output, write_lines, write_rows
+from ngramdb.settings import DEFAULT_MEMORY
+
+app = Typer()
+
+
+@app.command()
+def export(
+    db: opt.Db = opt.DEFAULT_DB,
+    output: opt.Output = "-",
+    binary: Annotated[bool, Option("--binary", help="Write SRILM's binary trie.")] = False,
+    only_order: Annotated[int | None, opt.order_option(help="Write only the n-grams of this order.")] = None,
+    min_count: opt.MinCount = 0,
+    memory: opt.Memory = DEFAULT_MEMORY,
+) -> None:
+    """Write the counts as a sorted SRILM count file.
+
+    \b
+    Example:
+      ngramdb export --min-count 2 -o counts.txt.gz
+    """
+    shows_data = output == "-" and sys.stdout.isatty()
+    with opt.open_store(db, memory=memory, quiet=shows_data) as store, data_output(output, store.files) as stream:
+        store.export(stream, binary=binary, only_order=only_order, min_count=min_count)
+
+
+@app.command()
+def vocab(db: opt.Db = opt.DEFAULT_DB, output: opt.Output = "-", as_json: opt.Json = False) -> None:
+    """List the words, with their counts and ids.
+
+    \b
+    Example:
+      ngramdb vocab -o words.txt
+    """
+    with opt.open_store(db) as store, data_output(output, store.files) as stream, store.vocab() as words:
+        write_rows(stream, words.columns, words, as_json)
+
+
+@app.command()
+def dump(
+    prefix: Annotated[str, Argument(help="Show only this n-gram and what is under it.", show_default=False)] = "",
+    db: opt.Db = opt.DEFAULT_DB,
+    order: Annotated[int | None, opt.order_option(help="Go no deeper.")] = None,
+    output: opt.Output = "-",
+) -> None:
+    """Show the trie as a tree.
+
+    \b
+    Example:
+      ngramdb dump "in the"
+    """
+    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+        write_lines(stream, store.dump(prefix, order))

@@ -1,0 +1,99 @@
+"""Text into the store."""
+
+import logging
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from ngramdb.arrays import positions_in, strings
+from ngramdb.batch import Counts
+from ngramdb.counting.aggregate import Aggregation
+from ngramdb.counting.corpus import Corpus
+from ngramdb.counting.windows import SentenceMarker
+from ngramdb.db import ledger, vocab
+from ngramdb.db.files import store_files
+from ngramdb.db.upsert import add_counts
+from ngramdb.errors import InputError
+from ngramdb.operations.job import Job, listed
+from ngramdb.parallel import running_ahead
+from ngramdb.results import Added
+from ngramdb.settings import BOS, EOS, Count, Name, Reading, check_count
+from ngramdb.spool import Spool
+from ngramdb.text.guard import Guard
+from ngramdb.text.pipeline import read_sentences, text_sources
+from ngramdb.text.sentences import Sentence, Sentences, from_python
+from ngramdb.text.tokenizer import Tokenizer
+from ngramdb.text.vocabulary import restricted
+
+log = logging.getLogger(__name__)
+_BYTES_A_SENTENCE = 64
+
+
+def count_files(job: Job, names: list[Name], layout: Reading, *, again: bool) -> Added:
+    sources = text_sources(names, layout, store_files(job.database.path))
+    kind = "text" if layout.field is None else f"text in field {layout.field}"
+    guard = Guard(ledger.load_fingerprints(job.connection), kind, again=again)
+    unread = guard.unread(sources, job.budget.block_bytes, job.progress)
+    added = _count(job, read_sentences(unread, job.settings, layout, job.budget, cut_lines=True), guard.read_names)
+    ledger.add_fingerprints(job.connection, guard.fingerprints)
+    return added
+
+
+def count_sentences(job: Job, sentences: Iterable[Sentence], weights: Iterable[Count] | None) -> Added:
+    if isinstance(sentences, str):
+        raise InputError("count_sentences takes a list of sentences, not one string")
+    tokenizer, spell = Tokenizer(job.settings), partial(vocab.spell, job.connection)
+
+    def blocks() -> Generator[Sentences, None, None]:
+        items, unused_weights = iter(sentences), iter(() if weights is None else weights)
+        while some := list(islice(items, job.budget.block_bytes // _BYTES_A_SENTENCE + 1)):
+            own = [check_count(weight, job.settings.fractional) for weight in islice(unused_weights, len(some))]
+            if weights is not None and len(own) < len(some):
+                raise InputError("there are fewer weights than sentences")
+            for positions, block in from_python(some, tokenizer, spell, strict=True):
+                yield replace(block, weights=np.array(own, job.settings.count_type)[positions]) if own else block
+        if next(unused_weights, None) is not None:
+            raise InputError("there are more weights than sentences")
+
+    return _count(job, blocks(), ["a program"])
+
+
+def _count(job: Job, blocks: Generator[Sentences, None, None], names: list[str]) -> Added:
+    settings = job.settings
+    with Spool() as spool:
+        corpus = Corpus(spool, job.budget)
+        with closing(blocks):
+            for block in blocks:
+                corpus.add(block)
+        corpus.settle(extra_words=(BOS, EOS))
+        words, is_oov = restricted(corpus.words, settings)
+        oovs = int(corpus.frequency[is_oov].sum())
+        corpus.rename(words)
+
+        marks = positions_in(corpus.words, strings([BOS, EOS]))
+        bos, eos = int(np.argmax(marks == 0)), int(np.argmax(marks == 1))
+        word_count = int(corpus.frequency[marks < 0].sum())
+        marker = SentenceMarker(bos if settings.sos else None, eos if settings.eos else None)
+        frequency = corpus.frequency.copy()
+        frequency[[bos, eos]] += [corpus.rows * settings.sos, corpus.rows * settings.eos]
+        aggregation = Aggregation(settings.order, settings.count_type, True, job.budget, job.progress)
+        batches = aggregation.batches(marker.windows(corpus, settings.order), frequency, int(frequency.sum()))
+        with running_ahead(batches) as ahead:
+            new_ngrams = add_counts(job.connection, Counts(corpus.words, ahead))
+
+    added = Added(marker.sentences, word_count, oovs, new_ngrams)
+    if added.sentences:
+        ledger.add_statistics(job.connection, added)
+        detail = f"{added.sentences:,} sentences, {added.words:,} words from {listed(names)}"
+        ledger.record(job.connection, "count", detail, adds_counts=True)
+        warn_if_pruned(job)
+    return added
+
+
+def warn_if_pruned(job: Job) -> None:
+    if ledger.load_state(job.connection).lowest_pruned_order:
+        log.warning("%s was pruned, so its counts are lower bounds", job.database.name)

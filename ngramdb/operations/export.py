@@ -1,0 +1,111 @@
+"""The store's n-grams out: as count files, or one by one."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import repeat
+from typing import BinaryIO
+
+import numpy as np
+
+from ngramdb.arrays import Array, as_numpy, inverse, strings
+from ngramdb.batch import Batch, Counts, word_columns
+from ngramdb.db.database import Database
+from ngramdb.db.scan import used_words
+from ngramdb.db.snapshot import Snapshot
+from ngramdb.db.traversal import Walk
+from ngramdb.db.vocab import find_ids, load_vocabulary
+from ngramdb.errors import RefusedError
+from ngramdb.formats.binary_writer import write_binary
+from ngramdb.formats.text_counts import render_lines
+from ngramdb.parallel import ordered_map
+from ngramdb.settings import Count, Progress, count_text
+
+
+def export(
+    database: Database, stream: BinaryIO, *, binary: bool, only_order: int | None, min_count: Count, progress: Progress
+) -> None:
+    if binary and stream.isatty():
+        raise RefusedError("binary counts are not sent to a terminal; name a file with -o")
+    with database.snapshot() as snapshot:
+        settings = snapshot.settings
+        depth = only_order or settings.order
+        with snapshot.connection() as connection:
+            vocabulary = load_vocabulary(connection)
+        if binary:
+            # Ids depend on nothing but the n-grams, so the same counts give the same bytes.
+            vocabulary = vocabulary.arranged(settings.special_words, used_words(snapshot, vocabulary))
+        walk = Walk(snapshot, vocabulary.index_by_id, depth).whole()
+        with closing(with_progress(walk, snapshot, depth, progress)) as batches:
+            if binary:
+                chosen = (_for_binary(batch, only_order, min_count) for batch in batches)
+                write_binary(stream, Counts(vocabulary.words, chosen), depth, settings.count_type())
+            else:
+                render = partial(render_lines, words=vocabulary.words, only_order=only_order, min_count=min_count)
+                for lines in ordered_map(render, batches):
+                    stream.write(lines)
+
+
+def iterate(
+    database: Database, prefix: list[str], depth: int, *, only_order: bool
+) -> Iterator[tuple[tuple[str, ...], Count]]:
+    """Depth first, with siblings in the order of their bytes."""
+    with database.snapshot() as snapshot:
+        with snapshot.connection() as connection:
+            prefix_ids = find_ids(connection, strings(prefix)).tolist()
+        if -1 in prefix_ids or len(prefix) > depth:
+            return
+        only_ids = _words_under(snapshot, prefix_ids, depth) if prefix else None
+        with snapshot.connection() as connection:
+            words, index_by_id = load_vocabulary(connection, only_ids)
+        walk, spellings = Walk(snapshot, index_by_id, depth), as_numpy(words)
+        with closing(walk.subtrie(prefix_ids) if prefix else walk.whole()) as batches:
+            for batch in batches:
+                yield from _as_pairs(batch, spellings, depth if only_order else None)
+
+
+def tree_lines(ngrams: Iterable[tuple[tuple[str, ...], Count]], order: int) -> Iterator[str]:
+    yield f"order {order}"
+    top = 0
+    for words, count in ngrams:
+        top = top or len(words)
+        label = " ".join(words) if len(words) == top else words[-1]
+        yield f"{'  ' * (len(words) - top)}{label}\t{count_text(count)}"
+
+
+def with_progress(
+    batches: Iterable[Batch], snapshot: Snapshot, depth: int, progress: Progress
+) -> Generator[Batch, None, None]:
+    done, total = 0, sum(totals.types for totals in snapshot.totals[:depth])
+    for batch in batches:
+        done += len(batch)
+        progress("copying", done, total)
+        yield batch
+
+
+def _for_binary(batch: Batch, only_order: int | None, min_count: Count) -> Batch:
+    """A trie cannot leave out a prefix, so one that was not asked for stays with a count of 0."""
+    if only_order:
+        levels = [level._replace(counts=level.counts * (n == only_order)) for n, level in batch.numbered()]
+        batch = Batch(levels, batch.prefix)
+    return batch.keeping([level.counts >= min_count for level in batch.levels]) if min_count else batch
+
+
+def _words_under(snapshot: Snapshot, prefix_ids: list[int], depth: int) -> Array:
+    """A first walk, so that a small subtrie does not load the whole vocabulary."""
+    is_met = np.zeros(snapshot.state.next_word_id, bool)
+    is_met[prefix_ids] = True
+    for batch in Walk(snapshot, np.arange(len(is_met), dtype=np.int32), depth).subtrie(prefix_ids):
+        for level in batch.levels:
+            is_met[level.word] = True
+    return np.flatnonzero(is_met)
+
+
+def _as_pairs(batch: Batch, spellings: Array, only_order: int | None) -> Iterable[tuple[tuple[str, ...], Count]]:
+    pairs: list[tuple[tuple[str, ...], Count]] = []
+    for depth, (order, level) in enumerate(batch.numbered(), 1):
+        if only_order in (None, order):
+            own = (spellings[column].tolist() for column in word_columns(batch.levels[:depth], np.arange(level.size)))
+            ngrams = zip(*(repeat(spellings[word]) for word in batch.prefix), *own, strict=False)
+            pairs += zip(ngrams, level.counts.tolist(), strict=True)
+    return pairs if only_order else map(pairs.__getitem__, inverse(batch.depth_first_ranks()).tolist())

@@ -1,0 +1,29 @@
+"""What every writing job is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from ngramdb.db.database import Database
+from ngramdb.settings import Budget, Progress, Settings
+
+
+@dataclass
+class Job:
+    database: Database
+    connection: Connection
+    settings: Settings
+    is_first: bool
+    """Whether the job creates the store. It may then still change the settings."""
+    progress: Progress
+
+    @property
+    def budget(self) -> Budget:
+        return self.database.budget
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Names for the history."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
