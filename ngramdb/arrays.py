@@ -81,7 +81,8 @@ def bounds_of(lengths: Array) -> Array:
 def ranges(starts: Array, lengths: Array) -> Array:
     """`range(start, start + length)` for each pair, end to end."""
     bounds = bounds_of(lengths)
-    return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
+    numbers: Array = np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
+    return numbers
 
 
 def inverse(permutation: Array) -> Array:
@@ -102,7 +103,7 @@ def sort_order(keys: Array) -> Array:
     if key_bits + position_bits > 63:
         return np.argsort(keys)
     # With its position in the low bits, a key needs only a plain sort, which is several times faster.
-    packed = keys.astype(np.int64, copy=False) << position_bits
+    packed: Array = keys.astype(np.int64, copy=False) << position_bits
     packed |= positions
     packed.sort()
     packed &= (1 << position_bits) - 1

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from numbers import Number
 from typing import Literal, TypeAlias, TypedDict
 
 from ngramdb.errors import InputError, SettingsError, quoted
@@ -175,8 +176,8 @@ def count_text(count: Count) -> str:
 
 def check_count(count: Count, fractional: bool) -> Count:
     """The count as the store holds it."""
-    if not 0 <= count < COUNT_LIMIT:
-        raise InputError(f"a count must be at least 0 and below 2^62, not {count}")
+    if not isinstance(count, Number) or not 0 <= count < COUNT_LIMIT:
+        raise InputError(f"a count must be a number from 0 to below 2^62, not {quoted(count)}")
     if not fractional and count != int(count):
         raise InputError(f"{count} is not a whole number; fractional counts need a store created with --float")
     return float(count) if fractional else int(count)

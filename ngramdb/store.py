@@ -50,6 +50,7 @@ class NgramStore:
     """
 
     marks_binary: ClassVar[bool] = False
+    takes_whole_stream: ClassVar[bool] = True
 
     def __init__(
         self,

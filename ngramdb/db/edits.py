@@ -76,7 +76,7 @@ def prune(
     """Returns how many n-grams go. Most do, as a rule, so the rest are copied out and back rather than these deleted."""
     totals = ledger.load_totals(connection, settings)
     with _temporary(connection, "kept", "id INTEGER, parent_id INTEGER, word_id INTEGER, count") as raw:
-        removed = []
+        removed: list[int] = []
         above_start = above_end = 0
         for (n, types, _), threshold in zip(totals, thresholds, strict=True):
             kept = raw.execute(_KEEP, {"n": n, "threshold": threshold}).rowcount

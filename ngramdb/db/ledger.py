@@ -34,7 +34,8 @@ def has_settings(connection: Connection) -> bool:
 
 def load_settings(connection: Connection) -> Settings:
     stored = {name: json.loads(text) for name, text in connection.execute(select(schema.settings))}
-    return Settings(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})
+    stored |= {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
+    return Settings(**stored)
 
 
 def save_settings(connection: Connection, settings: Settings) -> None:
@@ -132,8 +133,8 @@ def add_fingerprints(connection: Connection, files: list[Fingerprint]) -> None:
 def copy_history(source: Connection, target: Connection) -> None:
     for table in schema.history, schema.inputs:
         rows = source.execute(select(*(column for column in table.c if column.name != "id")).order_by(table.c.id))
-        for some in rows.mappings().partitions(10_000):
-            target.execute(insert(table), some)
+        for some in rows.partitions(10_000):
+            target.execute(insert(table), [row._asdict() for row in some])
 
 
 def forget_counts(connection: Connection) -> None:

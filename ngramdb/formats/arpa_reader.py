@@ -40,13 +40,13 @@ def read_arpa(blocks: Iterable[Block], name: str) -> BackoffTables:
     with Spool() as spool:
         corpus = Corpus(spool, Budget())
         numbers = []
-        for order, ngrams, *logs in ordered_map(_parse, _sections(blocks, name, declared)):
+        for order, ngrams, log_prob, log_backoff in ordered_map(_parse, _sections(blocks, name, declared)):
             corpus.add(ngrams)
-            numbers.append((order, *logs))
+            numbers.append((order, log_prob, log_backoff))
         corpus.settle()
         pieces: list[list[_Lines]] = [[] for _ in declared]
-        for ngrams, (order, *logs) in zip(corpus, numbers, strict=True):
-            pieces[order - 1].append(_Lines(ngrams.ids.reshape(-1, order), *logs))
+        for ngrams, (order, log_prob, log_backoff) in zip(corpus, numbers, strict=True):
+            pieces[order - 1].append(_Lines(ngrams.ids.reshape(-1, order), log_prob, log_backoff))
     orders = [_unlisted(np.zeros((0, n), np.int32)).extended(own) for n, own in enumerate(pieces, 1)]
     for n, (lines, size) in enumerate(zip(orders, declared, strict=True), 1):
         if len(lines.ngrams) != size:

@@ -38,7 +38,8 @@ def render_lines(batch: Batch, words: Strings, *, only_order: int | None, min_co
     if min_count:
         batch = batch.keeping([level.counts >= min_count for level in batch.levels])
     ngram = strings([" ".join([*words.take(np.array(batch.prefix, int)).to_pylist(), ""])])
-    lines, shown = [], []
+    lines: list[Strings] = []
+    shown = []
     for length, level in batch.numbered():
         separator = string(" " if lines else "")
         ngram = pc.binary_join_element_wise(ngram.take(level.parent), words.take(level.word), separator)

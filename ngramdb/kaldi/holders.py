@@ -25,6 +25,7 @@ class Holder(ABC, Generic[Value]):
     """A value that reads and writes itself. Subclass this to put a new type in tables."""
 
     marks_binary: ClassVar[bool] = True
+    takes_whole_stream: ClassVar[bool] = False
     value: Value
 
     def __init__(self, value: Value | None = None) -> None:

@@ -111,6 +111,7 @@ class InputStream:
 class KaldiObject(Protocol):
     marks_binary: ClassVar[bool]
     """Whether a binary stream of such objects starts with `00 42`."""
+    takes_whole_stream: ClassVar[bool]
 
     def read(self, stream: InputStream, binary: bool) -> None: ...
 
@@ -127,6 +128,7 @@ def open_stream(name: Name, *, allow_commands: bool = False, encoding: str = "ut
 
 def read_object(name: Name, *objects: KaldiObject, allow_commands: bool = False) -> None:
     """Fills the objects, in turn, from one stream."""
+    _refuse_sharing(objects)
     with open_stream(name, allow_commands=allow_commands) as stream:
         binary = stream.skip(BINARY_MARKER)
         for target in objects:
@@ -135,8 +137,14 @@ def read_object(name: Name, *objects: KaldiObject, allow_commands: bool = False)
 
 def write_object(name: Name, *objects: KaldiObject, binary: bool = True, allow_commands: bool = False) -> None:
     """Writes the objects, in turn, to one stream."""
+    _refuse_sharing(objects)
     with open_output(name, allow_commands=allow_commands) as stream:
         if binary and any(source.marks_binary for source in objects):
             stream.write(BINARY_MARKER)
         for source in objects:
             source.write(stream, binary)
+
+
+def _refuse_sharing(objects: tuple[KaldiObject, ...]) -> None:
+    if len(objects) > 1 and any(each.takes_whole_stream for each in objects):
+        raise InputError("a set of counts takes a whole stream, so it cannot share one with other objects")

@@ -19,9 +19,13 @@ from ngramdb.settings import Name
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _SQLITE_HEADER = b"SQLite format 3\0"
 
+# Which files a folder or a script leads to is known only as they are opened.
+_being_replaced: list[Path] = []
+
 
 def display_name(name: Name) -> str:
-    return "stdin" if name in ("", "-") else os.fspath(name)
+    """For messages and the history. A file's name need not be UTF-8, but those must be."""
+    return "stdin" if name in ("", "-") else os.fsencode(name).decode(errors="backslashreplace")
 
 
 @contextmanager
@@ -34,6 +38,8 @@ def open_input(name: Name, *, allow_commands: bool = False) -> Iterator[BinaryIO
                 raw = sys.stdin.buffer
             elif target.kind == "command":
                 raw = stack.enter_context(command_stream(target.text, writing=False))
+            elif _being_replaced and (path := Path(target.text).resolve()) in _being_replaced:
+                raise _also_an_input(path)
             else:
                 raw = stack.enter_context(open(target.text, "rb"))
             stream = xopen(raw, "rb", threads=0)
@@ -112,7 +118,7 @@ def refuse_overwriting(path: Path, inputs: Iterable[Name]) -> None:
     for name in inputs:
         source = parse_filename(ReadSpecifier.parse(str(name)).name if is_specifier(name) else name)
         if source.kind != "command" and is_same_file(path, source.text or "/dev/stdin"):
-            raise RefusedError(f"the output {path} is also an input or the store; choose another name")
+            raise _also_an_input(path)
     with suppress(OSError), open(path, "rb") as existing:
         if existing.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
             raise RefusedError(f"the output {path} is a database; choose another name")
@@ -125,6 +131,10 @@ def is_same_file(first: Name, second: Name) -> bool:
         return os.path.realpath(first) == os.path.realpath(second)
 
 
+def _also_an_input(path: Path) -> RefusedError:
+    return RefusedError(f"the output {path} is also an input or the store; choose another name")
+
+
 def _permitted(name: Name, allow_commands: bool, *, writing: bool) -> Target:
     target = parse_filename(name, writing=writing)
     if target.kind == "command" and not (allow_commands or isinstance(name, Trusted)):
@@ -135,6 +145,7 @@ def _permitted(name: Name, allow_commands: bool, *, writing: bool) -> Target:
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".ngramdb-{secrets.token_hex(6)}.partial")
+    _being_replaced.append(path)
     try:
         with open(partial, "xb") as stream:
             if path.exists():
@@ -144,4 +155,5 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
         partial.replace(path)
     finally:
+        _being_replaced.remove(path)
         partial.unlink(missing_ok=True)

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
-from typing import Any, BinaryIO, Unpack
+from typing import Any, BinaryIO, Unpack, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.arrays import concatenated, join_each, string, strings
+from ngramdb.arrays import Strings, concatenated, join_each, string, strings
 from ngramdb.errors import InputError, quoted
 from ngramdb.kaldi import Holder, Int32VectorHolder, TableWriter, TokenVectorHolder
 from ngramdb.kaldi.streams import output_stream
@@ -46,7 +46,7 @@ class TextReader:
         Outside a table, blank lines are skipped and the keys count from 1.
         """
         for block in self._blocks(inputs, to_ids, Reading(**reading)):
-            yield from zip(strings(block.keys).to_pylist(), block.as_lists(), strict=True)
+            yield from zip(cast(Strings, block.keys).to_pylist(), block.as_lists(), strict=True)
 
     def write_text(
         self,

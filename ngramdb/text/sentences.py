@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 from typing import TypeAlias
 
 import numpy as np
@@ -81,7 +81,7 @@ def from_python(
     parts = []
     try:
         if is_text.any():
-            texts = items if is_text.all() else [items[at] for at in np.flatnonzero(is_text)]
+            texts = items if is_text.all() else list(compress(items, is_text))
             parts.append((np.flatnonzero(is_text), _from_texts(strings(texts), tokenizer)))  # type: ignore[arg-type]
         by_kind: dict[bool, list[int]] = {True: [], False: []}
         for at in np.flatnonzero(~is_text).tolist():

@@ -81,8 +81,7 @@ def _path_and_size(name: Name) -> tuple[str | None, int | None]:
         size = os.stat(target.text).st_size
     if not os.path.isfile(target.text) or target.text.startswith(("/dev/stdin", "/dev/fd/")):
         return None, None
-    # File names need not be UTF-8, but SQLite's text must be.
-    path = os.fsencode(os.path.realpath(target.text)).decode(errors="backslashreplace")
+    path = display_name(os.path.realpath(target.text))
     is_compressed = target.text.lower().endswith(COMPRESSED_SUFFIXES)
     return f"{path}:{target.offset}" if target.offset else path, None if is_compressed else size
 

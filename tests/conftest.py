@@ -1,0 +1,62 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+from ngramdb import NgramStore
+from ngramdb.commands.main import app
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("EXAMPLES", 40)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NGRAMDB_PATH", raising=False)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture
+def store():
+    with NgramStore("ngrams.db") as store:
+        yield store
+
+
+class Commands:
+    """Runs commands in this process."""
+
+    def __call__(self, *arguments, stdin=None):
+        result = self.invoke(arguments, stdin)
+        assert result.exit_code == 0, result.stderr
+        return result
+
+    def fails(self, *arguments, stdin=None, status=1):
+        """The message, which is one line unless the usage is wrong."""
+        result = self.invoke(arguments, stdin)
+        assert result.exit_code == status, result.output
+        assert status == 2 or result.stderr.count("error: ") == 1
+        return result.stderr.splitlines()[-1]
+
+    def counts(self, *arguments):
+        lines = self("export", *arguments).stdout_bytes.decode().split("\n")[:-1]
+        return {ngram: float(count) if "." in count else int(count) for ngram, count in (x.split("\t") for x in lines)}
+
+    @staticmethod
+    def invoke(arguments, stdin):
+        return CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+
+
+@pytest.fixture
+def run():
+    return Commands()
