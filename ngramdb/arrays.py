@@ -1,6 +1,6 @@
 """The few NumPy and Arrow idioms that the bulk paths are built from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Strings: TypeAlias = pa.Array
 """Always of type large_string, so that no column is limited to 2 GB."""
+
+_SEARCHES_A_PIECE = 2**18
 
 
 def strings(words: Iterable[str]) -> Strings:
@@ -45,6 +47,13 @@ def concatenated(texts: Strings) -> memoryview:
     return memoryview(data or b"")[bounds[0] : bounds[-1]]
 
 
+def interleaved(columns: Sequence[tuple[Strings, Array]]) -> memoryview:
+    """Row after row, each column's text for that row. A column is some texts, and which of them each row has."""
+    firsts = bounds_of(np.array([len(texts) for texts, _ in columns]))
+    chosen = np.column_stack([rows + first for (_, rows), first in zip(columns, firsts, strict=False)])
+    return concatenated(pc.take(pa.concat_arrays([texts for texts, _ in columns]), chosen.ravel(), boundscheck=False))
+
+
 def joined(texts: Strings, separator: str) -> str:
     return str(join_each(texts, np.array([len(texts)]), separator)[0].as_py())
 
@@ -65,10 +74,15 @@ def positions_in(wanted: Strings, known: Strings) -> Array:
 
 def search(ascending: Array, wanted: Array) -> Array:
     """Where each wanted number stands among the ascending ones, or -1."""
-    if not len(ascending):
-        return np.full(len(wanted), -1)
-    at = np.minimum(np.searchsorted(ascending, wanted), len(ascending) - 1)
-    return np.where(ascending[at] == wanted, at, -1)
+    at = np.full(len(wanted), -1)
+    # Searches in ascending order take the same branches, which more than pays for sorting a piece at a time.
+    for start in range(0, len(wanted) if len(ascending) else 0, _SEARCHES_A_PIECE):
+        order = sort_order(wanted[start : start + _SEARCHES_A_PIECE]) + start
+        piece = wanted.take(order)
+        low, high = np.searchsorted(ascending, piece[0]), np.searchsorted(ascending, piece[-1], "right")
+        found = np.searchsorted(ascending[low:high], piece) + low
+        at[order] = np.where(ascending.take(found, mode="clip") == piece, found, -1)
+    return at
 
 
 def bounds_of(lengths: Array) -> Array:
@@ -92,22 +106,19 @@ def inverse(permutation: Array) -> Array:
 
 
 def sort_order(keys: Array) -> Array:
-    """An `argsort` of non-negative integers that stays fast where keys repeat or are in order already."""
-    positions = np.arange(len(keys))
-    if (keys[1:] >= keys[:-1]).all():
-        return positions
+    """A stable `argsort` of integers, by 16 bits at a time.
+
+    NumPy sorts such digits by radix. Its own sort of wide keys crawls where keys repeat, and on some processors.
+    """
+    descents = np.count_nonzero(keys[1:] < keys[:-1])
+    if descents <= len(keys) >> 12:  # A few sorted runs, which this merges.
+        return np.argsort(keys, kind="stable") if descents else np.arange(len(keys))
     keys = keys - keys.min()
-    key_bits, position_bits = int(keys.max()).bit_length(), len(keys).bit_length()
-    if key_bits <= 16:
-        return np.argsort(keys.astype(np.uint16), kind="stable")  # A radix sort.
-    if key_bits + position_bits > 63:
-        return np.argsort(keys)
-    # With its position in the low bits, a key needs only a plain sort, which is several times faster.
-    packed: Array = keys.astype(np.int64, copy=False) << position_bits
-    packed |= positions
-    packed.sort()
-    packed &= (1 << position_bits) - 1
-    return packed
+    order = np.argsort(keys.astype(np.uint16), kind="stable")
+    for shift in range(16, int(keys.max()).bit_length(), 16):
+        digits = (keys >> shift).astype(np.uint16 if keys.max() >> shift > 255 else np.uint8)
+        order = order.take(np.argsort(digits.take(order), kind="stable"))
+    return order
 
 
 class Groups(NamedTuple):
@@ -120,7 +131,7 @@ class Groups(NamedTuple):
     @classmethod
     def by(cls, keys: Array) -> "Groups":
         order = sort_order(keys)
-        ascending = keys[order]
+        ascending = keys.take(order)
         is_start = np.ones(len(keys), bool)
         np.not_equal(ascending[1:], ascending[:-1], out=is_start[1:])
         of_row = np.empty(len(keys), np.int64)

@@ -31,7 +31,7 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """Levels of nodes that hang under the words of `prefix`. It is *merged* if each level ascends by parent and word."""
+    """Levels of nodes under the words of `prefix`. It is *merged* if each level ascends by parent and word."""
 
     levels: Sequence[Level]
     prefix: tuple[int, ...] = ()
@@ -53,7 +53,7 @@ class Batch:
         return enumerate(self.levels, len(self.prefix) + 1)
 
     def renamed(self, new_ids: Array) -> "Batch":
-        levels = [level._replace(word=new_ids[level.word]) for level in self.levels]
+        levels = [level._replace(word=new_ids.take(level.word)) for level in self.levels]
         return Batch(levels, tuple(int(new_ids[word]) for word in self.prefix))
 
     def rooted(self) -> "Batch":
@@ -69,10 +69,15 @@ class Batch:
         levels = []
         place = np.zeros(1, np.int64)
         for level in self.levels:
-            parent = place[level.parent]
-            groups = Groups.by(parent * (int(level.word.max(initial=0)) + 1) + level.word)
+            parent = place.take(level.parent)
+            keys = parent * (int(level.word.max(initial=0)) + 1) + level.word
+            if (keys[1:] > keys[:-1]).all():
+                levels.append(level._replace(parent=parent))
+                place = np.arange(level.size)
+                continue
+            groups = Groups.by(keys)
             first, place = groups.first_rows, groups.of_row
-            levels.append(Level(parent[first], level.word[first], _add_up(level.counts, place, len(first))))
+            levels.append(Level(parent.take(first), level.word.take(first), _add_up(level.counts, place, len(first))))
         return Batch(levels, self.prefix)
 
     def keeping(self, wanted: Sequence[Array]) -> "Batch":

@@ -135,7 +135,7 @@ class Budget:
     @property
     def pending_words(self) -> int:
         """Entries of blocks' word lists that wait to be merged into one."""
-        return self._share(256, cap=2**24)
+        return self._share(160, cap=2**24)
 
     @property
     def cache_bytes(self) -> int:
@@ -144,7 +144,7 @@ class Budget:
 
     def run_rows(self, order: int) -> int:
         """Windows that are dealt into buckets at once."""
-        return self._share(160 + 32 * order, cap=2**20)
+        return self._share(400 + 64 * order, cap=2**19)
 
     def batch_rows(self, order: int) -> int:
         """Windows that are added up into one batch."""

@@ -205,7 +205,7 @@ class NgramStore:
         words, settings = self._words(context), self.settings
         if len(words) >= settings.order:
             raise InputError(
-                f"{quoted(' '.join(words))} has {len(words)} words; a context has at most {settings.order - 1} in this store"
+                f"{quoted(' '.join(words))} has {len(words)} words; a context has at most {settings.order - 1}"
             )
         with self._database.reading():
             best, total = lookup.continuations(self._database, words, _positive(n))
@@ -219,7 +219,7 @@ class NgramStore:
         by: Literal["count", "pmi", "llr"] = "count",
         min_count: Count = 0,
     ) -> list[Ranked]:
-        """The most frequent n-grams of an order, scored by their share; or the bigrams that are the best collocations."""
+        """The most frequent n-grams of an order, scored by their share; or the best bigram collocations."""
         from ngramdb.db import ranking
 
         if by not in ("count", "pmi", "llr"):
@@ -266,7 +266,7 @@ class NgramStore:
     # Editing
 
     def add(self, ngram: Ngram, count: Count = 1, *, prefix: Ngram = ()) -> Count:
-        """Adds to one n-gram, and returns its new count. It is created if need be, and missing prefixes with count 0."""
+        """Adds to one n-gram, and returns its new count. Missing prefixes are created with count 0."""
         with self._job(creating=Settings()) as job:
             return edit.add(job, self._words(ngram, prefix), count)
 

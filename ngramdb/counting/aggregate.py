@@ -7,6 +7,7 @@ up, so a bucket that comes out too large is simply cut.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,11 @@ import numpy as np
 from ngramdb.arrays import Array, bounds_of
 from ngramdb.batch import Batch
 from ngramdb.counting.windows import Windows
+from ngramdb.parallel import ordered_map
 from ngramdb.settings import Budget, Progress
 from ngramdb.spool import Spool
 
-_MOST_BUCKETS = 2**16
+_MOST_BUCKETS = _IS_WIDE = 2**15  # Buckets fit 16 bits, which NumPy sorts fastest, with one bit for a mark.
 
 
 class _Run(NamedTuple):
@@ -42,19 +44,21 @@ class Aggregation:
         buckets = _Buckets(frequency, min(total // self.budget.batch_rows(self.order) + 1, _MOST_BUCKETS))
         with Spool() as spool:
             runs = []
-            for run in _regrouped(windows, self.budget.run_rows(self.order)):
-                runs.append(self._deal(run, buckets, spool))
+            deal = partial(self._deal, buckets)
+            for rows, weights, bounds in ordered_map(deal, _regrouped(windows, self.budget.run_rows(self.order))):
+                runs.append(_Run(spool.append(rows), None if weights is None else spool.append(weights), bounds))
                 yield Batch([])  # A point at which this long stage can be stopped.
             for bucket in range(buckets.count):
                 yield from self._gather(runs, bucket, spool)
                 self.progress("writing", bucket + 1, buckets.count)
 
-    def _deal(self, windows: Windows, buckets: "_Buckets", spool: Spool) -> _Run:
+    def _deal(self, buckets: "_Buckets", windows: Windows) -> tuple[Array, Array | None, Array]:
+        """The rows and their weights, bucket by bucket, and the buckets' bounds."""
         bucket = buckets.of(windows)
         order = np.argsort(bucket, kind="stable")
-        rows_at = spool.append(windows._replace(starts=windows.starts[order]).rows(self.order))
-        weights_at = None if windows.weights is None else spool.append(windows.weights[order])
-        return _Run(rows_at, weights_at, bounds_of(np.bincount(bucket, minlength=buckets.count)).astype(np.int32))
+        rows = windows._replace(starts=windows.starts.take(order)).rows(self.order)
+        bounds = bounds_of(np.bincount(bucket, minlength=buckets.count)).astype(np.int32)
+        return rows, None if windows.weights is None else windows.weights.take(order), bounds
 
     def _gather(self, runs: list[_Run], bucket: int, spool: Spool) -> Iterator[Batch]:
         limit, row_bytes = self.budget.batch_rows(self.order) * 3 // 2, 4 * self.order
@@ -91,16 +95,17 @@ class _Buckets:
         self.count = count
         total = max(1, frequency.sum())
         self._start = (bounds_of(frequency) / total).astype(np.float32)
-        self._start[-1] = 0  # `END`, which sorts first.
-        self._first_bucket = np.minimum(self._start * count, count - 1).astype(np.uint16)
-        self._width = (frequency * count // total).astype(np.uint16 if count < _MOST_BUCKETS else np.uint32)
+        self._start[-1] = 0  # For `END`, which sorts first.
+        self._width = (frequency * count // total).astype(np.float32)
+        self._first_bucket = np.minimum(self._start[:-1] * count, count - 1).astype(np.uint16)
+        self._first_bucket[self._width > 1] += _IS_WIDE
 
     def of(self, windows: Windows) -> Array:
-        first = windows.tokens.take(windows.starts)
-        bucket = self._first_bucket.take(first)
-        wide = np.flatnonzero(self._width.take(first) > 1)
-        within = self._start[windows.tokens[windows.starts[wide] + 1]] * self._width[first[wide]]
-        bucket[wide] = np.minimum(bucket[wide] + within, self.count - 1)
+        bucket = self._first_bucket.take(windows.tokens).take(windows.starts)
+        wide = np.flatnonzero(bucket >= _IS_WIDE)
+        starts = windows.starts.take(wide)
+        within = self._start.take(windows.tokens.take(starts + 1)) * self._width.take(windows.tokens.take(starts))
+        bucket[wide] = np.minimum(bucket.take(wide) - _IS_WIDE + within.astype(np.uint16), self.count - 1)
         return bucket
 
 

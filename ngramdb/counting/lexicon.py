@@ -36,9 +36,13 @@ def _alphabetical_parts(words: Strings) -> list[Array]:
     parts = min(len(words) // _WORDS_A_PART, 255) + 1
     if parts == 1:
         return [np.arange(len(words))]
-    keys = _leading_bytes(words)
-    sample = np.sort(keys[::61])
-    part = np.searchsorted(sample[np.arange(1, parts) * len(sample) // parts], keys).astype(np.uint8)
+    sample = np.sort(_leading_bytes(words.take(np.arange(0, len(words), 61))))
+    splitters = sample[np.arange(1, parts) * len(sample) // parts]
+
+    def part_of(start: int) -> Array:
+        return np.searchsorted(splitters, _leading_bytes(words[start : start + _WORDS_A_PART])).astype(np.uint8)
+
+    part = np.concatenate(list(ordered_map(part_of, range(0, len(words), _WORDS_A_PART))))
     rows = np.argsort(part, kind="stable")
     return [rows[start:end] for start, end in pairwise(bounds_of(np.bincount(part))) if end > start]
 

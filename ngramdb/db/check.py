@@ -86,9 +86,8 @@ def reconcile(connection: Connection) -> list[str]:
     lasts = np.flatnonzero(np.diff(survey.depths, append=0))
     spans = np.column_stack([survey.depths[firsts], survey.ids[firsts], survey.ids[lasts]])
     ledger.add_spans(connection, [(0, ROOT, ROOT), *spans.tolist()])
-    raw.execute("DELETE FROM totals")
     for totals in survey.totals:
-        ledger.add_to_totals(connection, *totals)
+        ledger.set_totals(connection, *totals)
     ledger.update_state(
         connection,
         next_node_id=max(state.next_node_id, int(survey.ids.max(initial=ROOT)) + 1),

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from ngramdb.arrays import Array, as_numpy, as_text, joined, split_text, string
+from ngramdb.arrays import Array, as_text, joined, string
 from ngramdb.db.connection import driver
 from ngramdb.db.ledger import State
 from ngramdb.errors import StoreError
@@ -76,8 +75,8 @@ def parse_integers(text: str | None) -> Array:
     if text is None:
         return np.zeros(0, np.int64)
     try:
-        return as_numpy(split_text(text, ",").cast(pa.int64()))
-    except pa.ArrowInvalid:
+        return np.fromstring(text, np.int64, sep=",")
+    except ValueError:
         raise StoreError("the store is damaged (an id or count is not an integer); run 'ngramdb check'") from None
 
 

@@ -18,7 +18,8 @@ from ngramdb.settings import Budget, Name
 
 log = logging.getLogger(__name__)
 
-_PAGE_BYTES = 8192
+_PAGE_BYTES = 16384
+_CACHE_BYTES_FOR_APPENDS = 2**20
 _WAL_BYTES_KEPT = 2**26
 
 
@@ -32,6 +33,7 @@ class Database:
         self._driver: sqlite3.Connection | None = None
         self._open_readers = 0
         self._wants_vacuum = False
+        self._has_steps = False
 
     def fetch(self, sql: str, parameters: Any = ()) -> list[Any]:
         """One statement's rows, with the least overhead."""
@@ -114,6 +116,7 @@ class Database:
     def callers_transaction(self, *, create: bool) -> Iterator[Connection]:
         """`writing` around code that is not ours: its SQLite errors are not about this store, and pass unexplained."""
         callers_error = None
+        self._has_steps = True
         try:
             with self.writing(create=create) as connection:
                 try:
@@ -124,6 +127,8 @@ class Database:
         except NgramDBError:
             if callers_error is None:
                 raise
+        finally:
+            self._has_steps = False
         if callers_error is not None:
             raise callers_error
 
@@ -159,9 +164,11 @@ class Database:
 
     def _begin_creating(self, staged: Path) -> Connection:
         self.close()
-        self._main = connection = connect(staged, self.budget.cache_bytes)
+        self._main = connection = connect(staged, _CACHE_BYTES_FOR_APPENDS)
         self._driver = raw = driver(connection)
-        raw.executescript(f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE")
+        # A failure discards the file, so only the steps of a caller's transaction need a journal.
+        journal = "MEMORY" if self._has_steps else "OFF"
+        raw.executescript(f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = {journal}; BEGIN IMMEDIATE")
         schema.create(connection)
         return connection
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from ngramdb.db import ledger
 from ngramdb.db.connection import driver
-from ngramdb.db.ledger import OF_ORDER
+from ngramdb.db.ledger import of_order
 from ngramdb.errors import CountOverflowError, RefusedError
 from ngramdb.settings import COUNT_LIMIT, Count, Settings
 
@@ -19,17 +19,30 @@ _CHANGED_SUMS = f"""
 INSERT INTO temp.sums
 SELECT * FROM (
     SELECT parent_id, word_id, count, (SELECT sum(count) FROM nodes child WHERE child.parent_id = nodes.id) AS total
-    FROM {OF_ORDER} LIMIT -1 OFFSET 0
+    FROM {of_order(":n")} LIMIT -1 OFFSET 0
 ) WHERE abs(total - count) > count * :tolerance
 """
 _APPLY_SUMS = """
 UPDATE nodes SET count = sums.new FROM temp.sums WHERE nodes.parent_id = sums.parent_id AND nodes.word_id = sums.word_id
 """
 
-_KEEP = f"INSERT INTO temp.kept SELECT nodes.* FROM {OF_ORDER} WHERE count >= :threshold"
-_DROP_STRANDED = """
-DELETE FROM temp.kept WHERE rowid > :above_end
-AND parent_id NOT IN (SELECT id FROM temp.kept WHERE rowid > :above_start AND rowid <= :above_end)
+# With the very columns of `nodes`, SQLite copies the rows back without decoding them.
+_KEPT_TABLE = """(
+    id INTEGER NOT NULL, parent_id INTEGER NOT NULL, word_id INTEGER NOT NULL, count NUMERIC NOT NULL,
+    PRIMARY KEY (parent_id, word_id)
+) WITHOUT ROWID"""
+_KEEP = """
+INSERT OR FAIL INTO temp.kept
+SELECT nodes.*
+FROM (SELECT *, CASE n {thresholds} END AS threshold FROM spans WHERE n < ? ORDER BY first_id LIMIT -1) AS spans
+CROSS JOIN nodes ON nodes.parent_id BETWEEN spans.first_id AND spans.last_id
+WHERE nodes.count >= spans.threshold
+"""
+_DROP_STRANDED = f"""
+DELETE FROM temp.kept WHERE parent_id IN (
+    SELECT parent_id FROM {of_order(":n", "temp.kept")}
+    AND +parent_id NOT IN (SELECT id FROM {of_order(":n - 1", "temp.kept")})
+)
 """
 
 _SUBTRIE = """
@@ -48,7 +61,7 @@ def sum_counts(connection: Connection, settings: Settings, order: int, *, force:
     """From the bottom up, each node shorter than `order` takes its children's sum. Returns how many changed."""
     changed = 0
     for n in range(order - 1, 0, -1):
-        with _temporary(connection, "sums", "parent_id INTEGER, word_id INTEGER, old, new") as raw:
+        with _temporary(connection, "sums", "(parent_id INTEGER, word_id INTEGER, old, new)") as raw:
             try:
                 raw.execute(_CHANGED_SUMS, {"n": n, "tolerance": _FLOAT_TOLERANCE if settings.fractional else 0})
             except sqlite3.OperationalError as error:
@@ -73,30 +86,29 @@ def sum_counts(connection: Connection, settings: Settings, order: int, *, force:
 def prune(
     connection: Connection, settings: Settings, thresholds: Sequence[Count], *, force: bool, dry_run: bool
 ) -> int:
-    """Returns how many n-grams go. Most do, as a rule, so the rest are copied out and back rather than these deleted."""
-    totals = ledger.load_totals(connection, settings)
-    with _temporary(connection, "kept", "id INTEGER, parent_id INTEGER, word_id INTEGER, count") as raw:
-        removed: list[int] = []
-        above_start = above_end = 0
-        for (n, types, _), threshold in zip(totals, thresholds, strict=True):
-            kept = raw.execute(_KEEP, {"n": n, "threshold": threshold}).rowcount
-            if any(removed):
-                stranded = raw.execute(_DROP_STRANDED, {"above_start": above_start, "above_end": above_end}).rowcount
-                if stranded and not force:
-                    raise RefusedError(
-                        f"{stranded:,} of the {n}-grams meet the threshold, but would go with a prefix that does not;"
-                        " run 'ngramdb sum' first if the prefixes lack counts, or use --force"
-                    )
-                kept -= stranded
-            removed.append(types - kept)
-            above_start, ((above_end,),) = above_end, raw.execute("SELECT coalesce(max(rowid), 0) FROM temp.kept")
-        if any(removed) and not dry_run:
+    """Returns how many n-grams go. As a rule most do, so the others are copied out and back."""
+    with _temporary(connection, "kept", _KEPT_TABLE) as raw:
+        cases = " ".join(f"WHEN {above} THEN ?" for above in range(settings.order))
+        raw.execute(_KEEP.format(thresholds=cases), [*thresholds, settings.order])
+        losses = {}
+        for n, types, _ in ledger.load_totals(connection, settings):
+            stranded = raw.execute(_DROP_STRANDED, {"n": n}).rowcount if losses else 0
+            if stranded and not force:
+                raise RefusedError(
+                    f"{stranded:,} of the {n}-grams meet the threshold, but would go with a prefix that does not;"
+                    " run 'ngramdb sum' first if the prefixes lack counts, or use --force"
+                )
+            kept = ledger.size_and_sum(connection, f"SELECT count FROM {of_order(':n', 'temp.kept')}", {"n": n})
+            if kept[0] < types:
+                losses[n] = types - kept[0], kept
+        if losses and not dry_run:
             raw.execute("DELETE FROM nodes")
-            raw.execute("INSERT OR FAIL INTO nodes SELECT * FROM temp.kept ORDER BY parent_id, word_id")
+            raw.execute("INSERT INTO nodes SELECT * FROM temp.kept")
             _drop_unused_words(connection)
-            ledger.recount_totals(connection, [n for n, gone in enumerate(removed, 1) if gone])
-            ledger.note_pruned(connection, next(n for n, gone in enumerate(removed, 1) if gone))
-    return sum(removed)
+            for n, (_, kept) in losses.items():
+                ledger.set_totals(connection, n, *kept)
+            ledger.note_pruned(connection, min(losses))
+    return sum(lost for lost, _ in losses.values())
 
 
 def set_count(connection: Connection, order: int, parent_id: int, word_id: int, old: Count, new: Count) -> None:
@@ -112,7 +124,7 @@ def set_all_counts(connection: Connection, settings: Settings, count: Count) -> 
 
 def remove_subtrie(connection: Connection, settings: Settings, order: int, parent_id: int, word_id: int) -> int:
     """Returns how many n-grams went."""
-    with _temporary(connection, "doomed", "n, parent_id INTEGER, word_id INTEGER, count") as raw:
+    with _temporary(connection, "doomed", "(n, parent_id INTEGER, word_id INTEGER, count)") as raw:
         raw.execute(_SUBTRIE, {"n": order, "parent_id": parent_id, "word_id": word_id, "order": settings.order})
         for n in range(order, settings.order + 1):
             types, tokens = ledger.size_and_sum(connection, "SELECT count FROM temp.doomed WHERE n = ?", (n,))
@@ -128,16 +140,16 @@ def clear(connection: Connection) -> None:
 
 
 def _drop_unused_words(connection: Connection) -> None:
-    with _temporary(connection, "used", "id INTEGER PRIMARY KEY, word") as raw:
-        raw.execute("INSERT INTO temp.used SELECT id, word FROM vocab WHERE id IN (SELECT word_id FROM nodes)")
-        raw.execute("DELETE FROM vocab")
-        raw.execute("INSERT OR FAIL INTO vocab SELECT * FROM temp.used")
+    from ngramdb.db import vocab  # Not at the top: it needs NumPy, and other edits do not.
+
+    vocab.remove_words(connection, vocab.unused_ids(connection))
 
 
 @contextmanager
 def _temporary(connection: Connection, name: str, columns: str) -> Iterator[sqlite3.Connection]:
     raw = driver(connection)
-    raw.execute(f"CREATE TEMP TABLE {name} ({columns})")
+    raw.execute("PRAGMA temp.secure_delete = OFF").fetchall()
+    raw.execute(f"CREATE TEMP TABLE {name} {columns}")
     try:
         yield raw
     finally:

@@ -14,8 +14,10 @@ from ngramdb.db.views import create_views
 from ngramdb.results import Added, Event, Fingerprint, Totals
 from ngramdb.settings import SETTING_NAMES, Count, Settings
 
-OF_ORDER = "spans CROSS JOIN nodes ON spans.n = :n - 1 AND nodes.parent_id BETWEEN spans.first_id AND spans.last_id"
-"""In a FROM clause: the nodes of order `:n`."""
+
+def of_order(n: str, nodes: str = "nodes") -> str:
+    """For a FROM clause: the nodes whose order is the SQL expression `n`."""
+    return f"spans CROSS JOIN {nodes} ON spans.n = {n} - 1 AND parent_id BETWEEN spans.first_id AND spans.last_id"
 
 
 class State(NamedTuple):
@@ -83,11 +85,14 @@ def add_to_totals(connection: Connection, order: int, types: int, tokens: Count)
     )
 
 
+def set_totals(connection: Connection, order: int, types: int, tokens: Count) -> None:
+    driver(connection).execute("DELETE FROM totals WHERE n = ?", (order,))
+    add_to_totals(connection, order, types, tokens)
+
+
 def recount_totals(connection: Connection, orders: Iterable[int]) -> None:
-    raw = driver(connection)
     for n in orders:
-        raw.execute("DELETE FROM totals WHERE n = ?", (n,))
-        add_to_totals(connection, n, *size_and_sum(connection, f"SELECT count FROM {OF_ORDER}", {"n": n}))
+        set_totals(connection, n, *size_and_sum(connection, f"SELECT count FROM {of_order(':n')}", {"n": n}))
 
 
 def size_and_sum(connection: Connection, counts_sql: str, parameters: Any) -> tuple[int, Count]:

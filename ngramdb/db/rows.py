@@ -33,14 +33,15 @@ class NodeIndex:
 
     def __init__(self, ids: Array) -> None:
         self._order = sort_order(ids)
-        self._ascending = ids[self._order]
+        self._ascending = ids.take(self._order)
 
     def positions(self, ids: Array) -> Array:
-        found = search(self._ascending, ids)
+        """Siblings come together, so each parent is looked up once."""
+        firsts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1])[: len(ids)])
+        found = search(self._ascending, ids.take(firsts))
         if len(found) and found.min() < 0:
             raise damaged("a node's parent is missing")
-        positions: Array = self._order[found]
-        return positions
+        return np.repeat(self._order.take(found), np.diff(firsts, append=len(ids)))
 
     def ranges(self) -> str:
         """For `:parents`. Nodes that were written together have neighbouring ids, and are read in one sweep."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from ngramdb.arrays import Array, bounds_of, ranges, sort_order
 from ngramdb.batch import Batch, Level
-from ngramdb.db.columns import fetch_columns, json_array, json_ranges
+from ngramdb.db.columns import fetch_columns, json_ranges
 from ngramdb.db.rows import NodeIndex, Rows, fetch_children
+from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
-from ngramdb.db.vocab import Vocabulary
 
 
 def parents_of_order(snapshot: Snapshot, order: int) -> list[str]:
@@ -39,37 +39,27 @@ def stacked(pieces: list[Rows]) -> Rows:
     return Rows(*(np.concatenate(columns) for columns in zip(*pieces, strict=True)))
 
 
-def load_trie(snapshot: Snapshot, vocabulary: Vocabulary, depth: int) -> Batch:
-    """The whole trie as one merged batch."""
+def load_trie(snapshot: Snapshot, index_by_id: Array, unigrams: Rows, depth: int) -> Batch:
+    """The whole trie as one batch, with siblings in the order of `index_by_id`."""
     levels = []
-    above, size = NodeIndex(np.zeros(1, np.int64)), len(vocabulary.words)
+    above, size = NodeIndex(np.array([ROOT])), int(index_by_id.max()) + 1
+
+    def linked(rows: Rows) -> tuple[Array, Array, Array]:
+        return above.positions(rows.parent_id) * size + index_by_id.take(rows.word_id), rows.counts, rows.id
+
+    def read(parents: str) -> tuple[Array, Array, Array]:
+        return linked(fetch_children(snapshot, parents, with_ids=order < depth))
+
     for order in range(1, depth + 1):
         if not snapshot.totals[order - 1].types:
             break
-        keys, ids, counts = [], [], []
-        for rows in scan(snapshot, order, with_ids=order < depth):
-            keys.append(above.positions(rows.parent_id) * size + vocabulary.index_by_id.take(rows.word_id))
-            counts.append(rows.counts)
-            ids += [rows.id] * (order < depth)
-        key = np.concatenate(keys)
-        by_key = sort_order(key)
-        parent, word = np.divmod(key[by_key], size)
-        levels.append(Level(parent.astype(np.int32), word.astype(np.int32), np.concatenate(counts)[by_key]))
-        if ids:
-            above = NodeIndex(np.concatenate(ids)[by_key])
+        pieces = [linked(unigrams)] if order == 1 else list(snapshot.map(read, parents_of_order(snapshot, order)))
+        keys = np.concatenate([piece[0] for piece in pieces])
+        by_key = sort_order(keys)
+        keys = keys.take(by_key)
+        parent = keys // size
+        counts = np.concatenate([piece[1] for piece in pieces]).take(by_key)
+        levels.append(Level(parent.astype(np.int32), (keys - parent * size).astype(np.int32), counts))
+        if order < depth:
+            above = NodeIndex(np.concatenate([piece[2] for piece in pieces]).take(by_key))
     return Batch(levels)
-
-
-def used_words(snapshot: Snapshot, vocabulary: Vocabulary) -> Array:
-    """Which words stand in some n-gram. As a rule all have a unigram, and no more is read."""
-    is_used = np.zeros(len(vocabulary.words), bool)
-    with snapshot.connection() as connection:
-        if snapshot.totals[0].types == len(is_used):
-            return ~is_used
-        (ids,) = fetch_columns(connection, "SELECT word_id FROM nodes WHERE parent_id = 0", {}, ["word_id"])
-        is_used[vocabulary.index_by_id[ids]] = True
-        doubtful = np.flatnonzero(~np.append(is_used, True)[vocabulary.index_by_id])
-        sql = "SELECT DISTINCT word_id FROM nodes WHERE +word_id IN (SELECT value FROM json_each(:ids))"
-        (ids,) = fetch_columns(connection, sql, {"ids": json_array(doubtful)}, ["word_id"])
-    is_used[vocabulary.index_by_id[ids]] = True
-    return is_used

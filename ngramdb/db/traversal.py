@@ -1,7 +1,8 @@
 """The one way out: a recursive CTE, read a range of siblings at a time, becomes batches in depth-first order."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ngramdb.batch import Batch, Level
 from ngramdb.db.rows import CHILDREN, NodeIndex, Rows, damaged, fetch_children, fetch_rows
 from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
+from ngramdb.db.vocab import Vocabulary, load_vocabulary
 
 _DESCENDANTS = f"""
 WITH RECURSIVE below (depth, id, parent_id, word_id, count) AS (
@@ -28,6 +30,21 @@ _ROOM_FOR_ERROR = 4
 """How many times its expected size a batch may have before it is given up and read in parts."""
 
 
+def load_top(snapshot: Snapshot) -> tuple[Vocabulary, Rows]:
+    """What a walk of the whole trie starts from: all words, and all unigrams. Both are read at once."""
+
+    def words() -> Vocabulary:
+        with snapshot.connection() as connection:
+            return load_vocabulary(connection)
+
+    loaders: list[Callable[[], Any]] = [
+        words,
+        lambda: fetch_children(snapshot, NodeIndex(np.array([ROOT])).ranges(), with_ids=True),
+    ]
+    vocabulary, unigrams = snapshot.map(lambda load: load(), loaders)
+    return vocabulary, unigrams
+
+
 class Walk:
     """Batches that are merged over `index_by_id`, which maps word ids to the order that siblings should have.
 
@@ -41,8 +58,8 @@ class Walk:
         self._batch_nodes = snapshot.budget.batch_nodes
         self._total = sum(totals.types for totals in snapshot.totals[:depth])
 
-    def whole(self) -> Generator[Batch, None, None]:
-        return self._checked(self._under((), self._children_of(ROOT, 0), self._total))
+    def whole(self, unigrams: Rows) -> Generator[Batch, None, None]:
+        return self._checked(self._under((), self._in_order(unigrams), self._total))
 
     def subtrie(self, word_ids: list[int]) -> Generator[Batch, None, None]:
         """The node that these words spell, if there is one, and all below it."""
@@ -63,9 +80,8 @@ class Walk:
                 raise damaged("it has more nodes than its totals say")
             yield batch
 
-    def _children_of(self, node_id: int, depth: int) -> Rows:
-        rows = fetch_children(self._snapshot, NodeIndex(np.array([node_id])).ranges(), with_ids=depth + 1 < self._depth)
-        return rows.select(sort_order(self._word_indexes(rows)))
+    def _in_order(self, siblings: Rows) -> Rows:
+        return siblings.select(sort_order(self._word_indexes(siblings)))
 
     def _under(self, prefix: tuple[int, ...], siblings: Rows, expected: float) -> Iterator[Batch]:
         sizes = _expected_sizes(siblings.counts, expected)
@@ -87,7 +103,8 @@ class Walk:
                 alone = Level(np.zeros(1, np.int64), self._word_indexes(rows), rows.counts)
                 yield Batch([alone], prefix)
                 longer = (*prefix, int(alone.word[0]))
-                yield from self._under(longer, self._children_of(int(rows.id[0]), len(longer)), size)
+                children = fetch_children(self._snapshot, NodeIndex(rows.id).ranges(), with_ids=True)
+                yield from self._under(longer, self._in_order(children), size)
 
     def _read(self, prefix: tuple[int, ...], top: Rows) -> Batch | None:
         """The siblings with all below them, or None if that is too much."""

@@ -23,7 +23,7 @@ _ROWS_A_STATEMENT = (1024, 32, 1)
 # cost no look-up at all. A count past the limit becomes NULL, which the table refuses.
 _UPSERT = """
 INSERT OR FAIL INTO nodes (id, parent_id, word_id, count)
-SELECT ? + column1, {parent_id}, {word_id}, column3 FROM (VALUES {rows}) WHERE true
+SELECT ? + column1, ? + (column2 >> ?), column2 >> ? & ?, {count} FROM (VALUES {rows}) WHERE true
 ON CONFLICT (parent_id, word_id) DO UPDATE
 SET count = CASE WHEN count + excluded.count < {limit} THEN count + excluded.count END
 WHERE met(excluded.id, id)
@@ -84,14 +84,24 @@ class _Writer:
         return unsorted
 
     def _execute(self, keys: Array, counts: Array) -> None:
+        """Binding a value costs a tenth of a row's time, so where there is room the count rides below the key."""
+        base, word_bits = int(keys[0]) >> self._keys.word_bits, self._keys.word_bits
+        keys = keys - (base << word_bits)
+        count_bits = int(counts.max()).bit_length()
+        is_packed = counts.dtype.kind == "i" and int(keys[-1]).bit_length() + count_bits < 64
+        columns = [keys << count_bits | counts] if is_packed else [keys, counts]
+        shift = count_bits * is_packed
+        layout = [base, shift + word_bits, shift, (1 << word_bits) - 1, *[(1 << shift) - 1] * is_packed]
         execute = driver(self._connection).execute
         done = 0
         try:
             for size in _ROWS_A_STATEMENT:
+                sql = _statement(size, is_packed)
                 while done + size <= len(keys):
-                    values = [self.next_id + done] * (2 * size + 1)
-                    values[1::2], values[2::2] = keys[done : done + size].tolist(), counts[done : done + size].tolist()
-                    execute(_statement(size, self._keys), values)
+                    values = [self.next_id + done, *layout, *[0] * (size * len(columns))]
+                    for at, column in enumerate(columns):
+                        values[1 + len(layout) + at :: len(columns)] = column[done : done + size].tolist()
+                    execute(sql, values)
                     done += size
         except sqlite3.IntegrityError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_CONSTRAINT_NOTNULL:
@@ -100,10 +110,9 @@ class _Writer:
 
 
 @cache
-def _statement(size: int, keys: Keys) -> str:
-    parent_id, word_id = keys.unpack_sql("column2")
-    rows = ",".join(f"({row},?,?)" for row in range(size))
-    return _UPSERT.format(parent_id=parent_id, word_id=word_id, rows=rows, limit=COUNT_LIMIT)
+def _statement(size: int, is_packed: bool) -> str:
+    rows = ",".join(f"({row},?)" if is_packed else f"({row},?,?)" for row in range(size))
+    return _UPSERT.format(count="column2 & ?" if is_packed else "column3", rows=rows, limit=COUNT_LIMIT)
 
 
 def _integers(values: Iterable[int]) -> Array:

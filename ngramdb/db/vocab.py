@@ -17,6 +17,7 @@ from ngramdb.errors import InputError
 
 _WORDS_A_QUERY = 2**15
 _WORDS_A_STATEMENT = 512
+_PARENTS_A_QUERY = 2**16
 _IN_ORDER = """
 SELECT group_concat(id), group_concat(word, ' ')
 FROM (SELECT id, word FROM vocab WHERE {where} ORDER BY word LIMIT {limit})
@@ -29,10 +30,11 @@ class Vocabulary(NamedTuple):
     words: Strings
     index_by_id: Array
 
-    def arranged(self, first: tuple[str, ...], wanted: Array) -> "Vocabulary":
-        """These words, and then the wanted ones of the rest."""
+    def arranged(self, first: tuple[str, ...], without_ids: Array) -> "Vocabulary":
+        """These words, and then the rest."""
         index = as_numpy(pc.index_in(self.words, value_set=strings(first)).fill_null(-1)).copy()
-        rest = wanted & (index < 0)
+        rest = index < 0
+        rest[self.index_by_id[without_ids]] = False
         index[rest] = len(first) + np.arange(rest.sum())
         words = pa.concat_arrays([strings(first), self.words.filter(rest)])
         return Vocabulary(words, np.append(index, np.int32(-1))[self.index_by_id])
@@ -70,6 +72,21 @@ def add_words(connection: Connection, words: Strings) -> Array:
             )
     ledger.update_state(connection, next_word_id=first_id + added)
     return ids
+
+
+def unused_ids(connection: Connection) -> Array:
+    """The words that stand in no n-gram. As a rule each word has a unigram, and then no node is read."""
+    sql = "SELECT (SELECT count(*) FROM vocab) = (SELECT total(types) FROM totals WHERE n = 1)"
+    if driver(connection).execute(sql).fetchall() == [(1,)]:
+        return np.zeros(0, np.int64)
+    state = ledger.load_state(connection)
+    is_unused = np.zeros(state.next_word_id, bool)
+    is_unused[fetch_columns(connection, "SELECT id FROM vocab", {}, ["id"])[0]] = True
+    sql = "SELECT word_id FROM nodes WHERE parent_id >= :first AND parent_id < :first + :size"
+    size = max(_PARENTS_A_QUERY, state.next_node_id >> 16)
+    for first in range(0, state.next_node_id, size):
+        is_unused[fetch_columns(connection, sql, {"first": first, "size": size}, ["word_id"])[0]] = False
+    return np.flatnonzero(is_unused)
 
 
 def remove_words(connection: Connection, ids: Array) -> None:

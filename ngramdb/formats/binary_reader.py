@@ -27,6 +27,7 @@ from ngramdb.text.fields import Fields
 
 _START = re.compile(MAGIC + rb"\nmaxorder ([0-9]{1,9})\n")
 _END_OF_WORDS = b"\n.\n"
+_DOUBLINGS = 3
 _LONGEST_NODE = 3 * WIDEST
 
 
@@ -152,7 +153,7 @@ class _Window:
             return parents, parents
         # One chain runs through all families: from the end of each, it jumps to the start of the next.
         starts, ends = first_child[parents], np.minimum(end[parents], self._size)
-        links = np.append(links, np.int32(0))
+        links = np.concatenate([links, [self._size + 1] * 2], dtype=np.intp)
         links[ends] = np.append(starts[1:], self._size + 1)
         chain = _follow(links, int(starts[0]))
         family = np.searchsorted(starts, chain, "right") - 1
@@ -185,9 +186,17 @@ class _Window:
 
 
 def _follow(links: Array, start: int) -> Array:
-    """`start, links[start], links[links[start]], ...` until one lies past the end. Links point forwards."""
-    chain = array("i", [start])
-    # The map reads the chain while `extend` grows it, so the whole walk runs inside the interpreter's C code.
+    """`start, links[start], links[links[start]], ...` while they lie before the last link, which leads to itself."""
+    last = len(links) - 1
+    jumps = [links]
+    for _ in range(_DOUBLINGS):
+        jumps.append(jumps[-1].take(jumps[-1], mode="clip"))
+    # The map reads the chain while `extend` grows it, so no Python code runs for a step. But it holds the GIL,
+    # which the store's writer needs; so it takes long jumps, and NumPy fills in the steps between.
+    far = array("q", [start])
     with suppress(IndexError):
-        chain.extend(map(operator.getitem, repeat(links.data), chain))
-    return np.frombuffer(chain, np.int32)
+        far.extend(map(operator.getitem, repeat(jumps.pop()[:last].data), far))
+    chain: Array = np.frombuffer(far, np.int64)
+    for jump in reversed(jumps):
+        chain = np.column_stack([chain, jump.take(chain, mode="clip")]).ravel()
+    return chain[: np.searchsorted(chain, last)]

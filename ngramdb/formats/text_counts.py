@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, Strings, as_text, concatenated, inverse, string, strings
+from ngramdb.arrays import Array, Strings, as_text, bounds_of, interleaved, inverse, string, strings
 from ngramdb.batch import Batch
 from ngramdb.settings import Count
 from ngramdb.text.blocks import Block
@@ -37,24 +37,28 @@ def render_lines(batch: Batch, words: Strings, *, only_order: int | None, min_co
     """A merged batch's lines, depth first."""
     if min_count:
         batch = batch.keeping([level.counts >= min_count for level in batch.levels])
-    ngram = strings([" ".join([*words.take(np.array(batch.prefix, int)).to_pylist(), ""])])
-    lines: list[Strings] = []
-    shown = []
-    for length, level in batch.numbered():
-        separator = string(" " if lines else "")
-        ngram = pc.binary_join_element_wise(ngram.take(level.parent), words.take(level.word), separator)
-        lines.append(pc.binary_join_element_wise(ngram, _line_endings(level.counts), string("")))
-        shown.append((level.counts >= min_count) & (only_order in (None, length)))
+    # A line is its context, its last word and its ending.
+    contexts = [strings([" ".join([*words.take(np.array(batch.prefix, int)).to_pylist(), ""])])]
+    last_words = [words.take(level.word) for level in batch.levels]
+    for level, own in zip(batch.levels[:-1], last_words, strict=False):
+        contexts.append(pc.binary_join_element_wise(contexts[-1].take(level.parent), own, string(" "), string("")))
+    firsts = bounds_of(np.array([len(texts) for texts in contexts]))
+    context = np.concatenate([level.parent + first for level, first in zip(batch.levels, firsts, strict=False)])
+    shown = [(level.counts >= min_count) & (only_order in (None, length)) for length, level in batch.numbered()]
     order = inverse(batch.depth_first_ranks())
-    return concatenated(pa.concat_arrays(lines).take(order[np.concatenate(shown)[order]]))
+    order = order[np.concatenate(shown).take(order)]
+    endings = _line_endings(np.concatenate([level.counts for level in batch.levels]).take(order))
+    return interleaved(
+        [(pa.concat_arrays(contexts), context.take(order)), (pa.concat_arrays(last_words), order), endings]
+    )
 
 
-def _line_endings(counts: Array) -> Strings:
-    """A tab, the shortest text that reads back as the count, and a newline."""
+def _line_endings(counts: Array) -> tuple[Strings, Array]:
+    """Texts of a tab, the shortest text that reads back as a count, and a newline; and which is each count's."""
     whole = counts.astype(np.int64, copy=False)
     rare = np.flatnonzero((whole >= _COMMON_COUNTS) | (whole != counts))
     texts = pc.if_else(whole[rare] == counts[rare], as_text(whole[rare]), as_text(counts[rare]))
     endings = pc.binary_join_element_wise(string("\t"), texts, string("\n"), string(""))
     chosen = whole.copy()
     chosen[rare] = _COMMON_COUNTS + np.arange(len(rare))
-    return pa.concat_arrays([_COMMON_ENDINGS, endings]).take(chosen)
+    return pa.concat_arrays([_COMMON_ENDINGS, endings]), chosen

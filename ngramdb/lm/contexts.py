@@ -29,7 +29,7 @@ class Estimator:
     """Whether interpolation too takes masses below `EPSILON` as none, which skews large models."""
 
     def estimate(self, context: Array, contexts: int, counts: Array, lower: Array, *, scale: bool = True) -> Estimate:
-        """For each child: its context, its count (0 to leave it out of everything) and the lower order's probability."""
+        """For each child: its context, its count (0 to ignore it) and the lower order's probability."""
 
         def by_context(values: Array) -> Array:
             return np.bincount(context, values, contexts)

@@ -19,7 +19,7 @@ from ngramdb.parallel import ordered_map
 from ngramdb.settings import BOS, EOS, PAUSE, Settings
 
 log = logging.getLogger(__name__)
-_ROWS_A_PART = 2**16
+_ROWS_A_PART = 2**17
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def check_fitness(
     sentence_end: int | None,
     force: bool,
 ) -> None:
-    """In the counts of a text, each n-gram's count is that of its continuations, and at least that of its precedents."""
+    """In a text, an n-gram's count is that of its continuations, and at least that of its precedents."""
     demanding = next((smoothing.method for smoothing in smoothings if smoothing.needs_true_counts), None)
     if demanding and any(level.counts.dtype.kind == "f" and (level.counts % 1).any() for level in levels):
         raise RefusedError(f"the counts are fractional, which {demanding} smoothing cannot use; {_WHAT_WORKS}")

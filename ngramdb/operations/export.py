@@ -11,10 +11,9 @@ import numpy as np
 from ngramdb.arrays import Array, as_numpy, inverse, strings
 from ngramdb.batch import Batch, Counts, word_columns
 from ngramdb.db.database import Database
-from ngramdb.db.scan import used_words
 from ngramdb.db.snapshot import Snapshot
-from ngramdb.db.traversal import Walk
-from ngramdb.db.vocab import find_ids, load_vocabulary
+from ngramdb.db.traversal import Walk, load_top
+from ngramdb.db.vocab import find_ids, load_vocabulary, unused_ids
 from ngramdb.errors import RefusedError
 from ngramdb.formats.binary_writer import write_binary
 from ngramdb.formats.text_counts import render_lines
@@ -30,12 +29,12 @@ def export(
     with database.snapshot() as snapshot:
         settings = snapshot.settings
         depth = only_order or settings.order
-        with snapshot.connection() as connection:
-            vocabulary = load_vocabulary(connection)
+        vocabulary, unigrams = load_top(snapshot)
         if binary:
             # Ids depend on nothing but the n-grams, so the same counts give the same bytes.
-            vocabulary = vocabulary.arranged(settings.special_words, used_words(snapshot, vocabulary))
-        walk = Walk(snapshot, vocabulary.index_by_id, depth).whole()
+            with snapshot.connection() as connection:
+                vocabulary = vocabulary.arranged(settings.special_words, unused_ids(connection))
+        walk = Walk(snapshot, vocabulary.index_by_id, depth).whole(unigrams)
         with closing(with_progress(walk, snapshot, depth, progress)) as batches:
             if binary:
                 chosen = (_for_binary(batch, only_order, min_count) for batch in batches)
@@ -55,11 +54,16 @@ def iterate(
             prefix_ids = find_ids(connection, strings(prefix)).tolist()
         if -1 in prefix_ids or len(prefix) > depth:
             return
-        only_ids = _words_under(snapshot, prefix_ids, depth) if prefix else None
-        with snapshot.connection() as connection:
-            words, index_by_id = load_vocabulary(connection, only_ids)
-        walk, spellings = Walk(snapshot, index_by_id, depth), as_numpy(words)
-        with closing(walk.subtrie(prefix_ids) if prefix else walk.whole()) as batches:
+        if prefix:
+            only_ids = _words_under(snapshot, prefix_ids, depth)
+            with snapshot.connection() as connection:
+                words, index_by_id = load_vocabulary(connection, only_ids)
+            batches = Walk(snapshot, index_by_id, depth).subtrie(prefix_ids)
+        else:
+            (words, index_by_id), unigrams = load_top(snapshot)
+            batches = Walk(snapshot, index_by_id, depth).whole(unigrams)
+        spellings = as_numpy(words)
+        with closing(batches):
             for batch in batches:
                 yield from _as_pairs(batch, spellings, depth if only_order else None)
 

@@ -6,9 +6,8 @@ from ngramdb.batch import Counts
 from ngramdb.db import ledger
 from ngramdb.db.database import Database
 from ngramdb.db.snapshot import Snapshot
-from ngramdb.db.traversal import Walk
+from ngramdb.db.traversal import Walk, load_top
 from ngramdb.db.upsert import add_counts
-from ngramdb.db.vocab import load_vocabulary
 from ngramdb.errors import RefusedError
 from ngramdb.kaldi.streams import is_same_file
 from ngramdb.operations.count import warn_if_pruned
@@ -30,9 +29,9 @@ def merge_stores(job: Job, paths: list[Name], *, again: bool) -> Added:
             if not again:
                 _refuse_shared_text(job, snapshot, other.name)
             with snapshot.connection() as source:
-                words, index_by_id = load_vocabulary(source)
                 ledger.copy_history(source, job.connection)
-            batches = Walk(snapshot, index_by_id, job.settings.order).whole()
+            (words, index_by_id), unigrams = load_top(snapshot)
+            batches = Walk(snapshot, index_by_id, job.settings.order).whole(unigrams)
             with running_ahead(with_progress(batches, snapshot, job.settings.order, job.progress)) as ahead:
                 added.new_ngrams += add_counts(job.connection, Counts(words, ahead))
             added.sentences += snapshot.state.sentences

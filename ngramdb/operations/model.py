@@ -10,7 +10,7 @@ from ngramdb.arrays import strings
 from ngramdb.counting.lexicon import sorted_distinct
 from ngramdb.db.database import Database
 from ngramdb.db.scan import load_trie
-from ngramdb.db.vocab import Vocabulary, load_vocabulary
+from ngramdb.db.traversal import load_top
 from ngramdb.errors import RefusedError
 from ngramdb.lm.estimate import Recipe, estimate
 from ngramdb.lm.model import LanguageModel
@@ -25,13 +25,12 @@ def estimate_model(database: Database, recipe: Recipe, vocab: Sequence[str] | No
         settings = snapshot.settings
         if not any(totals.tokens for totals in snapshot.totals[:order]):
             raise RefusedError(f"{database.name} has no counts up to order {order} to estimate a model from")
-        with snapshot.connection() as connection:
-            stored, index_by_id = load_vocabulary(connection)
+        (stored, index_by_id), unigrams = load_top(snapshot)
         if vocab is not None:
             stored, _ = restricted(stored, replace(settings, vocab=tuple(vocab), aliases={}))
         certain = strings([*settings.special_words, *((settings.vocab or ()) if vocab is None else vocab)])
         words, ranks = sorted_distinct(pa.concat_arrays([stored, certain]))
-        trie = load_trie(snapshot, Vocabulary(words, ranks[index_by_id]), order)
+        trie = load_trie(snapshot, ranks[index_by_id], unigrams, order)
         was_pruned = (snapshot.state.lowest_pruned_order or order + 1) <= order
     in_vocabulary = np.zeros(len(words), bool)
     in_vocabulary[ranks[len(stored) :]] = True

@@ -20,9 +20,10 @@ _NUMBER = re.compile(r"[-+]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,4}
 
 @dataclass(frozen=True)
 class Fields:
-    """The fields of all rows, end to end."""
+    """The fields of all rows, end to end. They are copied out of `pool` only when they are asked for."""
 
-    values: Strings
+    pool: Strings
+    at: Array
     lengths: Array
     line: Array
     """Each row's line, as `blame` counts lines."""
@@ -31,6 +32,10 @@ class Fields:
     @classmethod
     def of(cls, block: Block) -> "Fields":
         return cls(*split_lines(block.data), np.arange(block.lines), block.error)
+
+    @property
+    def values(self) -> Strings:
+        return pc.take(self.pool, self.at, boundscheck=False)
 
     def error(self, row: int, problem: str) -> InputError:
         return self.blame(int(self.line[row]), problem)
@@ -44,8 +49,11 @@ class Fields:
 
     def select(self, rows: Array) -> "Fields":
         """The rows that a mask keeps."""
-        values = self.values.filter(np.repeat(rows, self.lengths)) if self.lengths[~rows].any() else self.values
-        return replace(self, values=values, lengths=self.lengths[rows], line=self.line[rows])
+        if rows.all():
+            return self
+        return replace(
+            self, at=self.at[np.repeat(rows, self.lengths)], lengths=self.lengths[rows], line=self.line[rows]
+        )
 
     def without_blanks(self) -> "Fields":
         return self.select(self.lengths > 0)
@@ -53,11 +61,12 @@ class Fields:
     def pop(self, *, first: bool, rows: Array | None = None) -> tuple[Strings, "Fields"]:
         """Takes the first or last field off each row, or off those in a mask. None of them may be blank."""
         bounds = bounds_of(self.lengths)
-        rows = np.ones(len(self.lengths), bool) if rows is None else rows
-        taken = (bounds[:-1] if first else bounds[1:] - 1)[rows]
-        stays = np.ones(len(self.values), bool)
+        taken = bounds[:-1] if first else bounds[1:] - 1
+        taken = taken if rows is None else taken[rows]
+        stays = np.ones(len(self.at), bool)
         stays[taken] = False
-        return self.values.take(taken), replace(self, values=self.values.filter(stays), lengths=self.lengths - rows)
+        rest = replace(self, at=self.at.compress(stays), lengths=self.lengths - (1 if rows is None else rows))
+        return replace(self, at=self.at.take(taken)).values, rest
 
     def pop_counts(self, *, first: bool, fractional: bool) -> tuple[Array, "Fields"]:
         texts, rest = self.pop(first=first)
@@ -84,14 +93,14 @@ def parse_count(text: str, fractional: bool) -> Count:
     return check_count(Decimal(text), fractional)  # type: ignore[arg-type]
 
 
-def split_lines(data: bytes) -> tuple[Strings, Array]:
-    """The fields of newline-ended lines, and how many each line has."""
+def split_lines(data: bytes) -> tuple[Strings, Array, Array]:
+    """Newline-ended lines as fields and gaps that take turns; where the fields are; and how many each line has."""
     octets = np.frombuffer(data, np.uint8)
     is_space = np.ones(len(octets) + 1, bool)
     np.logical_or(octets == ord(" "), octets - np.uint8(ord("\t")) <= ord("\r") - ord("\t"), out=is_space[1:])
-    edges = np.flatnonzero(is_space[1:] != is_space[:-1])
-    starts = np.ascontiguousarray(edges[::2])
-    lengths = np.diff(np.searchsorted(starts, np.flatnonzero(octets == ord("\n"))), prepend=0)
-    # Between the edges, fields and gaps take turns.
-    fields_and_gaps = slices_of(data, edges if len(edges) else np.zeros(1, np.int64))
-    return fields_and_gaps.take(np.arange(0, len(edges), 2)), lengths
+    is_edge, is_newline = is_space[1:] != is_space[:-1], octets == ord("\n")
+    edges = np.flatnonzero(is_edge)
+    # Among the newlines and the fields' first bytes, the distance between two newlines gives the number of fields.
+    newlines_and_starts = is_newline.compress(is_newline | (is_edge & is_space[:-1]))
+    lengths = np.diff(np.flatnonzero(newlines_and_starts), prepend=-1) - 1
+    return slices_of(data, edges if len(edges) else np.zeros(1, np.int64)), np.arange(0, len(edges), 2), lengths

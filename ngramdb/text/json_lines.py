@@ -22,7 +22,7 @@ def json_fields(block: Block, field: str) -> Fields:
         _blame_a_record(block, records, field)
         raise block.error(0, "a record from here on repeats a field's name, or is nested too deeply")
     if not len(texts):
-        return Fields(texts, line, line, block.error)
+        return Fields(texts, line, line, line, block.error)
     if b"\\r" in block.data or b"\\u000" in block.data:
         if (row := pc.index(pc.match_substring(texts, "\0"), True).as_py()) >= 0:
             raise block.error(int(line[row]), "text holds no NUL")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Strings, strings
+from ngramdb.arrays import Strings, as_numpy, strings
 from ngramdb.errors import quoted
 from ngramdb.parallel import ordered_map
 from ngramdb.settings import Budget, Name, Reading, Settings
@@ -71,4 +71,4 @@ def _spelled(fields: Fields, ids: Strings, words: Strings) -> Fields:
     if found.null_count:
         at = pc.index(found.is_null(), True).as_py()
         raise fields.error_at_value(at, f"{quoted(fields.values[at].as_py())} is not an id in the symbol table")
-    return replace(fields, values=words.take(found))
+    return replace(fields, pool=words, at=as_numpy(found))

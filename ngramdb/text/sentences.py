@@ -134,7 +134,10 @@ def _respace(texts: Strings, tokenizer: Tokenizer) -> tuple[Strings, Array] | No
         return None
     text = joined(texts, "\n") + "\n"
     spaced = tokenizer.spaced(text)
-    return None if spaced == text else split_lines(spaced.encode())
+    if spaced == text:
+        return None
+    pool, at, lengths = split_lines(spaced.encode())
+    return pool.take(at), lengths
 
 
 def _expand(sentences: Sentences, words: Strings, words_each: Array) -> Sentences:
