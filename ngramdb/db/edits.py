@@ -104,10 +104,10 @@ def prune(
         if losses and not dry_run:
             raw.execute("DELETE FROM nodes")
             raw.execute("INSERT INTO nodes SELECT * FROM temp.kept")
-            _drop_unused_words(connection)
             for n, (_, kept) in losses.items():
                 ledger.set_totals(connection, n, *kept)
             ledger.note_pruned(connection, min(losses))
+            _drop_unused_words(connection)
     return sum(lost for lost, _ in losses.values())
 
 

@@ -1,0 +1,1 @@
+"""Times ngramdb beside its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,48 @@
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks import commands, library, scale, texts
+from benchmarks.harness import Bench
+
+SUITES = {
+    suite.__name__.replace("_", "-"): suite
+    for suite in (
+        commands.count,
+        commands.count_order_5,
+        commands.flags,
+        commands.update,
+        commands.export,
+        commands.operations,
+        commands.questions,
+        commands.models,
+        commands.shapes,
+        library.library,
+        library.token_trie,
+        scale.scale,
+    )
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Times ngramdb beside its peers, in TMPDIR.")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"from {', '.join(SUITES)}; default: count")
+    parser.add_argument("--text", type=Path, help="UTF-8 text, one sentence a line; default: a generated one")
+    parser.add_argument("--words", type=int, default=13_500_000, help="the size of the generated text")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - SUITES.keys():
+        parser.error(f"unknown suites: {', '.join(unknown)}")
+    source = arguments.text and arguments.text.resolve()
+    with tempfile.TemporaryDirectory(prefix="ngramdb-benchmarks-") as folder:
+        os.chdir(folder)
+        if source:
+            texts.level_the_field(source, "text.txt")
+        else:
+            texts.generate("text.txt", arguments.words, texts.as_words)
+        for name in arguments.suites or ["count"]:
+            SUITES[name](Bench(arguments.rounds))
+
+
+main()

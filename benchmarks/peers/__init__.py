@@ -1,0 +1,1 @@
+"""Programs that do the same jobs. Each runs as a process of its own."""

@@ -1,0 +1,34 @@
+"""Ten times the size, on generated text."""
+
+from benchmarks import texts
+from benchmarks.commands import bulk_operations, count_into, on_a_copy
+from benchmarks.harness import Bench, shell
+from ngramdb import NgramStore
+
+
+def scale(bench: Bench) -> None:
+    words = int(shell("wc -w < text.txt"))
+    each_ngram = []
+    for name, size in ("small", words), ("large", 10 * words):
+        texts.generate(f"{name}.txt", size, texts.as_words)
+        timings = bench.race(f"{size:,} words", bulk_operations(f"{name}.txt", f"{name}.db"))
+        ngrams = _describe(f"{name}.db")
+        each_ngram.append({job: timing.seconds / ngrams for job, timing in timings.items()})
+    for job, small in each_ngram[0].items():
+        print(f"{job}: {each_ngram[1][job] / small:.2f} times the small run's time for each n-gram")
+    shell("rm ours.txt ours.bin")
+
+    texts.generate("second.txt", 10 * words, texts.as_words, seed=1)
+    bench.race("a second text as large", {"count": on_a_copy("count second.txt", "large.db")})
+    _describe("copy.db")
+    bench.race("order 5", {"count --memory 256M": count_into("copy.db", "large.txt --order 5 --memory 256M")})
+    _describe("copy.db")
+
+
+def _describe(path: str) -> int:
+    with NgramStore(path) as store:
+        info = store.info()
+        ((word_bytes,),) = store.sql("SELECT sum(length(CAST(word AS BLOB))) FROM vocab")
+    words = f"{info.totals[0].types:,} distinct words of {word_bytes / 1e6:.0f} MB"
+    print(f"\n{info.ngrams:,} n-grams in {info.file_size / 1e6:,.0f} MB; {words}")
+    return info.ngrams
