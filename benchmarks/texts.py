@@ -30,7 +30,7 @@ def generate(path: str, words: int, spell: Callable[[Array], Strings], separator
                 mixed = (ranks[place - 1] * np.uint64(1021) + chance.zipf(1.7, lines).astype(np.uint64)) * _MIX
                 favourite = ((mixed ^ mixed >> np.uint64(29)) * _MIX >> np.uint64(11)) / 2**53
                 draw = np.where(chance.random(lines) < 0.6, favourite, chance.random(lines))
-                ranks[place] = np.minimum(8 * ((1 - draw) ** -3.6 - 1), 2**40)
+                ranks[place] = np.minimum(5 * ((1 - draw) ** -5.2 - 1), 2**34)
             lengths = chance.integers(1, _LONGEST_LINE, lines, endpoint=True)
             tokens = ranks[1:].T[np.arange(_LONGEST_LINE) < lengths[:, None]].astype(np.int64)
             sentences = join_each(spell(tokens), lengths, separator)

@@ -103,6 +103,15 @@ def test_sql_may_not_break_the_format(store, query):
     assert store.check() == []
 
 
+def test_long_results_stream_whole(store):
+    expected = sorted((len(key), " ".join(key), value) for key, value in COUNTS.items())
+    assert sorted(store.sql("SELECT * FROM ngrams")) == expected
+    with store.transaction():
+        rows = store.sql("SELECT * FROM ngrams")
+        store.add("new")
+        assert sorted(rows) == expected
+
+
 def test_results_reach_pandas_and_polars(store):
     import polars
 

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -73,18 +73,13 @@ def read(database: Database, sql: str, parameters: Parameters, attach: Mapping[s
                 raw.execute("BEGIN")
             for name in "main", *attach:
                 run_patiently(raw, 'SELECT 1 FROM "{}".sqlite_master LIMIT 1'.format(name.replace('"', '""')))
-            raw.execute("PRAGMA query_only = ON")
-            try:
-                with _users_statement(raw):
-                    cursor = raw.execute(sql, parameters)
-            finally:
-                raw.execute("PRAGMA query_only = OFF")
-            try:
+            with _read_only(raw), _users_statement(raw), closing(raw.execute(sql, parameters)) as cursor:
                 yield _header(cursor)
-                with _blaming_the_query():
+                if not database.is_writing:
                     yield from cursor
-            finally:
-                cursor.close()
+                    return
+                rows = cursor.fetchall()  # The transaction's own connection must not stay read-only.
+        yield from rows
 
     return QueryResult(header_and_rows())
 
@@ -104,6 +99,15 @@ def write(database: Database, sql: str, parameters: Parameters) -> QueryResult:
         if ledger.is_stale(connection) and (problems := reconcile(connection)):
             log.warning("%s is now damaged (%s); run 'ngramdb check'", database.name, problems[0])
     return QueryResult(row for row in rows)
+
+
+@contextmanager
+def _read_only(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("PRAGMA query_only = ON")
+    try:
+        yield
+    finally:
+        connection.execute("PRAGMA query_only = OFF")
 
 
 def _header(cursor: sqlite3.Cursor) -> tuple[str, ...]:

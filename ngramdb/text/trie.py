@@ -1,7 +1,6 @@
 """Cutting known tokens out of running text."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
 from typing import Any
 
 from ahocorasick_rs import AhoCorasick, MatchKind
@@ -32,7 +31,7 @@ class TokenTrie:
 
     def split(self, text: str) -> list[str]:
         """The tokens and the text between them, which join back into `text`."""
-        return list(filter(None, self.partition(text)))
+        return [piece for piece in self.partition(text) if piece]
 
     def partition(self, text: str) -> list[str]:
         """Like `split`, but with the empty gaps kept, so that the tokens stand at the odd indexes."""
@@ -40,9 +39,13 @@ class TokenTrie:
             return [text]
         if self._automaton is None:
             self._automaton = AhoCorasick(list(self._tokens), matchkind=MatchKind.LeftmostLongest, store_patterns=False)
-        cuts = list(chain.from_iterable(self._automaton.find_matches_as_indexes(text)))
-        del cuts[::3]  # Each match is (token, start, end).
-        return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
+        pieces: list[str] = []
+        at = 0
+        for _, start, end in self._automaton.find_matches_as_indexes(text):
+            pieces += text[at:start], text[start:end]
+            at = end
+        pieces.append(text[at:])
+        return pieces
 
     @property
     def data(self) -> dict[str, Any]:

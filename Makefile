@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: demo test lint install-check kills docs bench
+
+demo: $(VENV)/.base
+	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && cp examples/harbour.txt "$$folder" && cd "$$folder" && \
+	PATH="$(BIN):$$PATH" && set -ex && \
+	ngramdb count harbour.txt && \
+	ngramdb get "the boats" "in the beginning" && \
+	ngramdb next "of the" && \
+	ngramdb top -n 5 && \
+	ngramdb lm -o model.arpa && \
+	ngramdb ppl model.arpa harbour.txt
+
+test: $(VENV)/.test
+	"$(BIN)/pytest" -n auto
+
+lint: $(VENV)/.lint
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+install-check:
+	PYTHON="$(PYTHON)" bash .ci/install-check
+
+kills: $(VENV)/.test
+	KILLS=200 "$(BIN)/pytest" -n auto tests/test_crashes.py::test_a_kill_at_any_moment
+
+# Rewrites the command reference, and the output of the examples in the docs.
+docs: $(VENV)/.test
+	UPDATE_DOCS=1 "$(BIN)/pytest" tests/test_docs.py
+
+bench: $(VENV)/.bench
+	"$(BIN)/python" -m benchmarks $(ARGS)
+
+$(VENV)/.base: pyproject.toml
+	"$(PYTHON)" -m venv "$(VENV)"
+	"$(BIN)/pip" install --quiet --editable .
+	@touch $@
+
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.kenlm: $(VENV)/.%: $(VENV)/.base
+	"$(BIN)/pip" install --quiet --editable ".[$*]"
+	@touch $@

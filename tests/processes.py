@@ -1,0 +1,51 @@
+"""Real `ngramdb` processes, for the tests of crashes and of concurrent users."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+
+from reference import exported
+
+from ngramdb import NgramStore
+
+NGRAMDB = [sys.executable, "-m", "ngramdb"]
+PATIENCE = 120
+
+
+@contextmanager
+def started(*arguments, **options):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*NGRAMDB, *map(str, arguments)], **pipes | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def finished(*arguments, **options):
+    return subprocess.run([*NGRAMDB, *map(str, arguments)], capture_output=True, timeout=PATIENCE, **options)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def contents(path="ngrams.db"):
+    """The counts and statistics of a sound store, or None where there is no store."""
+    if not os.path.exists(path):
+        return None
+    with NgramStore(path) as store:
+        assert store.check() == []
+        info = store.info()
+        return exported(store), info.sentences, len(info.history)
+
+
+def plain_sql(sql, path="ngrams.db"):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(sql).fetchall()

@@ -1,0 +1,171 @@
+"""What all commands share: exit codes, outputs, terminals and start-up."""
+
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import reference
+import typer.main
+from processes import NGRAMDB, PATIENCE, finished, plain_sql, started
+from reference import write
+
+import ngramdb
+from ngramdb.commands.main import app
+
+NEED_A_STORE = [
+    *(["get", "a"], ["get", "-"], ["next", "a"], ["top"], ["sql", "SELECT 1"], ["sql", "--write", "SELECT 1"]),
+    *(["info"], ["vocab"], ["dump"], ["check"], ["export", "-o", "out"], ["lm", "-o", "out"], ["sum"]),
+    *(["prune", "--min-count", 2], ["set", "a", 1], ["remove", "a"], ["clear", "--yes"]),
+]
+
+
+def on_a_terminal(*arguments, typed=b""):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen([*NGRAMDB, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        os.write(ours, typed)
+        shown = b""
+        with suppress(OSError):
+            while data := os.read(ours, 4096):
+                shown += data
+    os.close(ours)
+    return shown.decode().replace("\r\n", "\n")
+
+
+@pytest.mark.parametrize("command", NEED_A_STORE, ids=lambda command: command[0])
+def test_a_missing_store_is_said_and_nothing_is_created(run, command):
+    assert "no store at ngrams.db" in run.fails(*command, stdin="")
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("command", [["count", "-"], ["get", "a"], ["clear", "--yes"]], ids=lambda command: command[0])
+def test_other_files_are_refused_untouched(run, command):
+    write("notes.txt", "my notes\n" * 100)
+    plain_sql("CREATE TABLE nodes (x)", "other.db")
+    plain_sql("PRAGMA journal_mode = WAL", "other.db")
+    for name in "notes.txt", "other.db":
+        before = Path(name).read_bytes()
+        assert "not an ngramdb store" in run.fails(*command, "--db", name, stdin="a")
+        assert Path(name).read_bytes() == before
+    assert "not a file" in run.fails(*command, "--db", ".", stdin="a")
+    assert sorted(os.listdir()) == ["notes.txt", "other.db"]
+
+
+@pytest.mark.parametrize("name", ["a b?#%20é.db", ":memory:", "file:x"])
+def test_any_path_names_a_store(run, monkeypatch, name):
+    monkeypatch.setenv("NGRAMDB_PATH", write(name, ""))
+    for _ in range(2):
+        run("count", "-", stdin="a")
+    assert (run.counts()["a"], os.listdir()) == (2, [name])
+    assert "No such file" in run.fails("count", "-", "--db", "nowhere/x.db", stdin="a")
+
+
+@pytest.mark.parametrize("command", [["export"], ["lm"], ["vocab"], ["get", "a"]], ids=lambda command: command[0])
+def test_an_output_may_not_be_a_store(run, command):
+    run("count", "-", stdin="a")
+    run("count", "-", "--db", "other.db", stdin="a")
+    os.symlink("ngrams.db", "link")
+    for output in "ngrams.db", "link", "ngrams.db-wal", "other.db":
+        assert "choose another name" in run.fails(*command, "-o", output)
+    assert run.counts() == run.counts("--db", "other.db")
+
+
+def test_an_output_keeps_its_link_and_its_permissions(run):
+    run("count", "-", stdin="a")
+    os.symlink(write("real", ""), "link")
+    os.chmod("real", 0o600)
+    run("get", "a", "-o", "link")
+    assert (Path("real").read_text(), os.stat("real").st_mode & 0o777) == ("a\t1\n", 0o600)
+
+
+@pytest.mark.parametrize(
+    "command", [["export"], ["export", "--binary"], ["sql", "SELECT * FROM ngrams"], ["lm"], ["dump"]]
+)
+def test_a_closed_pipe_ends_quietly(store, command):
+    store.count_sentences(reference.zipfian(15_000, vocabulary=5000))
+    with started(*command) as process:
+        process.stdout.read(10)
+        process.stdout.close()
+        assert (process.wait(PATIENCE), process.stderr.read()) == (0, b"")
+
+
+@pytest.mark.parametrize(
+    "arguments", [["count"], ["count", "a", "--order", 31], ["count", "a", "--memory", 5], ["set", "a"]]
+)
+def test_wrong_usage_exits_with_2(run, arguments):
+    assert run.fails(*arguments, status=2).startswith("Error: ")
+
+
+def test_version_and_the_launcher():
+    launched = subprocess.check_output([sys.executable, reference.ROOT / "cli.py", "--version"], text=True)
+    assert launched == f"ngramdb {ngramdb.__version__}\n"
+
+
+@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
+def test_each_commands_help_has_an_example(run, name):
+    assert f"ngramdb {name}" in run(name, "--help").stdout.partition("Example:")[2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unused"),
+    [(["--help"], {"sqlalchemy", "sqlite3"}), (["get", "a"], set())],
+)
+def test_short_commands_load_only_what_they_use(store, arguments, unused):
+    store.add("a")
+    lines = finished(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr.decode().splitlines()
+    loaded = {line.rpartition("|")[2].strip() for line in lines}
+    assert "typer" in loaded
+    assert not loaded & {*unused, "numpy", "pyarrow", "alembic", "rich", "xopen", "filelock", "psutil", "humanfriendly"}
+
+
+def test_the_locale_changes_nothing(store):
+    store.count_sentences(["a a! B é"])
+    for locale in "C", "POSIX", "en_US.UTF-8":
+        assert finished("export", env=os.environ | {"LC_ALL": locale}).stdout == reference.exported(store)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["top", "--order", "1"],
+        ["next", "<s>"],
+        ["vocab"],
+        ["vocab", "--json"],
+        ["dump"],
+        ["export"],
+        ["lm"],
+        ["split", "a.txt"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_words_reach_a_terminal_as_text(store, command):
+    store.count_files(write("a.txt", "[noise]\n[/bold]\n\x1b[31m\x9bred\n"))
+    shown = on_a_terminal(*command)
+    assert all(word in shown for word in ("[noise]", "[/bold]", "[31m\\x9bred"))
+    assert "\x1b" not in shown
+
+
+def test_what_a_terminal_shows():
+    assert "reading" in on_a_terminal("count", write("a.txt", "a b\na b\na 語\n"))
+    assert on_a_terminal("next", "a").splitlines() == [
+        "word  count   share",
+        "────  ─────  ──────",
+        "b         2  66.67%  " + "█" * 24,
+        "語        1  33.33%  " + "█" * 12,
+    ]
+    assert "log scale" in on_a_terminal("info", "--zipf")
+    assert "not sent to a terminal" in on_a_terminal("export", "--binary")
+    assert "\\x1b" in on_a_terminal("count", "no\x1bfile")
+
+
+def test_clear_asks_first(run):
+    run("count", "-", stdin="a")
+    assert "Remove all 6 n-grams" in on_a_terminal("clear", typed=b"n\n")
+    assert run.counts() != {}
+    on_a_terminal("clear", typed=b"y\n")
+    assert run.counts() == {}

@@ -1,0 +1,135 @@
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+import reference
+from processes import PATIENCE, finished, plain_sql, started
+from reference import text_of, write
+
+from ngramdb import NgramStore
+from ngramdb.db import database
+
+LINES = reference.zipfian(3000)
+
+
+def test_readers_see_the_last_commit_while_a_write_runs(run):
+    run("count", "-", stdin="a")
+    with NgramStore(memory=2**20) as store, store.transaction():
+        store.count_sentences([*LINES, "a"])
+        assert finished("get", "a").stdout == b"a\t1\n"
+        assert finished("export", "--only-order", 1).stdout == b"</s>\t1\n<s>\t1\na\t1\n"
+        assert plain_sql("SELECT count(*) FROM grams1") == [(3,)]
+        if shutil.which("sqlite3"):
+            assert subprocess.check_output(["sqlite3", "ngrams.db", "SELECT count(*) FROM grams1"]) == b"3\n"
+    assert run.counts()["a"] == 2
+
+
+def test_an_export_is_one_snapshot():
+    with NgramStore() as writer, NgramStore(memory=2**20) as reader:
+        writer.count_sentences(LINES[:1])
+        writer.count_sentences(LINES[1:])
+        ngrams = reader.ngrams()
+        first = next(ngrams)
+        writer.count_sentences(LINES)
+        assert dict([first, *ngrams]) == reference.count(LINES, 3)
+
+
+def test_two_connections_are_not_used_if_a_commit_falls_between_them(monkeypatch):
+    begin_reading = database._begin_reading
+    with NgramStore() as writer, NgramStore(memory=2**20) as reader:
+        writer.count_sentences(LINES[:1])
+        writer.count_sentences(LINES[1:])
+        ngrams = reader.ngrams()
+
+        def begin_and_commit(connection):
+            monkeypatch.setattr(database, "_begin_reading", begin_reading)
+            begin_reading(connection)
+            writer.count_sentences(LINES)
+
+        monkeypatch.setattr(database, "_begin_reading", begin_and_commit)
+        assert dict(ngrams) == reference.count(LINES, 3)
+        assert reader["<s>"] == 2 * len(LINES)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_writer_says_that_it_waits(run, store, exists):
+    if exists:
+        run("count", "-", stdin="")
+    with ExitStack() as later:
+        with store.transaction():
+            store.add("a")
+            waiting = later.enter_context(started("count", write("a.txt", "a")))
+            assert b"waiting" in waiting.stderr.readline()
+        assert waiting.wait(PATIENCE) == 0
+    assert store["a"] == 2
+
+
+def test_eight_writers_on_a_store_that_does_not_exist_yet(run):
+    shared = write("shared.txt", "shared\n")
+    with ExitStack() as stack:
+        own = [write(f"{n}.txt", text_of(LINES[n::8])) for n in range(8)]
+        writers = [stack.enter_context(started("count", name, shared)) for name in own]
+        assert [writer.wait(PATIENCE) for writer in writers] == [0] * 8
+    assert [name for name in os.listdir() if name.startswith("ngrams")] == ["ngrams.db"]
+    assert run("export").stdout_bytes == reference.as_text(reference.count([*LINES, ["shared"]], 3))
+
+
+def test_whoever_closes_last_leaves_one_plain_file():
+    with NgramStore() as reader:
+        with NgramStore() as writer:
+            writer.add("a")
+            writer.add("a")
+            assert reader["a"] == 2
+        assert plain_sql("PRAGMA journal_mode") == [("wal",)]
+    assert os.listdir() == ["ngrams.db"]
+    assert plain_sql("PRAGMA journal_mode") == [("delete",)]
+
+
+def test_a_store_at_rest_is_read_by_a_user_who_may_not_write():
+    script = """
+import io, os, sqlite3, sys
+from ngramdb import NgramStore, StoreError
+with NgramStore("warm-up.db") as store:  # Loads all code while this user can still read it.
+    store.count_sentences(["a"]), store.export(io.BytesIO()), store.top(), store.check()
+if os.geteuid() == 0:
+    os.setuid(65534)
+print(sqlite3.connect(sys.argv[1]).execute("SELECT count FROM grams1 WHERE w1 = 'a'").fetchall())
+with NgramStore(sys.argv[1]) as store:
+    print(store["a"], len(list(store)), len(store.top()), store.check())
+    try:
+        store.add("a")
+    except StoreError as error:
+        print("may write" in str(error))
+"""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "ngrams.db")
+        for _ in range(2):
+            with NgramStore(path) as store:
+                store.count_sentences(["a"])
+        path.chmod(0o444), path.parent.chmod(0o555)
+        assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "[(2,)]\n2 6 1 []\nTrue\n"
+
+
+def test_opening_the_store_as_an_input_does_not_drop_its_locks(store):
+    store.add("a")
+    with store.transaction():
+        store.count_files(["ngrams.db", "."])
+        probe = "import sqlite3; sqlite3.connect('ngrams.db', timeout=0).execute('BEGIN IMMEDIATE')"
+        assert b"locked" in subprocess.run([sys.executable, "-c", probe], capture_output=True).stderr
+
+
+def test_a_writer_waits_for_a_long_reader_without_shutting_others_out(run):
+    run("count", "-", stdin="a")
+    with closing(sqlite3.connect("ngrams.db")) as reader, ExitStack() as later:
+        reader.execute("BEGIN").execute("SELECT * FROM nodes")
+        writer = later.enter_context(started("set", "a", 5))
+        assert b"waiting" in writer.stderr.readline()
+        assert finished("get", "a").stdout == b"a\t1\n"
+        reader.rollback()
+        assert writer.wait(PATIENCE) == 0

@@ -1,0 +1,83 @@
+"""The docs' examples are run, and the command reference is generated. `make docs` rewrites both."""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+import reference
+import typer.main
+
+from ngramdb.commands.main import app
+
+DOCS = reference.ROOT / "docs"
+PAGES = [reference.ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+CONSOLE = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
+RECIPE = re.compile(r"^```sql\n([^`]*)```\n\n```text\n[^`]*```", re.MULTILINE)
+SECONDS = re.compile(r"\d+\.\d s$", re.MULTILINE)
+
+
+def pages_with(marker):
+    return pytest.mark.parametrize(
+        "page", [page for page in PAGES if marker in page.read_text()], ids=lambda page: page.name
+    )
+
+
+@pytest.fixture(autouse=True)
+def beside_the_example():
+    shutil.copytree(reference.EXAMPLE.parent, "examples")
+
+
+def assert_current(page, text):
+    if os.environ.get("UPDATE_DOCS"):
+        page.write_text(text)
+    assert SECONDS.sub("", page.read_text()) == SECONDS.sub("", text), "the page is stale; run `make docs`"
+
+
+@pages_with("```console")
+def test_shell_examples(page):
+    def rerun(block):
+        transcript = ""
+        for command in re.findall(r"^\$ (.*)", block[1], re.MULTILINE):
+            result = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+            assert result.returncode == ("error: " in block[1] and "error: " in result.stdout), result.stdout
+            transcript += f"$ {command}\n{result.stdout}"
+        return f"```console\n{transcript}```"
+
+    assert_current(page, CONSOLE.sub(rerun, page.read_text()))
+
+
+@pages_with(">>> ")
+def test_python_examples(page):
+    examples = doctest.DocTestParser().get_doctest(page.read_text().replace("\n```", "\n"), {}, page.name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert (failed, attempted > 0) == (0, True)
+
+
+def test_sql_recipes(run):
+    run("count", reference.EXAMPLE)
+    run("count", "-", "--db", "other.db", stdin="the boats sank\nthe boats sank\nthe storm came\n")
+
+    def rerun(recipe):
+        rows = run("sql", "--attach", "other=other.db", recipe[1]).stdout
+        assert rows
+        return f"```sql\n{recipe[1]}```\n\n```text\n{rows}```"
+
+    text, recipes = RECIPE.subn(rerun, (DOCS / "sql.md").read_text())
+    assert recipes == text.count("```sql")
+    assert_current(DOCS / "sql.md", text)
+
+
+def test_the_command_reference(run):
+    introduction = (DOCS / "commands.md").read_text().partition("\n## count\n")[0]
+    names = typer.main.get_command(app).commands
+    sections = (f"\n## {name}\n\n```text\n{run(name, '--help').stdout}```\n" for name in names)
+    assert_current(DOCS / "commands.md", introduction + "".join(sections))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
