@@ -47,6 +47,37 @@ def concatenated(texts: Strings) -> memoryview:
     return memoryview(data or b"")[bounds[0] : bounds[-1]]
 
 
+class Growing:
+    """A column that grows in place. Joining its pieces at the end would take twice the memory."""
+
+    def __init__(self) -> None:
+        self._bytes = bytearray()
+        self._dtype: np.dtype[Any] = np.dtype(np.int64)
+
+    def extend(self, piece: Array) -> None:
+        self._bytes += np.ascontiguousarray(piece).data
+        self._dtype = piece.dtype
+
+    def done(self) -> Array:
+        return np.frombuffer(self._bytes, self._dtype)
+
+
+class GrowingStrings:
+    def __init__(self) -> None:
+        self.size = 0
+        self._text = bytearray()
+        self._offsets = Growing()
+        self._offsets.extend(np.zeros(1, np.int64))
+
+    def extend(self, piece: Strings) -> None:
+        self._offsets.extend(len(self._text) + np.cumsum(as_numpy(pc.binary_length(piece))))
+        self._text += concatenated(piece)
+        self.size += len(piece)
+
+    def done(self) -> Strings:
+        return slices_of(np.frombuffer(self._text, np.uint8), self._offsets.done())
+
+
 def interleaved(columns: Sequence[tuple[Strings, Array]]) -> memoryview:
     """Row after row, each column's text for that row. A column is some texts, and which of them each row has."""
     firsts = bounds_of(np.array([len(texts) for texts, _ in columns]))

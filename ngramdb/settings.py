@@ -135,7 +135,7 @@ class Budget:
     @property
     def pending_words(self) -> int:
         """Entries of blocks' word lists that wait to be merged into one."""
-        return self._share(160, cap=2**24)
+        return self._share(200, cap=2**24)
 
     @property
     def cache_bytes(self) -> int:

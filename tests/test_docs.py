@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
 import reference
@@ -70,10 +71,31 @@ def test_sql_recipes(run):
     assert_current(DOCS / "sql.md", text)
 
 
-def test_the_command_reference(run):
+def describe(name, command):
+    """A command's help and options, in a layout that does not depend on Typer's version."""
+    paragraphs = [text.removeprefix("\b\nExample:\n") for text in command.help.split("\n\n")]
+    prose = [f"```text\n{text[2:]}\n```" if text.startswith("\b") else text for text in paragraphs[:-1]]
+    hints = get_type_hints(command.callback).items()
+    kinds = [(name, kind) for name, hint in hints for kind in (hint, *get_args(hint))]
+    choices = {name: get_args(kind) for name, kind in kinds if get_origin(kind) is Literal}
+    rows = []
+    for parameter in command.params:
+        flags = [flag for flag in (*parameter.opts, *parameter.secondary_opts) if flag.startswith("-")]
+        value = parameter.metavar or "|".join(choices.get(parameter.name, ()))
+        value = value or ("" if flags else parameter.name.upper())
+        has_default = parameter.default not in (None, False, True, "", "-") and "[default" not in parameter.help
+        meaning = parameter.help + f"  [default: {parameter.default}]" * has_default
+        usage = f"{', '.join(flags)} {value}".strip() + "..." * (parameter.nargs == -1 and " " not in value)
+        rows.append(
+            "| " + " | ".join(cell.replace("|", "\\|") for cell in (f"`{usage}`", meaning.replace("<", "\\<"))) + " |"
+        )
+    table = ["\n".join(["| argument | meaning |", "| --- | --- |", *rows])] * bool(rows)
+    return "\n\n".join([f"\n## {name}", *prose, f"```sh\n{paragraphs[-1].strip()}\n```", *table]) + "\n"
+
+
+def test_the_command_reference():
     introduction = (DOCS / "commands.md").read_text().partition("\n## count\n")[0]
-    names = typer.main.get_command(app).commands
-    sections = (f"\n## {name}\n\n```text\n{run(name, '--help').stdout}```\n" for name in names)
+    sections = (describe(*item) for item in typer.main.get_command(app).commands.items())
     assert_current(DOCS / "commands.md", introduction + "".join(sections))
 
 

@@ -40,7 +40,7 @@ def count(
 
 @app.command("import")
 def import_(
-    files: Annotated[list[str], Argument(parser=opt.name, metavar="FILE...", help="Text or binary count files.")],
+    files: Annotated[list[str], Argument(parser=opt.name, metavar="FILE", help="Text or binary count files.")],
     db: opt.Db = opt.DEFAULT_DB,
     order: Annotated[int | None, opt.order_option(help="The store's order; longer n-grams are skipped.")] = None,
     vocab: opt.Vocab = None,
@@ -74,7 +74,7 @@ def import_(
 
 @app.command()
 def merge(
-    stores: Annotated[list[str], Argument(metavar="STORE...", help="Stores with the same settings.")],
+    stores: Annotated[list[str], Argument(metavar="STORE", help="Stores with the same settings.")],
     db: opt.Db = opt.DEFAULT_DB,
     again: opt.Again = False,
     memory: opt.Memory = DEFAULT_MEMORY,

@@ -80,7 +80,7 @@ def set_(
 
 @app.command()
 def remove(
-    ngrams: Annotated[list[str], Argument(metavar="NGRAM...", help="The n-grams to remove.")],
+    ngrams: Annotated[list[str], Argument(metavar="NGRAM", help="The n-grams to remove.")],
     db: opt.Db = opt.DEFAULT_DB,
     output: opt.Output = "-",
     as_json: opt.Json = False,

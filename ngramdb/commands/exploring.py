@@ -19,7 +19,7 @@ app = Typer()
 
 @app.command()
 def get(
-    ngrams: Annotated[list[str], Argument(metavar="NGRAM...", help="N-grams, or - for those on stdin's lines.")],
+    ngrams: Annotated[list[str], Argument(metavar="NGRAM", help="N-grams, or - for those on stdin's lines.")],
     db: opt.Db = opt.DEFAULT_DB,
     output: opt.Output = "-",
     as_json: opt.Json = False,
@@ -100,7 +100,7 @@ def _write_with_bars(stream: BinaryIO, columns: list[str], rows: Sequence[tuple[
 @app.command()
 def sql(
     query: Annotated[str, Argument(help="One SQL statement.")],
-    values: Annotated[list[str] | None, Argument(metavar="[VALUE]...", help="Text for each ? in the query.")] = None,
+    values: Annotated[list[str] | None, Argument(metavar="VALUE", help="Text for each ? in the query.")] = None,
     db: opt.Db = opt.DEFAULT_DB,
     parameter: Annotated[
         list[str] | None, Option("-p", "--param", metavar="NAME=VALUE", help="Text for :NAME.")

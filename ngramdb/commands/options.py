@@ -61,7 +61,7 @@ def order_option(*flags: str, help: str) -> Any:
 DEFAULT_DB = "ngrams.db"
 Db = Annotated[str, Option("--db", envvar="NGRAMDB_PATH", metavar="PATH", help="The store.")]
 Inputs = Annotated[
-    list[str], Argument(parser=name, metavar="INPUT...", help="Files, folders, -, 'command |' or ark:FILE.")
+    list[str], Argument(parser=name, metavar="INPUT", help="Files, folders, -, 'command |' or ark:FILE.")
 ]
 Output = Annotated[str, file_option("-o", "--output", help="Write here: a file, a compressed file or '| command'.")]
 Json = Annotated[bool, Option("--json", help="Write JSON.")]

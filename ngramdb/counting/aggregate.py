@@ -93,19 +93,20 @@ class _Buckets:
 
     def __init__(self, frequency: Array, count: int) -> None:
         self.count = count
-        total = max(1, frequency.sum())
-        self._start = (bounds_of(frequency) / total).astype(np.float32)
-        self._start[-1] = 0  # For `END`, which sorts first.
-        self._width = (frequency * count // total).astype(np.float32)
-        self._first_bucket = np.minimum(self._start[:-1] * count, count - 1).astype(np.uint16)
-        self._first_bucket[self._width > 1] += _IS_WIDE
+        start = bounds_of(frequency).astype(np.float32)
+        start /= max(1, start[-1])
+        self._start = start
+        self._first_bucket = np.minimum(start[:-1] * count, count - 1).astype(np.uint16)
+        self._first_bucket[frequency > 2 * frequency.sum() // count] += _IS_WIDE
 
     def of(self, windows: Windows) -> Array:
         bucket = self._first_bucket.take(windows.tokens).take(windows.starts)
         wide = np.flatnonzero(bucket >= _IS_WIDE)
         starts = windows.starts.take(wide)
-        within = self._start.take(windows.tokens.take(starts + 1)) * self._width.take(windows.tokens.take(starts))
-        bucket[wide] = np.minimum(bucket.take(wide) - _IS_WIDE + within.astype(np.uint16), self.count - 1)
+        first, second = windows.tokens.take(starts), np.maximum(windows.tokens.take(starts + 1), 0)
+        start = self._start.take(first)
+        place = start + (self._start.take(first + 1) - start) * self._start.take(second)
+        bucket[wide] = np.minimum(place * self.count, self.count - 1)
         return bucket
 
 

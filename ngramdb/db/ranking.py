@@ -8,8 +8,9 @@ import numpy as np
 from ngramdb.arrays import Array, strings
 from ngramdb.db import vocab
 from ngramdb.db.columns import json_array
-from ngramdb.db.rows import NodeIndex, Rows, fetch_children
+from ngramdb.db.rows import NodeIndex, Rows, fetch_children, fetch_siblings
 from ngramdb.db.scan import parents_of_order, scan, stacked
+from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.errors import RefusedError
 from ngramdb.results import Ranked
@@ -33,7 +34,7 @@ def most_frequent(snapshot: Snapshot, order: int, n: int, min_count: Count) -> l
 
 def collocations(snapshot: Snapshot, measure: Literal["pmi", "llr"], n: int, min_count: Count) -> list[Ranked]:
     """Bigrams of words; the sentence marks are no part of them, nor of the total."""
-    unigrams = stacked(list(scan(snapshot, 1, with_ids=True)))
+    unigrams = fetch_siblings(snapshot, ROOT)
     with snapshot.connection() as connection:
         marks = vocab.find_ids(connection, strings([BOS, EOS]))
     is_word = np.ones(snapshot.state.next_word_id, bool)

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, search, sort_order
+from ngramdb.arrays import Array, Growing, search, sort_order
 from ngramdb.db.columns import Keys, fetch_columns, json_ranges
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.errors import StoreError
+
+_SIBLINGS_A_PAGE = 2**17
 
 CHILDREN = """
 json_each(:parents) AS parents
@@ -59,7 +61,7 @@ def fetch_rows(snapshot: Snapshot, sql: str, parameters: Mapping[str, Any], id_s
     integers = [keys.pack_sql(), *filter(None, [id_sql])]
     with snapshot.connection() as connection:
         packed, *ids, counts = fetch_columns(connection, sql, parameters, integers, snapshot.settings.count_type)
-    return Rows(*keys.unpack(packed), ids[0] if ids else np.zeros(len(packed), np.int64), counts)
+    return Rows(*keys.unpack(packed), ids[0] if ids else np.broadcast_to(0, len(packed)), counts)
 
 
 def fetch_children(
@@ -67,6 +69,18 @@ def fetch_children(
 ) -> Rows:
     sql = f"SELECT nodes.* FROM {CHILDREN} WHERE {where}" + (" LIMIT :limit" if limit >= 0 else "")
     return fetch_rows(snapshot, sql, {"parents": parents, "limit": limit, **parameters}, "id" if with_ids else None)
+
+
+def fetch_siblings(snapshot: Snapshot, parent_id: int) -> Rows:
+    """All children of one node. There may be one for each word, so they are fetched in pages and kept small."""
+    sql = "SELECT * FROM nodes WHERE parent_id = :parent_id AND word_id >= :first AND word_id < :first + :size"
+    word_ids, ids, counts = Growing(), Growing(), Growing()
+    for first in range(0, snapshot.state.next_word_id, _SIBLINGS_A_PAGE):
+        page = fetch_rows(snapshot, sql, {"parent_id": parent_id, "first": first, "size": _SIBLINGS_A_PAGE}, "id")
+        word_ids.extend(page.word_id.astype(np.int32))
+        ids.extend(page.id)
+        counts.extend(page.counts)
+    return Rows(np.broadcast_to(parent_id, len(ids.done())), word_ids.done(), ids.done(), counts.done())
 
 
 def damaged(problem: str) -> StoreError:

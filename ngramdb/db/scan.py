@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngramdb.arrays import Array, bounds_of, ranges, sort_order
+from ngramdb.arrays import Array, Growing, bounds_of, ranges, sort_order
 from ngramdb.batch import Batch, Level
 from ngramdb.db.columns import fetch_columns, json_ranges
 from ngramdb.db.rows import NodeIndex, Rows, fetch_children
@@ -53,13 +53,15 @@ def load_trie(snapshot: Snapshot, index_by_id: Array, unigrams: Rows, depth: int
     for order in range(1, depth + 1):
         if not snapshot.totals[order - 1].types:
             break
-        pieces = [linked(unigrams)] if order == 1 else list(snapshot.map(read, parents_of_order(snapshot, order)))
-        keys = np.concatenate([piece[0] for piece in pieces])
+        columns = Growing(), Growing(), Growing()
+        for piece in [linked(unigrams)] if order == 1 else snapshot.map(read, parents_of_order(snapshot, order)):
+            for column, values in zip(columns, piece[: 2 + (order < depth)], strict=False):
+                column.extend(values)
+        keys, counts, ids = (column.done() for column in columns)
         by_key = sort_order(keys)
         keys = keys.take(by_key)
         parent = keys // size
-        counts = np.concatenate([piece[1] for piece in pieces]).take(by_key)
-        levels.append(Level(parent.astype(np.int32), (keys - parent * size).astype(np.int32), counts))
+        levels.append(Level(parent.astype(np.int32), (keys - parent * size).astype(np.int32), counts.take(by_key)))
         if order < depth:
-            above = NodeIndex(np.concatenate([piece[2] for piece in pieces]).take(by_key))
+            above = NodeIndex(ids.take(by_key))
     return Batch(levels)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ngramdb.arrays import Array, sort_order
 from ngramdb.batch import Batch, Level
-from ngramdb.db.rows import CHILDREN, NodeIndex, Rows, damaged, fetch_children, fetch_rows
+from ngramdb.db.rows import CHILDREN, NodeIndex, Rows, damaged, fetch_children, fetch_rows, fetch_siblings
 from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.vocab import Vocabulary, load_vocabulary
@@ -39,7 +39,7 @@ def load_top(snapshot: Snapshot) -> tuple[Vocabulary, Rows]:
 
     loaders: list[Callable[[], Any]] = [
         words,
-        lambda: fetch_children(snapshot, NodeIndex(np.array([ROOT])).ranges(), with_ids=True),
+        lambda: fetch_siblings(snapshot, ROOT),
     ]
     vocabulary, unigrams = snapshot.map(lambda load: load(), loaders)
     return vocabulary, unigrams
@@ -81,11 +81,16 @@ class Walk:
             yield batch
 
     def _in_order(self, siblings: Rows) -> Rows:
-        return siblings.select(sort_order(self._word_indexes(siblings)))
+        """Sorts them in place, since a copy could be as large as the vocabulary."""
+        indexes = self._word_indexes(siblings)
+        if (indexes[1:] < indexes[:-1]).any():
+            order = sort_order(indexes)
+            for column in siblings.word_id, siblings.id, siblings.counts:
+                column[:] = column.take(order)
+        return siblings
 
     def _under(self, prefix: tuple[int, ...], siblings: Rows, expected: float) -> Iterator[Batch]:
-        sizes = _expected_sizes(siblings.counts, expected)
-        parts = [(siblings.select(part), sizes[part].sum()) for part in _parts(sizes, self._batch_nodes)]
+        parts = [(siblings.select(part), size) for part, size in _parts(siblings.counts, expected, self._batch_nodes)]
 
         def read(part: tuple[Rows, float]) -> Batch | None:
             rows, size = part
@@ -103,7 +108,7 @@ class Walk:
                 alone = Level(np.zeros(1, np.int64), self._word_indexes(rows), rows.counts)
                 yield Batch([alone], prefix)
                 longer = (*prefix, int(alone.word[0]))
-                children = fetch_children(self._snapshot, NodeIndex(rows.id).ranges(), with_ids=True)
+                children = fetch_siblings(self._snapshot, int(rows.id[0]))
                 yield from self._under(longer, self._in_order(children), size)
 
     def _read(self, prefix: tuple[int, ...], top: Rows) -> Batch | None:
@@ -140,16 +145,14 @@ class Walk:
         return indexes
 
 
-def _expected_sizes(counts: Array, total: float) -> Array:
-    """Guesses each sibling's part of the nodes: a subtrie grows with its count, but more slowly."""
-    weights = counts.astype(np.float64) ** 0.8
-    weights = weights if weights.any() else np.ones(len(counts))
-    sizes: Array = 1 + weights * (max(total - len(counts), 0) / (weights.sum() or 1))
-    return sizes
-
-
-def _parts(sizes: Array, target: int) -> list[slice]:
-    """Runs of about the target's size. A larger sibling stands alone."""
-    is_first = np.diff((np.cumsum(sizes) - sizes) // target, prepend=-1) > 0
-    is_first |= sizes > target
-    return [slice(*ends) for ends in pairwise([*np.flatnonzero(is_first).tolist(), len(sizes)])]
+def _parts(counts: Array, total: float, target: int) -> list[tuple[slice, float]]:
+    """Runs of siblings with about `target` of the `total` nodes, and each run's size. A larger one stands alone."""
+    # A subtrie grows with its count, but more slowly.
+    sizes = counts.astype(np.float32) ** 0.8 if counts.any() else np.ones(len(counts), np.float32)
+    sizes *= max(total - len(counts), 0) / (sizes.sum() or 1)
+    sizes += 1
+    bounds = np.zeros(len(sizes) + 1)
+    np.cumsum(sizes, out=bounds[1:], dtype=np.float64)
+    large = np.flatnonzero(sizes > target)
+    cuts = {0, len(sizes), *np.searchsorted(bounds, np.arange(0, bounds[-1], target)), *large, *(large + 1)}
+    return [(slice(start, end), bounds[end] - bounds[start]) for start, end in pairwise(sorted(cuts))]

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from ngramdb.arrays import Array, Strings, as_numpy, joined, split_text, strings
+from ngramdb.arrays import Array, GrowingStrings, Strings, as_numpy, joined, split_text, strings
 from ngramdb.db import ledger
 from ngramdb.db.columns import fetch_columns, json_array, parse_integers
 from ngramdb.db.connection import driver
@@ -35,14 +34,17 @@ class Vocabulary(NamedTuple):
         index = as_numpy(pc.index_in(self.words, value_set=strings(first)).fill_null(-1)).copy()
         rest = index < 0
         rest[self.index_by_id[without_ids]] = False
-        index[rest] = len(first) + np.arange(rest.sum())
-        words = pa.concat_arrays([strings(first), self.words.filter(rest)])
-        return Vocabulary(words, np.append(index, np.int32(-1))[self.index_by_id])
+        index[rest] = np.arange(len(first), len(first) + rest.sum(), dtype=np.int32)
+        words = GrowingStrings()
+        words.extend(strings(first))
+        for start in range(0, len(rest), _WORDS_A_QUERY):
+            words.extend(self.words[start : start + _WORDS_A_QUERY].filter(rest[start : start + _WORDS_A_QUERY]))
+        return Vocabulary(words.done(), np.append(index, np.int32(-1))[self.index_by_id])
 
 
 def find_ids(connection: Connection, words: Strings) -> Array:
     """Each word's id, or -1. Sorted words are found faster."""
-    ids = np.full(len(words), -1)
+    ids = np.full(len(words), -1, np.int32)
     if not driver(connection).execute("SELECT 1 FROM vocab LIMIT 1").fetchall():
         return ids
     for start, some in _in_lists(words):
@@ -61,7 +63,7 @@ def add_words(connection: Connection, words: Strings) -> Array:
     first_id, added = ledger.load_state(connection).next_word_id, int(is_new.sum())
     if not added:
         return ids
-    ids[is_new] = first_id + np.arange(added)
+    ids[is_new] = np.arange(first_id, first_id + added, dtype=np.int32)
     for start, some in _in_lists(words if added == len(words) else words.filter(is_new)):
         # SQLite numbers a row one past the highest, so only the first needs its id: an id is never used again.
         driver(connection).execute("INSERT INTO vocab VALUES (?, ?)", (first_id + start, some[0]))
@@ -111,13 +113,13 @@ def load_vocabulary(connection: Connection, only_ids: Array | None = None) -> Vo
         sql = _IN_ORDER.format(where="id IN (SELECT value FROM json_each(?))", limit=-1)
         pages = iter(driver(connection).execute(sql, (json_array(only_ids),)).fetchall())
     index_by_id = np.full(ledger.load_state(connection).next_word_id, -1, np.int32)
-    parts, size = [strings([])], 0
-    for ids, words in pages:
+    words = GrowingStrings()
+    for ids, text in pages:
         if ids is not None:
-            parts.append(split_text(words, " "))
-            index_by_id[parse_integers(ids)] = size + np.arange(len(parts[-1]))
-            size += len(parts[-1])
-    return Vocabulary(pa.concat_arrays(parts), index_by_id)
+            page = split_text(text, " ")
+            index_by_id[parse_integers(ids)] = words.size + np.arange(len(page))
+            words.extend(page)
+    return Vocabulary(words.done(), index_by_id)
 
 
 def _all_words(connection: Connection) -> Iterator[tuple[str, str]]:

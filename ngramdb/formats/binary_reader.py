@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, Strings, as_numpy, search, strings
+from ngramdb.arrays import Array, Growing, GrowingStrings, Strings, as_numpy, search
 from ngramdb.batch import Batch, Level
 from ngramdb.errors import InputError
 from ngramdb.formats.varints import MAGIC, WIDEST, Numbers
@@ -83,7 +83,7 @@ class BinaryReader:
         raise InputError(f"{self._name}, byte {self._spool.size}: the file is cut short within its list of words")
 
     def _read_words(self, offset: int, encoding: str) -> tuple[Array, Strings]:
-        ids, words = [np.zeros(0, np.int64)], [strings([])]
+        ids, words, last_id = Growing(), GrowingStrings(), -1
         pieces = self._spool.pieces(0, self._trie_offset - len(b".\n"))
         for block in read_blocks(pieces, self._name, encoding, skip=offset):
             fields = Fields.of(block)
@@ -94,14 +94,17 @@ class BinaryReader:
             fields.require(as_numpy(pc.binary_length(fields.values)) <= MAX_WORD_BYTES, "a word is longer than 1 MiB")
             own = as_numpy(numbers.cast(pa.int64()))
             fields.require(own < 2**32, "the id is too large")
-            fields.require(np.diff(own, prepend=ids[-1][-1] if len(ids[-1]) else -1) > 0, "the ids must ascend")
-            ids.append(own)
-            words.append(fields.values)
-        return np.concatenate(ids), pa.concat_arrays(words)
+            fields.require(np.diff(own, prepend=last_id) > 0, "the ids must ascend")
+            ids.extend(own.astype(np.uint32))
+            words.extend(fields.values)
+            last_id = own[-1]
+        return ids.done(), words.done()
 
     def _word_indexes(self, ids: Array) -> Array:
         has_gaps = len(self._ids) and self._ids[-1] >= len(self._ids)
-        return search(self._ids, ids) if has_gaps else np.where(ids < len(self._ids), ids, -1)
+        if has_gaps:
+            return np.where(ids < 2**32, search(self._ids, ids.astype(np.uint32)), -1)
+        return np.where(ids < len(self._ids), ids, -1)
 
 
 class _Window:

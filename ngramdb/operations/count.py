@@ -8,8 +8,8 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
+import pyarrow.compute as pc
 
-from ngramdb.arrays import positions_in, strings
 from ngramdb.batch import Counts
 from ngramdb.counting.aggregate import Aggregation
 from ngramdb.counting.corpus import Corpus
@@ -74,11 +74,10 @@ def _count(job: Job, blocks: Generator[Sentences, None, None], names: list[str])
         oovs = int(corpus.frequency[is_oov].sum())
         corpus.rename(words)
 
-        marks = positions_in(corpus.words, strings([BOS, EOS]))
-        bos, eos = int(np.argmax(marks == 0)), int(np.argmax(marks == 1))
-        word_count = int(corpus.frequency[marks < 0].sum())
+        bos, eos = (pc.index(corpus.words, mark).as_py() for mark in (BOS, EOS))
         marker = SentenceMarker(bos if settings.sos else None, eos if settings.eos else None)
-        frequency = corpus.frequency.copy()
+        frequency = corpus.frequency
+        word_count = int(frequency.sum() - frequency[[bos, eos]].sum())
         frequency[[bos, eos]] += [corpus.rows * settings.sos, corpus.rows * settings.eos]
         aggregation = Aggregation(settings.order, settings.count_type, True, job.budget, job.progress)
         batches = aggregation.batches(marker.windows(corpus, settings.order), frequency, int(frequency.sum()))
