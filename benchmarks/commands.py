@@ -67,7 +67,7 @@ def _check_counts(order: int, *, with_ngt: bool) -> None:
 
     def read(path: str) -> pl.LazyFrame:
         schema = {"gram": pl.String, "count": pl.Int64}
-        return pl.scan_csv(path, separator="\t", has_header=False, quote_char=None, schema=schema)  # type: ignore[arg-type]
+        return pl.scan_csv(path, separator="\t", has_header=False, quote_char=None, schema=schema)
 
     shell(f"{NGRAMDB} export --db {order}.db -o ours.txt && {DUCKDB} export {order}.duckdb theirs.txt")
     ours, gram = digest(read("ours.txt")), pl.concat_str(pl.exclude("count").cast(pl.String), separator=" ")

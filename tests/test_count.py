@@ -98,6 +98,10 @@ def test_a_closed_vocabulary_with_aliases(run):
     assert "closed vocabulary" in run.fails("set", "zebra", 1)
 
 
+def test_an_empty_vocabulary_file_is_refused(run):
+    assert "v.txt is empty" in run.fails("count", "-", "--vocab", write("v.txt", "\n"), stdin="a")
+
+
 @pytest.mark.parametrize(("aliases", "cause"), [("a b c", "line 1"), ("a b\na c", "already"), ("a b\nb a", "circle")])
 def test_bad_aliases(run, aliases, cause):
     assert cause in run.fails("count", "-", "--aliases", write("al.txt", aliases), stdin="a")

@@ -90,7 +90,7 @@ def prune(
     with _temporary(connection, "kept", _KEPT_TABLE) as raw:
         cases = " ".join(f"WHEN {above} THEN ?" for above in range(settings.order))
         raw.execute(_KEEP.format(thresholds=cases), [*thresholds, settings.order])
-        losses = {}
+        losses: dict[int, tuple[int, tuple[int, Count]]] = {}
         for n, types, _ in ledger.load_totals(connection, settings):
             stranded = raw.execute(_DROP_STRANDED, {"n": n}).rowcount if losses else 0
             if stranded and not force:

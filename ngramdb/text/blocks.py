@@ -107,7 +107,7 @@ def _decode(chunks: Iterable[bytes], name: str, encoding: str, skip: int) -> Ite
         at_start = at_start and not text
         if (nul := data.find(b"\0")) >= 0:
             line += data.count(b"\n", 0, nul)
-            raise InputError(f"{name}, line {line}: text holds no NUL; if this is UTF-16, name it with --encoding")
+            raise InputError(f"{name}, line {line}: the text has a NUL; if it is UTF-16, name that with --encoding")
         if not data:
             continue
         newlines = data.count(b"\n")

@@ -25,7 +25,7 @@ def json_fields(block: Block, field: str) -> Fields:
         return Fields(texts, line, line, line, block.error)
     if b"\\r" in block.data or b"\\u000" in block.data:
         if (row := pc.index(pc.match_substring(texts, "\0"), True).as_py()) >= 0:
-            raise block.error(int(line[row]), "text holds no NUL")
+            raise block.error(int(line[row]), "the text has a NUL")
         texts = pc.replace_substring(texts, "\r", "\n")
     line = np.repeat(line, as_numpy(pc.count_substring(texts, "\n")) + 1)
     return Fields(*split_lines(joined(texts, "\n").encode() + b"\n"), line, block.error)

@@ -112,7 +112,7 @@ def _from_texts(texts: Strings, tokenizer: Tokenizer) -> Sentences:
         return InputError(f"{quoted(texts[row].as_py())}: {problem}")
 
     if (nul := data.find(b"\0")) >= 0:
-        raise blame(data.count(b"\n", 0, nul), "text holds no NUL")
+        raise blame(data.count(b"\n", 0, nul), "the text has a NUL")
     return tokenize(Fields(*split_lines(data), np.arange(len(texts)), blame), tokenizer)
 
 

@@ -39,6 +39,8 @@ def read_vocab(given: Name | Iterable[str], tokenizer: Tokenizer, encoding: str)
     """Sorted, and without the special words, which every vocabulary has."""
     if isinstance(given, str | os.PathLike):
         words = [fields[0] for _, fields in _read_rows(given, tokenizer, encoding)]
+        if not words:
+            raise InputError(f"the vocabulary {given} is empty, so every word would be unknown")
     else:
         words = list(map(check_word, given))
     return tuple(sorted(set(map(tokenizer.respell, words)).difference(tokenizer.settings.special_words)))
