@@ -21,6 +21,11 @@ class StoreError(NgramDBError):
     """The store is missing, damaged, too new, or cannot be written."""
 
 
+class DamagedError(StoreError):
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"the store is damaged ({problem}); run 'ngramdb check'")
+
+
 class RefusedError(NgramDBError):
     """The request would lose data, double it, or give a wrong result."""
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Number
+from numbers import Integral, Number
 from typing import Literal, TypeAlias, TypedDict
 
 from ngramdb.errors import InputError, SettingsError, quoted
@@ -103,6 +103,7 @@ class ReadingOptions(TypedDict, total=False):
     weights: Literal["first", "last"] | None
     field: str | None
     symbols: Name | None
+    as_is: bool
     allow_commands: bool
 
 
@@ -114,6 +115,7 @@ class Reading:
     weights: Literal["first", "last"] | None = None
     field: str | None = None
     symbols: Name | None = None
+    as_is: bool = False
     allow_commands: bool = False
 
     def __post_init__(self) -> None:
@@ -164,9 +166,9 @@ def as_names(names: Name | Iterable[Name]) -> list[Name]:
 
 
 def check_order(order: int, highest: int = MAX_ORDER) -> int:
-    if not isinstance(order, int) or not 1 <= order <= highest:
-        raise SettingsError(f"the order must be from 1 to {highest}, not {order}")
-    return order
+    if not isinstance(order, Integral) or not 1 <= order <= highest:
+        raise SettingsError(f"the order must be a whole number from 1 to {highest}, not {order!r}")
+    return int(order)
 
 
 def count_text(count: Count) -> str:
@@ -183,10 +185,14 @@ def check_count(count: Count, fractional: bool) -> Count:
     return float(count) if fractional else int(count)
 
 
+def check_threshold(count: Count) -> Count:
+    """As a plain number: `sqlite3` would bind one of NumPy's as bytes, which every count is below."""
+    as_float = check_count(count, fractional=True)
+    return int(count) if count == int(count) else as_float
+
+
 def for_each_order(min_count: Count | Sequence[Count], order: int) -> list[Count]:
-    given = list(min_count) if isinstance(min_count, Sequence) else [min_count]
+    given = list(min_count) if isinstance(min_count, Iterable) else [min_count]
     if len(given) not in (1, order):
         raise SettingsError(f"give one minimum count, or one for each of the {order} orders, not {len(given)}")
-    for count in given:
-        check_count(count, fractional=True)
-    return given * (order // len(given))
+    return list(map(check_threshold, given)) * (order // len(given))

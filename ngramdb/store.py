@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar, Literal, Self, Unpack
 from ngramdb.db import adhoc, files, ledger, lookup
 from ngramdb.db.database import Database
 from ngramdb.errors import InputError, SettingsError, quoted
-from ngramdb.lm.options import Smoothing
+from ngramdb.lm.options import Method, Smoothing
 from ngramdb.operations import edit, summary
 from ngramdb.operations.job import Job
 from ngramdb.operations.queries import Ngram, QueryParser
@@ -28,8 +29,8 @@ from ngramdb.settings import (
     Settings,
     SettingsOptions,
     as_names,
-    check_count,
     check_order,
+    check_threshold,
     no_progress,
 )
 from ngramdb.text.wordlists import apply_options, given_options, read_vocab
@@ -66,7 +67,6 @@ class NgramStore:
         self._progress = progress
         self._options = given_options(settings)
         self._known_parser: QueryParser | None = None
-        check_order(self._options.get("order", 1))
         weakref.finalize(self, self._database.close)
 
     def __enter__(self) -> Self:
@@ -121,7 +121,8 @@ class NgramStore:
         """Each sentence is a string, a list of words, or a list of vocabulary ids."""
         from ngramdb.operations.count import count_sentences
 
-        with self._job(creating=Settings()) as job:
+        # The caller's iterator may itself use the store, as in asking for word ids.
+        with self.transaction(), self._job(creating=Settings()) as job:
             return count_sentences(job, sentences, weights)
 
     def import_files(
@@ -182,7 +183,7 @@ class NgramStore:
             return edit.add_word(job, *self._words([word]))
 
     def word(self, word_id: int) -> str:
-        return lookup.word_of(self._database, word_id)
+        return lookup.word_of(self._database, operator.index(word_id))
 
     def ngrams(self, order: int | None = None, prefix: Ngram = ()) -> Iterator[tuple[tuple[str, ...], Count]]:
         """Lazy, sorted `(words, count)` pairs that start with the prefix, of one order or of all."""
@@ -226,7 +227,7 @@ class NgramStore:
             raise SettingsError(f"n-grams are ranked by count, pmi or llr, not {quoted(by)}")
         if by != "count" and (order not in (None, 2) or self.settings.order < 2):
             raise SettingsError(f"{by} ranks bigrams, so it needs order 2")
-        order, n = self._order(order), _positive(n)
+        order, n, min_count = self._order(order), _positive(n), check_threshold(min_count)
         with self._database.snapshot() as snapshot:
             if by == "count":
                 return ranking.most_frequent(snapshot, order, n, min_count)
@@ -253,7 +254,7 @@ class NgramStore:
 
     def info(self, events: int | None = None) -> Info:
         """Settings, statistics, totals and the history, or its last `events`."""
-        return summary.info(self._database, self.settings, events)
+        return summary.info(self._database, self.settings, events and int(events))
 
     def zipf(self) -> list[tuple[int, Count]]:
         """`(rank, count)` of the unigrams at ranks 1, 2, 4, 8, ..."""
@@ -318,8 +319,7 @@ class NgramStore:
         from ngramdb.kaldi.streams import output_stream
         from ngramdb.operations.export import export
 
-        self._order(only_order)
-        check_count(min_count, fractional=True)
+        only_order, min_count = None if only_order is None else self._order(only_order), check_threshold(min_count)
         with output_stream(output, allow_commands=allow_commands, inputs=self.files) as stream:
             export(
                 self._database,
@@ -332,7 +332,7 @@ class NgramStore:
 
     def lm(
         self,
-        smoothing: Smoothing | Sequence[Smoothing] | None = None,
+        smoothing: Method | Smoothing | Sequence[Smoothing] = "modified-kn",
         *,
         order: int | None = None,
         vocab: Name | Iterable[str] | None = None,
@@ -346,7 +346,8 @@ class NgramStore:
         from ngramdb.operations.model import estimate_model
 
         order = self._order(order)
-        smoothings = smoothing if isinstance(smoothing, Sequence) else [smoothing or Smoothing()] * order
+        smoothing = Smoothing(smoothing) if isinstance(smoothing, str) else smoothing
+        smoothings = [smoothing] * order if isinstance(smoothing, Smoothing) else smoothing
         if len(smoothings) != order:
             raise SettingsError(f"give one smoothing, or one for each of the {order} orders, not {len(smoothings)}")
         words = None if vocab is None else read_vocab(vocab, self._parser.tokenizer, encoding)
@@ -389,7 +390,7 @@ class NgramStore:
             parser = self._known_parser = self._known_parser or self._settle(creating or Settings(), encoding)
             job = Job(self._database, connection, parser.settings, is_first, self._progress)
             yield job
-            if is_first:
+            if is_first and not ledger.has_settings(connection):
                 ledger.save_settings(connection, job.settings)
                 self._known_parser = QueryParser(self._database, job.settings)
 
@@ -420,4 +421,4 @@ class NgramStore:
 def _positive(n: int) -> int:
     if n < 1:
         raise SettingsError(f"n must be at least 1, not {n}")
-    return min(n, 2**62)
+    return int(min(n, 2**62))

@@ -17,6 +17,8 @@ DAMAGE = {
     "deeper than the order": f"INSERT INTO nodes VALUES (900, {TRIGRAM}, 1, 1)",
     "bad counts": "UPDATE nodes SET count = CASE word_id WHEN 1 THEN -1 WHEN 2 THEN 0.5 WHEN 3 THEN 'x' ELSE 1e30 END",
     "bad ids": "UPDATE nodes SET id = 0",
+    "bad words or": "UPDATE vocab SET word = CAST(x'ff41' AS TEXT) WHERE word = 'a'",
+    "word ids": "INSERT INTO vocab VALUES (2000000000, 'far')",
     "bad words": "UPDATE vocab SET word = 'two words' WHERE word = 'a'",
 }
 
@@ -61,6 +63,12 @@ def test_the_books_follow_sound_edits_in_sql(store, by_ngramdb):
     expected = reference.count([["a", "b", "c"], ["b", "c"], ["y", "z"]], 3)
     assert dict(store) == reference.added(expected, {("z",): 90, ("z", "z"): 80})
     assert store.check() == []
+
+
+def test_a_look_up_of_a_bad_count(run):
+    plain_sql("UPDATE nodes SET count = 'x'")
+    for command in "get", "next":
+        assert "damaged" in run.fails(command, "a")
 
 
 def test_wrong_books_are_found_and_repaired(store):

@@ -75,6 +75,27 @@ def test_an_output_may_not_be_a_store(run, command):
     assert run.counts() == run.counts("--db", "other.db")
 
 
+def test_a_users_files_beside_a_new_store_stay(run):
+    names = [write(f"counts{suffix}", f"{suffix}\n") for suffix in ("-new", "-lock", ".new", ".lock", ".tmp")]
+    for _ in range(2):
+        run("count", *names, "--db", "counts")
+    assert sorted(os.listdir()) == sorted(["counts", *names])
+    assert run.counts("--db", "counts")["<s>"] == len(names)
+
+
+def test_two_outputs_need_two_names(run):
+    run("ngram-count", "-text", write("t", "a b"), "-lm", "m")
+    assert "two outputs" in run.fails("ppl", "m", "t", "--scores", "ark:o", "-o", "o")
+    assert "two outputs" in run.fails("ngram-count", "-text", "t", "-lm", "o", "-write", "o", status=2)
+
+
+def test_a_closed_pipe_costs_no_other_output():
+    write("t", reference.text_of(reference.zipfian(10_000)))
+    for command in "ngram-count -text t -write - -lm m", "ppl m t --each word --scores ark,t:scores":
+        subprocess.run(f"ngramdb {command} | head -1", shell=True, check=True, capture_output=True)
+    assert len(Path("scores").read_text().splitlines()) == 10_000
+
+
 def test_an_output_keeps_its_link_and_its_permissions(run):
     run("count", "-", stdin="a")
     os.symlink(write("real", ""), "link")
@@ -160,6 +181,7 @@ def test_what_a_terminal_shows():
     ]
     assert "log scale" in on_a_terminal("info", "--zipf")
     assert "not sent to a terminal" in on_a_terminal("export", "--binary")
+    assert "\\x9b" in on_a_terminal("split", write("b.txt", "a\x9b"), "-o", "ark,t:-")
     assert "\\x1b" in on_a_terminal("count", "no\x1bfile")
 
 

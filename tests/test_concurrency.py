@@ -76,7 +76,7 @@ def test_eight_writers_on_a_store_that_does_not_exist_yet(run):
         own = [write(f"{n}.txt", text_of(LINES[n::8])) for n in range(8)]
         writers = [stack.enter_context(started("count", name, shared)) for name in own]
         assert [writer.wait(PATIENCE) for writer in writers] == [0] * 8
-    assert [name for name in os.listdir() if name.startswith("ngrams")] == ["ngrams.db"]
+    assert [name for name in os.listdir() if "ngrams" in name] == ["ngrams.db"]
     assert run("export").stdout_bytes == reference.as_text(reference.count([*LINES, ["shared"]], 3))
 
 

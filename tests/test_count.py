@@ -167,11 +167,26 @@ def test_limits(store):
     assert "a" not in store
 
 
-@pytest.mark.parametrize("bad", [["a b"], [""], ["a\0"], "a\0", ["a", None], ["a", 1], [99], 5, None, "\ud800", b"a"])
+@pytest.mark.parametrize(
+    "bad", [["a b"], [""], ["a\0"], "a\0", ["a", None], ["a", 1], [99], 5, None, "\ud800", b"a", {"text": "a"}, [1.0]]
+)
 def test_bad_sentences_add_nothing(store, bad):
     with pytest.raises(InputError):
         store.count_sentences(["fine", bad])
     assert os.listdir() == []
+
+
+def test_the_sentences_may_ask_a_new_store_for_ids(store):
+    store.count_sentences([store.word_id(word, add=True) for word in line.split()] for line in ["a b", "c"])
+    assert dict(store) == reference.count([["a", "b"], ["c"]], 3)
+
+
+def test_a_query_that_is_not_unicode(store):
+    store.add("a")
+    for ask in store.get, store.next, store.dump, store.remove:
+        for query in "caf\udce9", ["caf\udce9"]:
+            with pytest.raises(InputError, match="Unicode"):
+                list(ask(query))
 
 
 def test_one_string_is_not_a_list_of_sentences(store):

@@ -62,7 +62,7 @@ def prepare(materials, command):
 
 
 def wait_for_the_write(process):
-    wait_until(lambda: glob.glob("ngrams.db-*") or process.poll() is not None)
+    wait_until(lambda: glob.glob("ngrams.db-*") or glob.glob(".ngrams.db*") or process.poll() is not None)
 
 
 @pytest.mark.parametrize("seed", range(KILLS))
@@ -95,7 +95,7 @@ def test_a_kill_at_any_moment(materials, seed):
     assert os.listdir() == ["ngrams.db"]
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_stops_child_processes_and_leaves_nothing(signal_number):
     with started("count", "echo a; touch ready; sleep 1000 | cat |") as process:
         wait_until(lambda: os.path.exists("ready") and len(psutil.Process(process.pid).children(recursive=True)) >= 3)

@@ -1,11 +1,12 @@
 """The docs' examples are run, and the command reference is generated. `make docs` rewrites both."""
 
 import doctest
+import inspect
 import os
 import re
 import shutil
 import subprocess
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Literal, get_args, get_origin
 
 import pytest
 import reference
@@ -71,13 +72,16 @@ def test_sql_recipes(run):
     assert_current(DOCS / "sql.md", text)
 
 
+def choices_in(hint):
+    parts = get_args(hint)
+    return parts if get_origin(hint) is Literal else [choice for part in parts for choice in choices_in(part)]
+
+
 def describe(name, command):
     """A command's help and options, in a layout that does not depend on Typer's version."""
     paragraphs = [text.removeprefix("\b\nExample:\n") for text in command.help.split("\n\n")]
     prose = [f"```text\n{text[2:]}\n```" if text.startswith("\b") else text for text in paragraphs[:-1]]
-    hints = get_type_hints(command.callback).items()
-    kinds = [(name, kind) for name, hint in hints for kind in (hint, *get_args(hint))]
-    choices = {name: get_args(kind) for name, kind in kinds if get_origin(kind) is Literal}
+    choices = {name: choices_in(own.annotation) for name, own in inspect.signature(command.callback).parameters.items()}
     rows = []
     for parameter in command.params:
         flags = [flag for flag in (*parameter.opts, *parameter.secondary_opts) if flag.startswith("-")]

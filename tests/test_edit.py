@@ -1,6 +1,7 @@
 import os
 import sqlite3
 
+import numpy as np
 import pytest
 import reference
 from reference import write
@@ -72,9 +73,22 @@ def test_prune_refuses_to_take_what_meets_the_threshold(run):
     assert "each of the 3 orders" in run.fails("prune", "--min-count", "1,2")
 
 
+def test_numpys_numbers_are_numbers():
+    with NgramStore(order=np.int64(3), lower=np.True_) as store:
+        store.count_sentences(["a b c", "a b"], np.array([1, 1]))
+        assert store.prune(np.int64(1)) == store.prune(np.array([1, 1, 1])) == 0
+        assert store.prune(np.float32(2), dry_run=True) == 7
+        assert store.top(np.int64(1), order=np.int8(2), min_count=np.int64(1))[0].count == 2
+        assert store.next("a", np.int64(1))[0].word == "b"
+        assert list(store.sql("SELECT count(*) FROM grams1 WHERE count >= ?", [np.int64(2)])) == [(4,)]
+        assert store.word(np.int32(store.word_id("a"))) == "a"
+        assert store.add("a", np.int64(2)) == 4
+        assert len(store.info(np.int64(1)).history) == 1
+
+
 def test_set_remove_and_clear(run):
     run("import", write("c", "a b c 2\na b 3\nd 1\n"))
-    run("set", "x y", 2**53 + 1)
+    run("set", "x y", f"{2**53 + 1}.0")
     assert run("remove", "a b", "q").stdout == "a b\t3\nq\t0\n"
     assert run.counts() == {"a": 0, "d": 1, "x": 0, "x y": 2**53 + 1}
     assert "--yes" in run.fails("set", "--all", 4)

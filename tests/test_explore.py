@@ -86,6 +86,7 @@ def test_sql_takes_parameters_and_words_stay_text(run):
     result = run("sql", "SELECT w1, NULL AS n, 'a\tb' AS t FROM grams1 WHERE w1 = :w", "-p", "w=007", "--json")
     assert json.loads(result.stdout) == [{"w1": "007", "n": None, "t": "a\tb"}]
     assert json.loads(run("sql", "SELECT 1 WHERE false", "--json").stdout) == []
+    assert run("sql", "SELECT count(*) FROM ngrams WHERE n = ? AND count = ?", 2, 1).stdout == "3\n"
     assert "no such table" in run.fails("sql", "SELECT * FROM nowhere")
 
 

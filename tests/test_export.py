@@ -134,7 +134,8 @@ def test_writing_while_iterating_is_refused_not_a_deadlock(store):
     ngrams = store.ngrams()
     words, count = next(ngrams)
     assert store[words] == count
-    with pytest.raises(RefusedError, match="iterated"):
-        store.remove(words)
+    for writer in store, NgramStore():
+        with pytest.raises(RefusedError, match="iterated"):
+            writer.remove(words)
     ngrams.close()
     assert store.remove(words) == count

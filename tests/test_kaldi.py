@@ -149,7 +149,13 @@ def test_duplicate_keys_are_legal_only_sequentially():
 
 @pytest.mark.parametrize(
     ("holder", "key", "value"),
-    [(Int32Holder, "a b", 1), (Int32Holder, "", 1), (Int32Holder, "a", 2**31), (TokenVectorHolder, "a", ["x y"])],
+    [
+        (Int32Holder, "a b", 1),
+        (Int32Holder, "", 1),
+        (Int32Holder, "a", 2**31),
+        (TokenVectorHolder, "a", ["x y"]),
+        (TokenVectorHolder, "a", "xy"),
+    ],
 )
 def test_a_bad_record_leaves_no_archive(holder, key, value):
     with pytest.raises(InputError):
@@ -195,10 +201,12 @@ def test_counting_a_transcript(run):
     write("data/text", "u1 a e\u0301\nu2\nu3\tb \n"), write("data/utt2spk", "u1 s\n")
     for name in "data/text", "data":
         assert "ark:data/text" in run.fails("count", name)
-    for _ in range(2):
-        run("count", "ark:data/text")
+    for options in "ark", "ark", "ark,p":
+        run("count", f"{options}:data/text")
     assert run.counts("--only-order", 1) == {"</s>": 2, "<s>": 2, "a": 1, "b": 1, "e\u0301": 1}
-    assert run("split", "-", stdin=Path("data/text").read_bytes()).stdout.startswith("u1 ")
+    assert run("split", "data/text", "--as-is").stdout.startswith("u1 ")
+    assert "u1\t1" in run("ngram-count", "-text", "data/text").stdout
+    assert "convert it" in run.fails("split", "scp:data/utt2spk", "--encoding", "utf-16")
 
 
 @pytest.mark.parametrize("mode", "bt")
@@ -256,7 +264,8 @@ class TestWhenACommandMayRun:
         assert not os.path.exists("ran")
 
     @pytest.mark.parametrize(
-        "command", ["echo half; exit 3 |", "(echo half; exit 3) | cat |", "echo half; kill -9 $$ |"]
+        "command",
+        ["echo half; exit 3 |", "(echo half; exit 3) | cat |", "echo half; kill -9 $$ |", "false | yes | head -1 |"],
     )
     def test_one_that_fails_adds_nothing(self, run, command):
         assert "exit status" in run.fails("count", command)

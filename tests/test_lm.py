@@ -217,6 +217,16 @@ def test_counts_that_would_give_a_wrong_model_are_refused(run, method):
         assert_normalised(parse_arpa(run("lm", "--db", db, "--smoothing", "witten-bell").stdout))
 
 
+@pytest.mark.parametrize("marks", [{}, {"sos": False}, {"eos": False}])
+def test_one_removed_ngram_is_noticed(marks):
+    with NgramStore(**marks) as store:
+        store.count_files(EXAMPLE)
+        assert store.lm("kn").order == 3
+        store.remove("one of the")
+        with pytest.raises(RefusedError, match="3-grams are missing"):
+            store.lm("kn")
+
+
 def test_an_empty_store_has_no_model(store):
     store.count_sentences([])
     with pytest.raises(RefusedError, match="no counts"):

@@ -139,7 +139,10 @@ def test_json_lines(run):
     records = [{"id": 1, "text": "a é\nb\r\nc"}, {"text": "", "id": "mixed"}, {"meta": {"text": 1}, "text": '"d"'}]
     write("a.jsonl", "\n\n".join(map(json.dumps, records)))
     assert run("split", "a.jsonl", "--field", "text").stdout == 'a é\nb\nc\n"d"\n'
-    assert "--field" in run.fails("count", "a.jsonl")
+    for name in "a.jsonl", write("c4.JSON.gz", gzip.compress(b"{}")):
+        assert "--field" in run.fails("count", name)
+    odd_fields = '{"text": "a", "title": "\\udc00", "x": NaN, "y": 1e999}'
+    assert run("split", "-", "--field", "text", stdin=odd_fields).stdout == "a\n"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from ngramdb.commands import options as opt
-from ngramdb.commands.terminal import say
+from ngramdb.commands.display import say
 from ngramdb.results import Added
 from ngramdb.settings import DEFAULT_MEMORY
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal
 from typer import Argument, BadParameter, Option, Typer
 
 from ngramdb.commands import options as opt
+from ngramdb.commands.display import Share, bar
 from ngramdb.commands.output import data_output, write_rows
-from ngramdb.commands.terminal import Share, bar
 from ngramdb.settings import Count
 
 if TYPE_CHECKING:

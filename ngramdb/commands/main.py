@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from ngramdb import __version__
 from ngramdb.commands import adding, editing, exploring, models, srilm, summary, text, writing_out
-from ngramdb.commands.terminal import MessageHandler, say
+from ngramdb.commands.display import MessageHandler, say
 from ngramdb.errors import NgramDBError
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -85,7 +85,9 @@ class _NoPandas:
 def main() -> None:
     """Sets up what only the owner of the process may, and runs the command."""
     sys.meta_path.insert(0, _NoPandas)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        if signal.getsignal(ending) == signal.SIG_DFL:  # Not under nohup.
+            signal.signal(ending, signal.default_int_handler)
     gc.set_threshold(500_000)  # Collecting while libraries load, and at exit, takes a third of a short command's time.
     try:
         app(prog_name="ngramdb")

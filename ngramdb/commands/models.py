@@ -1,23 +1,26 @@
 """lm and ppl: language models."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option, Typer
 
 from ngramdb.commands import options as opt
+from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, json_text, write_lines, write_rows
-from ngramdb.commands.terminal import say
 from ngramdb.commands.text import SettingsFrom, reader_for
 from ngramdb.lm.options import Method, Smoothing
-from ngramdb.settings import for_each_order
+from ngramdb.settings import Name, for_each_order
 
 if TYPE_CHECKING:
-    from ngramdb.lm.scores import SentenceScore
+    from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
 
 app = Typer()
+_COLUMNS = {"sentence": ["key", "logprob", "sentence"], "word": ["key", "word", "logprob"]}
 
 
 @app.command()
@@ -72,45 +75,49 @@ def ppl(
     Example:
       ngramdb ppl model.arpa.gz test.txt --db ngrams.db
     """
-    from ngramdb.kaldi import FloatHolder, TableWriter
     from ngramdb.kaldi.streams import display_name
     from ngramdb.lm.model import LanguageModel
     from ngramdb.lm.scores import Perplexity
 
+    if model == "-" and "-" in inputs:
+        raise BadParameter("the model and the text cannot both come from stdin")
     says_how = db is not None or any(value is not None for value in text.settings().values())
     reader, used_files = reader_for(text if says_how else replace(text, verbatim=True), db)
     used_files += [model, *inputs]
-    total = Perplexity()
-    with data_output(output, used_files) as stream, ExitStack() as stack:
-        table = stack.enter_context(TableWriter(scores, FloatHolder, inputs=used_files)) if scores else None
-
-        def sentences() -> "Iterator[SentenceScore]":
-            nonlocal total
-            for block in LanguageModel.load(model, reader).score_files(inputs, **text.reading()):
-                total += block.total()
-                for sentence in block if each or table else ():
-                    if table:
-                        table[sentence.key] = sentence.logprob
-                    yield sentence
-
-        if each:
-            write_rows(
-                stream,
-                ["key", "logprob", "sentence"] if each == "sentence" else ["key", "word", "logprob"],
-                _rows(sentences(), each),
-                as_json,
-            )
-        else:
-            for _ in sentences():
-                pass
+    with data_output(output, used_files) as stream:
+        blocks = LanguageModel.load(model, reader).score_files(inputs, **text.reading())
+        totals: list[Perplexity] = []
+        with closing(_tallied(blocks, totals, scores, used_files)) as tallied:
+            try:
+                if each:
+                    write_rows(stream, _COLUMNS[each], _rows(chain.from_iterable(tallied), each), as_json)
+            except BrokenPipeError:
+                deque(tallied if scores else (), 0)  # The table is still wanted whole.
+                raise
+            deque(tallied, 0)
+        total = sum(totals, Perplexity())
         report = total.report(" ".join(map(display_name, inputs))).splitlines()
         if each or (scores and scores.endswith(":-") and output == "-"):
             for line in report:
                 say(line)
         else:
-            write_lines(
-                stream, [json_text(asdict(total) | {"ppl": total.ppl, "ppl1": total.ppl1})] if as_json else report
-            )
+            record = asdict(total) | {"ppl": total.ppl, "ppl1": total.ppl1}
+            write_lines(stream, [json_text(record)] if as_json else report)
+
+
+def _tallied(
+    blocks: "Iterable[Scores]", totals: "list[Perplexity]", wspecifier: str | None, inputs: list[Name]
+) -> "Generator[Scores, None, None]":
+    """Passes the blocks on, noting their totals and writing their sentences' scores to the table."""
+    from ngramdb.kaldi import FloatHolder, TableWriter
+
+    with TableWriter(wspecifier, FloatHolder, inputs=inputs) if wspecifier else nullcontext() as table:
+        for block in blocks:
+            totals.append(block.total())
+            if table:
+                for sentence in block:
+                    table[sentence.key] = sentence.logprob
+            yield block
 
 
 def _rows(sentences: "Iterable[SentenceScore]", each: str) -> Iterator[tuple[object, ...]]:

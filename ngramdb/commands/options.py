@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from decimal import Decimal
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 import typer
 from typer import Argument, Option
 
-from ngramdb.commands.terminal import progress_bar
+from ngramdb.commands.display import progress_bar
 from ngramdb.names import Trusted
 from ngramdb.settings import DEFAULT_MEMORY, MAX_ORDER, Count, ReadingOptions, SettingsOptions
 
@@ -41,8 +42,9 @@ def size(text: str | int) -> int:
 def number(text: str | Count) -> Count:
     """Keeps whole numbers exact above 2^53."""
     try:
-        return int(text) if str(text).isdigit() else float(text)
-    except ValueError:
+        exact = Decimal(text)
+        return int(exact) if exact.is_finite() and exact.adjusted() < 20 and exact == int(exact) else float(exact)
+    except (ArithmeticError, ValueError):
         raise typer.BadParameter(f"'{text}' is not a number") from None
 
 
@@ -94,6 +96,7 @@ class TextFlags:
     weights: Annotated[Literal["first", "last"] | None, Option(help="Each line has its weight there.")] = None
     field: Annotated[str | None, Option(metavar="NAME", help="Read JSON Lines, with the text in this field.")] = None
     symbols: Annotated[str | None, file_option("--symbols", help="The text is ids; this table has their words.")] = None
+    as_is: Annotated[bool, Option("--as-is", help="Read what looks like a transcript or JSON as text.")] = False
     encoding: Encoding = "utf-8"
     allow_commands: Annotated[bool, Option("--allow-commands", help="Run the commands in scp files.")] = False
 
@@ -118,6 +121,7 @@ class TextFlags:
             weights=self.weights,
             field=self.field,
             symbols=self.symbols,
+            as_is=self.as_is,
             allow_commands=self.allow_commands,
         )
 

@@ -1,37 +1,19 @@
 """Results: a table on a terminal, header-less TSV in a pipe, or JSON."""
 
-import io
 import json
 import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import BinaryIO
 
-from ngramdb.commands.terminal import escaped, one_line, table_lines
+from ngramdb.commands.display import one_line, table_lines
 from ngramdb.errors import explaining_os_errors
 from ngramdb.settings import Name, count_text
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+from ngramdb.terminal import made_safe
 
 _LINES_A_WRITE = 1000
-
-
-class _Terminal(io.RawIOBase):
-    """Passes whole characters of UTF-8 on, with control characters spelled out."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-
-    def write(self, data: "ReadableBuffer") -> int:
-        self._stream.write(escaped(str(data, "utf-8", "backslashreplace")).encode())
-        self._stream.flush()
-        return memoryview(data).nbytes
-
-    def isatty(self) -> bool:
-        return True
 
 
 @contextmanager
@@ -39,13 +21,13 @@ def data_output(name: str, inputs: Iterable[Name] = ()) -> Iterator[BinaryIO]:
     """Where a command's data goes, which may not be one of its inputs."""
     if name == "-":  # Short of the opener, which would load libraries that a look-up has no use for.
         with explaining_os_errors("write to stdout"):
-            yield _safe(sys.stdout.buffer)
+            yield made_safe(sys.stdout.buffer)
             sys.stdout.buffer.flush()
     else:
         from ngramdb.kaldi.streams import open_output
 
         with open_output(name, inputs=inputs) as stream:
-            yield _safe(stream)
+            yield stream
 
 
 def write_lines(stream: BinaryIO, lines: Iterable[str]) -> None:
@@ -66,10 +48,6 @@ def write_rows(stream: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence
 
 def json_text(value: object) -> str:
     return json.dumps(_plain(value), ensure_ascii=False)
-
-
-def _safe(stream: BinaryIO) -> BinaryIO:
-    return cast(BinaryIO, _Terminal(stream)) if stream.isatty() else stream
 
 
 def _json_array(records: Iterator[str]) -> Iterator[str]:

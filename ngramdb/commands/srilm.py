@@ -57,6 +57,10 @@ class _Flags(dict[str, str]):
             raise BadParameter(f"{flag} needs a whole number, not {self[flag]}")
         return value
 
+    def outputs(self) -> dict[str, str]:
+        named = {flag: name for flag, name in self.items() if re.fullmatch("-lm|-write(?!-order).*", flag)}
+        return named or {"-write": "-"}
+
     def smoothing(self, order: int) -> Smoothing:
         own, general = ([flag + suffix for flag in _METHODS if flag + suffix in self] for suffix in (str(order), ""))
         for chosen in own, general:
@@ -97,6 +101,10 @@ def ngram_count(context: Context) -> None:
     flags = _Flags(context.args)
     if "-text-has-weights" in flags and "-text-has-weights-last" in flags:
         raise BadParameter("-text-has-weights and -text-has-weights-last cannot be used at once")
+    if "-intersect" in flags and "-read" not in flags:
+        raise BadParameter("-intersect filters the counts of -read, which is missing")
+    if len(set(flags.outputs().values())) < len(flags.outputs()):
+        raise BadParameter("two outputs have the same name")
     settings = _settings(flags)
     smoothings = [flags.smoothing(order) for order in range(1, min(flags.whole("-order", 3), MAX_ORDER) + 1)]
     with (
@@ -140,17 +148,15 @@ def _add_counts(store: "NgramStore", flags: _Flags) -> None:
         weights: Literal["first", "last"] | None = None
         if "-text-has-weights" in flags or "-text-has-weights-last" in flags:
             weights = "first" if "-text-has-weights" in flags else "last"
-        store.count_files(flags["-text"], weights=weights)
+        store.count_files(flags["-text"], weights=weights, as_is=True)
     if "-recompute" in flags:
         store.sum(force=True)
 
 
 def _write_outputs(store: "NgramStore", flags: _Flags, smoothings: list[Smoothing]) -> None:
     inputs: list[Name] = [flags[flag] for flag in _INPUTS if flag in flags]
-    outputs = {
-        flag: name for flag, name in flags.items() if flag.startswith(("-write", "-lm")) and flag != "-write-order"
-    }
-    for flag, name in (outputs or {"-write": "-"}).items():
+    # Files first: a reader that closes its pipe early ends the command.
+    for flag, name in sorted(flags.outputs().items(), key=lambda output: output[1] == "-"):
         with data_output(name, inputs) as stream:
             if flag == "-lm":
                 # These flags ask for filtered or summed counts by name, so they bring a warning and not a refusal.

@@ -54,7 +54,7 @@ class SentenceMarker:
     ) -> tuple[Array, Array]:
         """The sentences with their marks and an `END` after each, and their bounds."""
         bounds = bounds_of(lengths)
-        padded = np.append(ids, END)
+        padded = np.append(ids, np.int32(END))
         is_blank = lengths == 0
         lacks_bos = np.zeros(len(lengths), bool) if self.bos is None else is_blank | (padded[bounds[:-1]] != self.bos)
         lacks_eos = (

@@ -73,7 +73,7 @@ def read(database: Database, sql: str, parameters: Parameters, attach: Mapping[s
                 raw.execute("BEGIN")
             for name in "main", *attach:
                 run_patiently(raw, 'SELECT 1 FROM "{}".sqlite_master LIMIT 1'.format(name.replace('"', '""')))
-            with _read_only(raw), _users_statement(raw), closing(raw.execute(sql, parameters)) as cursor:
+            with _read_only(raw), _users_statement(raw), closing(raw.execute(sql, _plain(parameters))) as cursor:
                 yield _header(cursor)
                 if not database.is_writing:
                     yield from cursor
@@ -91,7 +91,7 @@ def write(database: Database, sql: str, parameters: Parameters) -> QueryResult:
         raw = driver(connection)
         changes = raw.total_changes
         with _users_statement(raw) as edited:
-            cursor = raw.execute(sql, parameters)
+            cursor = raw.execute(sql, _plain(parameters))
             rows = [_header(cursor), *cursor]
         if edited & _TRIE and raw.total_changes > changes:
             ledger.update_state(connection, stale=1)
@@ -108,6 +108,17 @@ def _read_only(connection: sqlite3.Connection) -> Iterator[None]:
         yield
     finally:
         connection.execute("PRAGMA query_only = OFF")
+
+
+def _plain(parameters: Parameters) -> Parameters:
+    """`sqlite3` would bind NumPy's numbers as bytes, which equal no count."""
+
+    def plain(value: Any) -> object:
+        return value.item() if hasattr(value, "item") and hasattr(value, "dtype") else value
+
+    if isinstance(parameters, Mapping):
+        return {name: plain(value) for name, value in parameters.items()}
+    return list(map(plain, parameters))
 
 
 def _header(cursor: sqlite3.Cursor) -> tuple[str, ...]:

@@ -19,8 +19,10 @@ _HAS_GOOD_IDS = f"""
     AND id BETWEEN 1 AND {2**40} AND parent_id >= 0"""
 _HAS_GOOD_COUNT = f"typeof(count) IN ('integer', :kind) AND count >= 0 AND count < {COUNT_LIMIT}"
 _IS_GOOD_WORD = f"""
-    id BETWEEN 0 AND {2**31 - 2} AND typeof(word) = 'text' AND length(CAST(word AS BLOB)) BETWEEN 1 AND {MAX_WORD_BYTES}
-    AND word NOT GLOB '*[' || char(9) || '-' || char(13) || ' ]*' AND NOT instr(CAST(word AS BLOB), x'00')"""
+    id BETWEEN 0 AND :highest_word_id AND typeof(word) = 'text'
+    AND length(CAST(word AS BLOB)) BETWEEN 1 AND {MAX_WORD_BYTES}
+    AND word NOT GLOB '*[' || char(9) || '-' || char(13) || ' ]*' AND NOT instr(CAST(word AS BLOB), x'00')
+    AND (word NOT GLOB '*[^!-~]*' OR is_utf8(CAST(word AS BLOB)))"""
 _PAGE = f"""
 SELECT id, parent_id, word_id, CASE WHEN {_HAS_GOOD_COUNT} THEN count ELSE 0 END AS count FROM nodes
 WHERE (parent_id, word_id) > (:parent_id, :word_id) AND {_HAS_GOOD_IDS}
@@ -104,14 +106,20 @@ def delete_unreachable(connection: Connection) -> int:
 
 def _survey(connection: Connection, settings: Settings) -> _Survey:
     kind = {"kind": "real" if settings.fractional else "integer"}
+    # Readers keep an array as long as the highest word id, so new ids may not leap far ahead.
+    ((words,),) = driver(connection).execute("SELECT count(*) FROM vocab")
+    limits = kind | {"highest_word_id": ledger.load_state(connection).next_word_id + words + _ROWS_A_PAGE}
+    if "is_utf8" not in connection.info:
+        connection.info["is_utf8"] = True
+        driver(connection).create_function("is_utf8", 1, lambda word: word.decode(errors="replace").encode() == word)
     problems = []
     for what, table, is_good in (
         ("bad ids", "nodes", _HAS_GOOD_IDS),
         ("bad counts", "nodes", _HAS_GOOD_COUNT),
-        ("bad words", "vocab", _IS_GOOD_WORD),
+        ("bad words or word ids", "vocab", _IS_GOOD_WORD),
     ):
         ((found, example),) = driver(connection).execute(
-            f"SELECT count(*), min(id) FROM {table} WHERE NOT ({is_good})", kind
+            f"SELECT count(*), min(id) FROM {table} WHERE NOT ({is_good})", limits
         )
         problems += [_problem(what, found, example)] * bool(found)
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from ngramdb.arrays import Array, as_text, joined, string
 from ngramdb.db.connection import driver
 from ngramdb.db.ledger import State
-from ngramdb.errors import StoreError
+from ngramdb.errors import DamagedError, StoreError
 
 # Text rounds doubles, so a fractional count travels as its whole part and its fraction in units of 2^-62.
 # That is exact from 2^-10 up. The rare smaller ones are marked, and come as bytes.
@@ -77,7 +77,7 @@ def parse_integers(text: str | None) -> Array:
     try:
         return np.fromstring(text, np.int64, sep=",")
     except ValueError:
-        raise StoreError("the store is damaged (an id or count is not an integer); run 'ngramdb check'") from None
+        raise DamagedError("an id or count is not an integer") from None
 
 
 def json_array(numbers: Array) -> str:

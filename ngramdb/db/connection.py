@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine
-from sqlalchemy.exc import StatementError
+from sqlalchemy.exc import ResourceClosedError, StatementError
 
 from ngramdb.db import schema
 from ngramdb.errors import InputError, NgramDBError, StoreError
@@ -19,14 +19,15 @@ from ngramdb.errors import InputError, NgramDBError, StoreError
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-OLDEST_SQLITE = (3, 35)
+OLDEST_SQLITE = (3, 36)
 _QUIET_WAIT_SECONDS = 0.5
-_DAMAGED = "{store} is damaged ({error}); run 'ngramdb check', or restore a copy"
+_WAITING = "waiting for another process to finish with the store"
+_DAMAGED = "{store} is damaged ({error}); restore a copy, or salvage it with the sqlite3 shell's .recover"
 _NO_ACCESS = "cannot open or write {store} ({error}); check that you may write to it and to its folder"
 _EXPLANATIONS = {
     sqlite3.SQLITE_FULL: "the disk is full, under {store} or under TMPDIR; free some space",
     sqlite3.SQLITE_IOERR: "cannot read or write {store} ({error}); check that the disk is not full",
-    sqlite3.SQLITE_NOTADB: "{store} is not an ngramdb store; name another file with --db",
+    sqlite3.SQLITE_NOTADB: "{store} is not an ngramdb store; check the path",
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_READONLY: _NO_ACCESS,
     sqlite3.SQLITE_CANTOPEN: _NO_ACCESS,
@@ -45,7 +46,7 @@ class _Doubles(list[float]):
 def connect(path: Path, cache_bytes: int) -> Connection:
     """A connection to a file that exists. It begins no transaction by itself, and never waits for a lock."""
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        raise StoreError(f"this Python has SQLite {sqlite3.sqlite_version}; ngramdb needs 3.35 or later")
+        raise StoreError(f"this Python has SQLite {sqlite3.sqlite_version}; ngramdb needs 3.36 or later")
     return _engine(path, cache_bytes).connect()
 
 
@@ -77,23 +78,25 @@ def driver(connection: Connection) -> sqlite3.Connection:
 def format_version(connection: Connection, store: str) -> str:
     """Refuses another program's database, and a store from a later release."""
     if run_patiently(driver(connection), "PRAGMA application_id") != [(schema.APPLICATION_ID,)]:
-        raise StoreError(f"{store} is another program's database, not an ngramdb store; name another file with --db")
+        raise StoreError(f"{store} is another program's database, not an ngramdb store; check the path")
     ((version,),) = run_patiently(driver(connection), "SELECT coalesce(max(version_num), '') FROM alembic_version")
     if version > schema.REVISION:
         raise StoreError(f"{store} has format {version}, newer than this release's {schema.REVISION}; upgrade ngramdb")
     return str(version)
 
 
-def run_patiently(connection: sqlite3.Connection, sql: str, parameters: Any = ()) -> list[Any]:
+def run_patiently(connection: sqlite3.Connection, sql: str, parameters: Any = (), note: str = _WAITING) -> list[Any]:
     try:
         return connection.execute(sql, parameters).fetchall()
     except sqlite3.OperationalError as error:
         if not is_busy(error):
             raise
-    return patiently(lambda: connection.execute(sql, parameters).fetchall(), is_busy)
+    return patiently(lambda: connection.execute(sql, parameters).fetchall(), is_busy, note)
 
 
-def patiently(attempt: Callable[[], Result], is_locked_out: Callable[[Exception], bool]) -> Result:
+def patiently(
+    attempt: Callable[[], Result], is_locked_out: Callable[[Exception], bool], note: str = _WAITING
+) -> Result:
     """Tries until the lock is free. SQLite's own timeout would be deaf to Ctrl-C, and would shut readers out."""
     waited, has_told = 0.0, False
     while True:
@@ -103,7 +106,7 @@ def patiently(attempt: Callable[[], Result], is_locked_out: Callable[[Exception]
             if not is_locked_out(error):
                 raise
         if waited > _QUIET_WAIT_SECONDS and not has_told:
-            log.warning("waiting for another process to finish with the store")
+            log.warning(note)
             has_told = True
         pause = min(0.001 + waited / 4, 0.05)
         time.sleep(pause)
@@ -120,6 +123,8 @@ def explaining_errors(store: str) -> Iterator[None]:
         yield
     except (sqlite3.Error, StatementError, UnicodeEncodeError) as error:
         raise explained(error, store) from error
+    except ResourceClosedError:
+        raise StoreError("an iterator from within a transaction must be used up before that ends") from None
 
 
 def explained(error: BaseException, store: str) -> NgramDBError | KeyboardInterrupt:

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from threading import get_ident
 from typing import Any
 
 from sqlalchemy import Connection
@@ -13,7 +14,7 @@ from sqlalchemy import Connection
 from ngramdb.db import files, ledger, schema
 from ngramdb.db.connection import connect, driver, explained, explaining_errors, format_version, run_patiently
 from ngramdb.db.snapshot import Snapshot
-from ngramdb.errors import NgramDBError, RefusedError, StoreError
+from ngramdb.errors import DamagedError, NgramDBError, RefusedError, StoreError
 from ngramdb.settings import Budget, Name
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,13 @@ log = logging.getLogger(__name__)
 _PAGE_BYTES = 16384
 _CACHE_BYTES_FOR_APPENDS = 2**20
 _WAL_BYTES_KEPT = 2**26
+_STILL_ITERATING = "the store is still being iterated over; finish or close that, or make it a list, first"
+_WAITING_FOR_A_READER = (
+    "waiting for a reader of the store; if this command is fed by it, save its output to a file first"
+)
+
+_readers: list[tuple[Path, int]] = []
+"""The store and the thread of each unfinished read in this process."""
 
 
 class Database:
@@ -64,6 +72,7 @@ class Database:
     def own_reader(self) -> Iterator[Connection]:
         """A connection for a read that the caller consumes bit by bit. Inside a transaction, it sees its changes."""
         self._open_readers += 1
+        _readers.append(reader := (self.path, get_ident()))
         try:
             with explaining_errors(self.name):
                 if self.is_writing:
@@ -76,6 +85,7 @@ class Database:
                     self._close(connection)
         finally:
             self._open_readers -= 1
+            _readers.remove(reader)
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -95,6 +105,10 @@ class Database:
     def settle_books(self) -> None:
         """Works the small tables out again if the trie was edited in SQL."""
         if self.fetch("SELECT stale FROM state") != [(0,)]:
+            if not os.access(self.path, os.W_OK):
+                raise StoreError(
+                    f"{self.name} was edited by another program; someone who may write to it must run 'ngramdb info'"
+                )
             with self.writing():
                 pass
 
@@ -102,14 +116,14 @@ class Database:
     def writing(self, *, create: bool = False, needs_sound_trie: bool = True) -> Iterator[Connection]:
         """All of the block's changes or none. Blocks nest, and the outermost commits."""
         if self._open_readers:
-            raise RefusedError("the store is still being iterated over; finish or close that, or make it a list, first")
+            raise RefusedError(_STILL_ITERATING)
         with explaining_errors(self.name), self._savepoint() if self.is_writing else self._transaction(create):
             connection = self._connection()
             if needs_sound_trie and ledger.is_stale(connection):
                 from ngramdb.db.check import reconcile
 
                 if problems := reconcile(connection):
-                    raise StoreError(f"{self.name} is damaged ({problems[0]}); run 'ngramdb check'")
+                    raise DamagedError(problems[0])
             yield connection
 
     @contextmanager
@@ -176,9 +190,11 @@ class Database:
         connection = self._connection()
         raw = driver(connection)
         files.remove_lock_file(self.path)
+        if (self.path, get_ident()) in _readers and self.fetch("SELECT * FROM pragma_journal_mode") != [("wal",)]:
+            raise RefusedError(_STILL_ITERATING)  # Through another object; waiting for it would never end.
         while True:
             # In WAL mode readers go on. One that closes just now may switch it off again.
-            mode = run_patiently(raw, "PRAGMA journal_mode = WAL")
+            mode = run_patiently(raw, "PRAGMA journal_mode = WAL", note=_WAITING_FOR_A_READER)
             run_patiently(raw, "BEGIN IMMEDIATE")
             if raw.execute("PRAGMA journal_mode").fetchall() == mode:
                 break
@@ -226,11 +242,9 @@ class Database:
 
     def _open(self) -> Connection:
         if not files.exists(self.path):
-            raise StoreError(
-                f"there is no store at {self.name}; create one with 'ngramdb count', or name one with --db"
-            )
+            raise StoreError(f"there is no store at {self.name}; check the path, or create one with 'ngramdb count'")
         if not self.path.is_file():
-            raise StoreError(f"{self.name} is not a file, so it is not an ngramdb store; name one with --db")
+            raise StoreError(f"{self.name} is not a file, so it is not an ngramdb store; check the path")
         connection = connect(self.path, self.budget.cache_bytes)
         try:
             format_version(connection, self.name)

@@ -14,12 +14,17 @@ from ngramdb.errors import explaining_os_errors
 _JOURNALS = ("-journal", "-wal", "-shm")
 
 
-def beside(path: Path, suffix: str) -> Path:
+def _beside(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
 
 
+def _hidden(path: Path, role: str) -> Path:
+    """We delete these files, so their names must be ones that no user would choose."""
+    return path.with_name(f".{path.name}.ngramdb-{role}")
+
+
 def store_files(path: Path) -> list[Path]:
-    return [beside(path, suffix) for suffix in ("", *_JOURNALS, "-new", "-lock")]
+    return [path, *(_beside(path, suffix) for suffix in _JOURNALS), _hidden(path, "new"), _hidden(path, "lock")]
 
 
 def exists(path: Path) -> bool:
@@ -35,7 +40,7 @@ def staging(path: Path) -> Iterator[Path | None]:
     """
     from filelock import FileLock, Timeout  # Slow to load, and needed once in a store's life.
 
-    staged, lock = beside(path, "-new"), FileLock(beside(path, "-lock"), blocking=False)
+    staged, lock = _hidden(path, "new"), FileLock(_hidden(path, "lock"), blocking=False)
     with ExitStack() as cleanup:
         with explaining_os_errors(f"create {path}"):
             os.stat(path.parent)  # FileLock would make a missing folder.
@@ -49,14 +54,14 @@ def staging(path: Path) -> Iterator[Path | None]:
         if is_ours_to_make:
             with explaining_os_errors(f"create {path}"):
                 for suffix in _JOURNALS:  # Those of a deleted store would be played into this one.
-                    beside(path, suffix).unlink(missing_ok=True)
+                    _beside(path, suffix).unlink(missing_ok=True)
                 staged.replace(path)
             _sync_folder(path.parent)
 
 
 def remove_lock_file(path: Path) -> None:
     with suppress(OSError):
-        beside(path, "-lock").unlink()
+        _hidden(path, "lock").unlink()
 
 
 def leave_wal(path: Path) -> None:

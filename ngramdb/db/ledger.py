@@ -11,6 +11,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from ngramdb.db import schema
 from ngramdb.db.connection import driver
 from ngramdb.db.views import create_views
+from ngramdb.errors import StoreError
 from ngramdb.results import Added, Event, Fingerprint, Totals
 from ngramdb.settings import SETTING_NAMES, Count, Settings
 
@@ -48,7 +49,10 @@ def save_settings(connection: Connection, settings: Settings) -> None:
 
 
 def load_state(connection: Connection) -> State:
-    return State(*driver(connection).execute(f"SELECT {', '.join(State._fields)} FROM state").fetchall()[0])
+    rows = driver(connection).execute(f"SELECT {', '.join(State._fields)} FROM state").fetchall()
+    if len(rows) != 1:
+        raise StoreError(f"the store is damaged (its state table has {len(rows)} rows, not 1); restore a copy")
+    return State(*rows[0])
 
 
 def update_state(connection: Connection, **values: int | None) -> None:

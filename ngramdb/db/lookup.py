@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 from ngramdb.db.database import Database
 from ngramdb.db.schema import ROOT
-from ngramdb.errors import InputError
-from ngramdb.settings import MAX_ORDER, Count
+from ngramdb.errors import DamagedError, InputError
+from ngramdb.settings import COUNT_LIMIT, MAX_ORDER, Count
 
 # Only the children that reach the n-th count are spelled, so that ties can go by word.
 _CONTINUATIONS = """
@@ -27,7 +28,7 @@ def find_node(database: Database, words: Sequence[str]) -> tuple[int, Count] | N
     if not 0 < len(words) <= MAX_ORDER:
         return None
     rows = database.fetch(_node_sql(len(words)), words)
-    return rows[0] if rows else None
+    return _with_good_counts(rows)[0] if rows else None
 
 
 def word_id(database: Database, word: str) -> int | None:
@@ -48,7 +49,14 @@ def continuations(database: Database, context: Sequence[str], n: int) -> tuple[l
     if node is None:
         return [], 0
     ((total,),) = database.fetch("SELECT total(count) FROM nodes WHERE parent_id = ?", node[:1])
-    return database.fetch(_CONTINUATIONS, {"parent": node[0], "n": n}), total
+    return _with_good_counts(database.fetch(_CONTINUATIONS, {"parent": node[0], "n": n})), total
+
+
+def _with_good_counts(rows: list[Any]) -> list[Any]:
+    for _, count in rows:
+        if not isinstance(count, int | float) or not 0 <= count < COUNT_LIMIT:
+            raise DamagedError("a count is out of range")
+    return rows
 
 
 @cache

@@ -8,7 +8,7 @@ import numpy as np
 from ngramdb.arrays import Array, Growing, search, sort_order
 from ngramdb.db.columns import Keys, fetch_columns, json_ranges
 from ngramdb.db.snapshot import Snapshot
-from ngramdb.errors import StoreError
+from ngramdb.errors import DamagedError
 
 _SIBLINGS_A_PAGE = 2**17
 
@@ -42,14 +42,14 @@ class NodeIndex:
         firsts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1])[: len(ids)])
         found = search(self._ascending, ids.take(firsts))
         if len(found) and found.min() < 0:
-            raise damaged("a node's parent is missing")
+            raise DamagedError("a node's parent is missing")
         return np.repeat(self._order.take(found), np.diff(firsts, append=len(ids)))
 
     def ranges(self) -> str:
         """For `:parents`. Nodes that were written together have neighbouring ids, and are read in one sweep."""
         steps = np.diff(self._ascending)
         if not steps.all():
-            raise damaged("two nodes have one id")
+            raise DamagedError("two nodes have one id")
         breaks = np.flatnonzero(steps > 1)
         first, last = np.append(self._ascending[:1], self._ascending[breaks + 1]), self._ascending[breaks]
         return json_ranges(first, np.append(last, self._ascending[-1:]))
@@ -81,7 +81,3 @@ def fetch_siblings(snapshot: Snapshot, parent_id: int) -> Rows:
         ids.extend(page.id)
         counts.extend(page.counts)
     return Rows(np.broadcast_to(parent_id, len(ids.done())), word_ids.done(), ids.done(), counts.done())
-
-
-def damaged(problem: str) -> StoreError:
-    return StoreError(f"the store is damaged ({problem}); run 'ngramdb check'")

@@ -8,10 +8,11 @@ import numpy as np
 
 from ngramdb.arrays import Array, sort_order
 from ngramdb.batch import Batch, Level
-from ngramdb.db.rows import CHILDREN, NodeIndex, Rows, damaged, fetch_children, fetch_rows, fetch_siblings
+from ngramdb.db.rows import CHILDREN, NodeIndex, Rows, fetch_children, fetch_rows, fetch_siblings
 from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.vocab import Vocabulary, load_vocabulary
+from ngramdb.errors import DamagedError
 
 _DESCENDANTS = f"""
 WITH RECURSIVE below (depth, id, parent_id, word_id, count) AS (
@@ -77,7 +78,7 @@ class Walk:
         for batch in batches:
             read += len(batch)
             if read > self._total:
-                raise damaged("it has more nodes than its totals say")
+                raise DamagedError("it has more nodes than its totals say")
             yield batch
 
     def _in_order(self, siblings: Rows) -> Rows:
@@ -141,7 +142,7 @@ class Walk:
     def _word_indexes(self, rows: Rows) -> Array:
         indexes: Array = self._index_by_id.take(rows.word_id, mode="clip")
         if len(indexes) and indexes.min() < 0:
-            raise damaged("a node's word is missing")
+            raise DamagedError("a node's word is missing")
         return indexes
 
 

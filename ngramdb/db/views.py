@@ -13,7 +13,7 @@ WITH RECURSIVE walk (n, id, ngram, count) AS (
     FROM walk CROSS JOIN nodes ON nodes.parent_id = walk.id CROSS JOIN vocab ON vocab.id = nodes.word_id
     WHERE walk.n < {order}
 )
-SELECT n, ngram, count FROM walk
+SELECT CAST(n AS INTEGER), ngram, count FROM walk
 """
 
 # The shape of a large store, whatever this one's size: by it the planner walks the trie from the top down.

@@ -52,6 +52,8 @@ class TokenVectorHolder(Holder[Sequence[str]]):
         self.value = _FIELD.findall(stream.read_line())
 
     def write(self, stream: BinaryIO, binary: bool) -> None:
+        if isinstance(self.value, str):
+            raise InputError(f"a token vector is a list of words, not the string {quoted(self.value)}")
         stream.write(_line([check_token(token) for token in self.value]))
 
 

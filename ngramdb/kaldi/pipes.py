@@ -12,15 +12,18 @@ from ngramdb.errors import InputError
 
 # `cat big | head` ends with a broken pipe, and that is no failure.
 _BROKEN_PIPE = (-signal.SIGPIPE, 128 + signal.SIGPIPE) if hasattr(signal, "SIGPIPE") else ()
+# A shell reports only the last stage, so `zcat cut.gz | tr a b` would lose text and seem to succeed.
+_JUDGE_EACH_STAGE = """
+for status in "${PIPESTATUS[@]}"; do case $status in 0 | 141) ;; *) exit "$status" ;; esac; done
+"""
 
 
 @contextmanager
 def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
     """The command's input or output. Leaving the block waits for the command, and a failed one is an error."""
-    # Without pipefail, `zcat cut.gz | tr a b` would lose text and report success.
     bash = shutil.which("bash")
     process = subprocess.Popen(
-        [bash, "-o", "pipefail", "-c", command] if bash else command,
+        [bash, "-o", "pipefail", "-c", command + _JUDGE_EACH_STAGE] if bash else command,
         shell=not bash,
         stdin=subprocess.PIPE if writing else None,
         stdout=None if writing else subprocess.PIPE,

@@ -15,6 +15,7 @@ from ngramdb.errors import InputError, NgramDBError, RefusedError, explaining_os
 from ngramdb.kaldi.pipes import command_stream
 from ngramdb.names import ReadSpecifier, Target, Trusted, is_specifier, parse_filename
 from ngramdb.settings import Name
+from ngramdb.terminal import made_safe
 
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -89,14 +90,14 @@ def open_output(name: Name, *, allow_commands: bool = False, inputs: Iterable[Na
     with explaining_os_errors(f"write {target.text or 'to stdout'}"), ExitStack() as stack:
         if target.kind == "standard":
             sys.stdout.flush()
-            yield sys.stdout.buffer
+            yield made_safe(sys.stdout.buffer)
             sys.stdout.buffer.flush()
         elif target.kind == "command":
             yield stack.enter_context(command_stream(target.text, writing=True))
         else:
             path = Path(target.text)
             if (path.exists() and not path.is_file()) or target.text.startswith(("/dev/std", "/dev/fd/")):
-                stream: BinaryIO = stack.enter_context(open(path, "ab"))
+                stream = made_safe(stack.enter_context(open(path, "ab")))
             else:
                 refuse_overwriting(path, inputs)
                 stream = stack.enter_context(_replacing(path.resolve()))
@@ -144,6 +145,8 @@ def _permitted(name: Name, allow_commands: bool, *, writing: bool) -> Target:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
+    if path in _being_replaced:
+        raise RefusedError(f"two outputs are both {path}; choose another name for one")
     partial = path.with_name(f".ngramdb-{secrets.token_hex(6)}.partial")
     _being_replaced.append(path)
     try:

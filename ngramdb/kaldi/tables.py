@@ -45,6 +45,8 @@ class _TableReader(Generic[Value]):
     def __init__(
         self, rspecifier: str, holder: type[Holder[Value]], *, allow_commands: bool = False, encoding: str = "utf-8"
     ) -> None:
+        if b"\0" in " ".encode(encoding):
+            raise InputError(f"a table that is read record by record cannot be {encoding}; convert it to UTF-8")
         self._specifier = ReadSpecifier.parse(rspecifier)
         self._holder = holder
         self._allow_commands = allow_commands

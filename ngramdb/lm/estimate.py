@@ -43,9 +43,12 @@ def estimate(
 
     _give_each_word_a_unigram(levels, len(words))
     suffixes = _link_suffixes(levels, len(words))
-    sentence_end = int(eos) if settings.eos and levels[0].counts[eos] else None
+    marks = (
+        bos if settings.sos and levels[0].counts[bos] else None,
+        eos if settings.eos and levels[0].counts[eos] else None,
+    )
     smoothings = recipe.smoothings[: len(levels)]
-    check_fitness(levels, suffixes, smoothings, was_pruned=was_pruned, sentence_end=sentence_end, force=recipe.force)
+    check_fitness(levels, suffixes, smoothings, was_pruned=was_pruned, marks=marks, force=recipe.force)
 
     tables = BackoffTables(words, [])
     fallbacks = defaultdict(list)

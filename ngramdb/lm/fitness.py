@@ -22,15 +22,17 @@ def check_fitness(
     smoothings: Sequence[Smoothing],
     *,
     was_pruned: bool,
-    sentence_end: int | None,
+    marks: tuple[int | None, int | None],
     force: bool,
 ) -> None:
-    """In a text, an n-gram's count is that of its continuations, and at least that of its precedents."""
+    """In a text, an n-gram's count is that of its continuations, and also that of its precedents."""
+    bos, eos = marks
     demanding = next((smoothing.method for smoothing in smoothings if smoothing.needs_true_counts), None)
     if demanding and any(level.counts.dtype.kind == "f" and (level.counts % 1).any() for level in levels):
         raise RefusedError(f"the counts are fractional, which {demanding} smoothing cannot use; {_WHAT_WORKS}")
 
     flaws = ["the store was pruned, so its rare n-grams are gone"] * was_pruned
+    starts_sentence = np.zeros(1, bool)
     for order in range(1, len(levels)):
         shorter, longer, suffix = levels[order - 1], levels[order], suffixes[order]
         following = np.bincount(longer.parent, longer.counts, shorter.size)
@@ -40,13 +42,18 @@ def check_fitness(
                 f" count the text itself, or run 'ngramdb sum' and {_WHAT_WORKS}"
             )
         preceding = np.bincount(suffix + 1, longer.counts, shorter.size + 1)
-        most = shorter.counts * (1 + _SLACK)
-        if preceding[0] or (preceding[1:] > most).any() or (following > most).any():
+        without_suffix, preceding = preceding[0], preceding[1:]
+        if without_suffix or (np.maximum(preceding, following) > shorter.counts * (1 + _SLACK)).any():
             flaws.append(f"the {order}-gram counts are too low for the longer n-grams: they were re-summed or edited")
-        elif (
-            sentence_end is not None
-            and ((following * (1 + _SLACK) < shorter.counts) & (shorter.word != sentence_end)).any()
-        ):
+        # Only a sentence mark shows that nothing more is to be expected on that side.
+        if eos is not None:
+            neighbours, is_at_edge = following, shorter.word == eos
+        elif bos is not None:
+            starts_sentence = starts_sentence[shorter.parent] if order > 1 else shorter.word == bos
+            neighbours, is_at_edge = preceding, starts_sentence
+        else:
+            continue
+        if ((neighbours * (1 + _SLACK) < shorter.counts) & ~is_at_edge).any():
             flaws.append(f"some {order + 1}-grams are missing: the counts were pruned, filtered or edited")
     if flaws and demanding and not force:
         raise RefusedError(

@@ -113,7 +113,7 @@ class LanguageModel:
         opens = tokens[bounds[:-1]] == bos
         is_scored = tokens != END
         is_scored[bounds[:-1][opens]] = False
-        is_sentence_end = (tokens == eos) & (np.append(tokens[1:], END) == END)
+        is_sentence_end = (tokens == eos) & (np.roll(tokens, -1) == END)
         weights = np.ones(rows, np.int64) if sentences.weights is None else sentences.weights
         scored = (tokens[is_scored], is_sentence_end[is_scored], logprobs[is_scored])
         return Scores(sentences.keys, weights, np.diff(bounds) - 1 - opens, words.dictionary, *scored)

@@ -24,7 +24,7 @@ def estimate_model(database: Database, recipe: Recipe, vocab: Sequence[str] | No
     with database.snapshot() as snapshot:
         settings = snapshot.settings
         if not any(totals.tokens for totals in snapshot.totals[:order]):
-            raise RefusedError(f"{database.name} has no counts up to order {order} to estimate a model from")
+            raise RefusedError(f"there are no counts up to order {order} to estimate a model from")
         (stored, index_by_id), unigrams = load_top(snapshot)
         if vocab is not None:
             stored, _ = restricted(stored, replace(settings, vocab=tuple(vocab), aliases={}))

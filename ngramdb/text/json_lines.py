@@ -19,8 +19,8 @@ def json_fields(block: Block, field: str) -> Fields:
     line = np.flatnonzero(np.fromiter(map(len, map(bytes.strip, records)), np.int64, len(records)))
     texts = _read_column(block.data, field)
     if texts is None or texts.null_count or len(texts) != len(line):
-        _blame_a_record(block, records, field)
-        raise block.error(0, "a record from here on repeats a field's name, or is nested too deeply")
+        # Arrow does not say which line it failed on, and is strict about fields that we do not read.
+        texts = strings([_text_of(block, index, records[index], field) for index in line.tolist()])
     if not len(texts):
         return Fields(texts, line, line, line, block.error)
     if b"\\r" in block.data or b"\\u000" in block.data:
@@ -47,13 +47,12 @@ def _read_column(data: bytes, field: str) -> Strings | None:
     return table[field].combine_chunks()
 
 
-def _blame_a_record(block: Block, records: list[bytes], field: str) -> None:
-    """Arrow does not say which line it failed on."""
-    for index, record in enumerate(records):
-        if record.strip():
-            try:
-                json.loads(record)[field].encode()
-            except (ValueError, RecursionError):
-                raise block.error(index, "the line is not valid JSON; --field needs one object a line") from None
-            except (KeyError, TypeError, AttributeError):
-                raise block.error(index, f"the record has no text in a field {quoted(field)}") from None
+def _text_of(block: Block, index: int, record: bytes, field: str) -> str:
+    try:
+        return str(json.loads(record)[field].encode().decode())
+    except UnicodeError:
+        raise block.error(index, "the text is not valid Unicode") from None
+    except (ValueError, RecursionError):
+        raise block.error(index, "the line is not valid JSON; --field needs one object a line") from None
+    except (KeyError, TypeError, AttributeError):
+        raise block.error(index, f"the record has no text in a field {quoted(field)}") from None

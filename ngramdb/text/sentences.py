@@ -89,16 +89,16 @@ def from_python(
         for are_words, positions in by_kind.items():
             if positions:
                 rows = [items[at] for at in positions]
-                values = pa.array(list(chain.from_iterable(rows)), pa.large_string() if are_words else pa.int64())
+                values = pa.array(list(chain.from_iterable(rows)), pa.large_string() if are_words else None)
                 sentences = Sentences.encode(values, np.fromiter(map(len, rows), np.int64, len(rows)))
-                if values.null_count:
-                    raise TypeError("None is no word")
+                if values.null_count or not (are_words or pa.types.is_integer(values.type)):
+                    raise TypeError("a list holds something else")
                 if are_words:
                     words = _checked(sentences.words, tokenizer, strict)
                 else:
                     words = strings(spell(sentences.words.to_pylist()))
                 parts.append((np.array(positions), replace(sentences, words=words)))
-    except (TypeError, OverflowError, ValueError) as error:
+    except (TypeError, KeyError, OverflowError, ValueError) as error:
         raise InputError(f"a sentence or n-gram is a string, a list of words or a list of ids ({error})") from None
     return parts
 

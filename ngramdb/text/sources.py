@@ -56,16 +56,16 @@ def find_sources(names: Iterable[Name], layout: Reading, store_files: Iterable[P
 
 def refuse_mistaken_text(source: Source, layout: Reading) -> None:
     """Stops a file whose ids or JSON would be counted as words."""
-    if source.is_table or source.path is None or layout.field is not None:
+    if source.is_table or source.path is None or layout.field is not None or layout.as_is:
         return
     folder, name = os.path.split(source.name)
     stem, suffix = os.path.splitext(name.lower())
     plain = stem if suffix in COMPRESSED_SUFFIXES else stem + suffix
-    as_it_is = f"to read it as it is, give it on stdin: - < {source.name}"
+    as_it_is = "--as-is reads it as plain text"
     if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
         raise RefusedError(f"{source.name} is a Kaldi transcript: name it as ark:{source.name}; {as_it_is}")
-    if plain.endswith((".jsonl", ".ndjson")):
-        raise RefusedError(f"{source.name} is JSON Lines: name the text's field, as in --field text; {as_it_is}")
+    if plain.endswith((".json", ".jsonl", ".ndjson")):
+        raise RefusedError(f"{source.name} is JSON: name the text's field, as in --field text; {as_it_is}")
 
 
 def _identity(path: Name) -> tuple[int, int]:
@@ -116,7 +116,7 @@ def _table_chunks(rspecifier: str, layout: Reading, size: int) -> Generator[byte
             yield from _as_text(iter(table), layout.encoding)
         return
     with open_stream(specifier.name, allow_commands=layout.allow_commands, encoding=layout.encoding) as stream:
-        if specifier.permissive or stream.peek(4096).partition(b" ")[2].startswith(BINARY_MARKER):
+        if stream.peek(4096).partition(b" ")[2].startswith(BINARY_MARKER):
             yield from _as_text(read_archive(stream, holder, permissive=specifier.permissive), layout.encoding)
         else:
             yield from stream.chunks(size)

@@ -32,7 +32,10 @@ class Tokenizer:
         self.keeps_text = self.keeps_spelling and not cuts_words
 
     def split(self, text: str) -> list[str]:
-        return _FIELD.findall(self.spaced(" ".join(self.fields(text)) if self.has_phrases else text))
+        try:
+            return _FIELD.findall(self.spaced(" ".join(self.fields(text)) if self.has_phrases else text))
+        except UnicodeEncodeError:
+            raise InputError(f"{text[:40]!a} is not valid Unicode") from None
 
     def fields(self, text: str) -> list[str]:
         """The normalised text between spaces, with nothing cut out or lower-cased."""

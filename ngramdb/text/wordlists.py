@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ngramdb.errors import InputError, SettingsError, quoted
-from ngramdb.settings import SETTING_NAMES, Name, Settings, SettingsOptions
+from ngramdb.settings import SETTING_NAMES, Name, Settings, SettingsOptions, check_order
 from ngramdb.text.tokenizer import Tokenizer, check_word
 
 _LISTS = ("tokens", "vocab", "aliases")
@@ -17,11 +17,15 @@ def given_options(options: SettingsOptions) -> dict[str, Any]:
     for name in options:
         if name not in SETTING_NAMES:
             raise TypeError(f"unexpected keyword argument {name!r}")
-    return {
-        name: list(value) if isinstance(value, Iterator) else value
-        for name, value in options.items()
-        if value is not None
-    }
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        if name == "order":
+            given[name] = check_order(value)
+        elif isinstance(getattr(Settings, name, None), bool):
+            given[name] = bool(value)
+        elif isinstance(value, Iterator):
+            given[name] = list(value)
+    return given
 
 
 def apply_options(base: Settings, options: Mapping[str, Any], encoding: str = "utf-8") -> Settings:

@@ -1,7 +1,6 @@
 """What a person sees: messages, progress and tables. No word reaches a terminal as control codes or markup."""
 
 import logging
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,16 +8,11 @@ from itertools import islice
 from typing import Any
 
 from ngramdb.settings import Progress, no_progress
+from ngramdb.terminal import escaped
 
-# Control characters other than tab and newline, and the marks that reorder text.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ROWS_A_PAGE = 1000
 _BAR_WIDTH = 24
 _EIGHTHS = " ▏▎▍▌▋▊▉"
-
-
-def escaped(text: str) -> str:
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
