@@ -40,8 +40,9 @@ def library(bench: Bench) -> None:
         bench.race("one look-up", look_ups)
         next_words = {
             "`store.next`": call(lambda: [store.next(context) for context in contexts], len(contexts)),
-            "`store.next('of the')`": call(lambda: store.next("of the")),
+            "`store.next('of the')`": call(lambda: [store.next("of the") for _ in range(20)], 20),
             "DuckDB": call(lambda: [their_next(context) for context in contexts[:20]], 20),
+            "DuckDB, after `of the`": call(lambda: their_next("of the")),
         }
         bench.race("ten next words", next_words)
         bench.race(

@@ -202,7 +202,7 @@ class NgramStore:
         return tree_lines(iterate(self._database, self._words(prefix), depth, only_order=False), self.settings.order)
 
     def next(self, context: Ngram, n: int = 10) -> list[Continuation]:
-        """The most frequent words after the context, with their shares of all that follows it."""
+        """The most frequent words after the context, with their shares of its count."""
         words, settings = self._words(context), self.settings
         if len(words) >= settings.order:
             raise InputError(

@@ -55,6 +55,11 @@ def test_next(store, context):
     assert store.next(context, 7) == [(word, value, value / total) for word, value in most_frequent(children, 7)]
 
 
+def test_next_after_a_context_without_a_count(store):
+    store.add("x y a", 3), store.add("x y b")
+    assert store.next("x y", 1) == [("a", 3, 0.75)]
+
+
 def test_next_refuses_a_context_that_is_too_long(store):
     with pytest.raises(InputError, match="at most 2"):
         store.next("w0 w0 w0")

@@ -40,6 +40,7 @@ class Database:
         self._main: Connection | None = None
         self._driver: sqlite3.Connection | None = None
         self._open_readers = 0
+        self._is_mapped = False
         self._wants_vacuum = False
         self._has_steps = False
 
@@ -49,6 +50,12 @@ class Database:
             return run_patiently(self._driver or driver(self._connection()), sql, parameters)
         except (sqlite3.Error, UnicodeEncodeError) as error:
             raise explained(error, self.name) from error
+
+    def map_for_look_ups(self) -> None:
+        """Mapping the file nearly halves a look-up's time. Bulk jobs do without, as mapped pages count as memory."""
+        if not self._is_mapped and not self.is_writing:
+            self.fetch(f"PRAGMA mmap_size = {2**40}")
+            self._is_mapped = True
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -151,6 +158,7 @@ class Database:
 
     def close(self) -> None:
         connection, self._main, self._driver = self._main, None, None
+        self._is_mapped = False
         if connection is not None:
             self._close(connection)
 
@@ -199,7 +207,9 @@ class Database:
             if raw.execute("PRAGMA journal_mode").fetchall() == mode:
                 break
             raw.rollback()
-        raw.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}").fetchall()
+        for pragma in f"journal_size_limit = {_WAL_BYTES_KEPT}", "mmap_size = 0":
+            raw.execute(f"PRAGMA {pragma}").fetchall()
+        self._is_mapped = False
         version = format_version(connection, self.name)
         schema.stop_watching(connection)
         if version != schema.REVISION:

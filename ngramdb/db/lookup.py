@@ -9,14 +9,9 @@ from ngramdb.db.schema import ROOT
 from ngramdb.errors import DamagedError, InputError
 from ngramdb.settings import COUNT_LIMIT, MAX_ORDER, Count
 
-# Only the children that reach the n-th count are spelled, so that ties can go by word.
-_CONTINUATIONS = """
-SELECT word, count FROM nodes CROSS JOIN vocab ON vocab.id = word_id
-WHERE parent_id = :parent AND count > 0 AND count >= coalesce(
-    (SELECT count FROM nodes WHERE parent_id = :parent ORDER BY count DESC LIMIT 1 OFFSET :n - 1), 0)
-ORDER BY count DESC, word LIMIT :n
-"""
-
+_MOST_FREQUENT = "SELECT word_id, count FROM nodes WHERE parent_id = ? AND count > 0 ORDER BY count DESC LIMIT ?"
+_AT_LEAST = "SELECT word_id, count FROM nodes WHERE parent_id = ? AND count >= ?"
+_SPELLED = "SELECT word, count FROM ({}) CROSS JOIN vocab ON vocab.id = word_id ORDER BY count DESC, word LIMIT ?"
 VOCABULARY = """
 SELECT word, coalesce(count, 0) AS count, vocab.id
 FROM vocab LEFT JOIN nodes ON parent_id = 0 AND word_id = vocab.id ORDER BY word
@@ -27,6 +22,7 @@ def find_node(database: Database, words: Sequence[str]) -> tuple[int, Count] | N
     """Its id and count."""
     if not 0 < len(words) <= MAX_ORDER:
         return None
+    database.map_for_look_ups()
     rows = database.fetch(_node_sql(len(words)), words)
     return _with_good_counts(rows)[0] if rows else None
 
@@ -43,13 +39,18 @@ def word_of(database: Database, word_id: int) -> str:
     return str(rows[0][0])
 
 
-def continuations(database: Database, context: Sequence[str], n: int) -> tuple[list[tuple[str, Count]], float]:
-    """The most frequent next words, and the total of all next words."""
+def continuations(database: Database, context: Sequence[str], n: int) -> tuple[list[tuple[str, Count]], Count]:
+    """The most frequent next words, with ties going by word, and the total that they are shares of."""
     node = find_node(database, context) if context else (ROOT, 0)
     if node is None:
         return [], 0
-    ((total,),) = database.fetch("SELECT total(count) FROM nodes WHERE parent_id = ?", node[:1])
-    return _with_good_counts(database.fetch(_CONTINUATIONS, {"parent": node[0], "n": n})), total
+    node_id, total = node
+    best = _with_good_counts(database.fetch(_SPELLED.format(_MOST_FREQUENT), (node_id, n + 1, n + 1)))
+    if len(best) > n and best[n][1] == best[n - 1][1]:
+        best = database.fetch(_SPELLED.format(_AT_LEAST), (node_id, best[n][1], n))
+    if total < sum(count for _, count in best):  # The root, or a prefix that was never counted itself.
+        ((total,),) = database.fetch("SELECT total(count) FROM nodes WHERE parent_id = ?", (node_id,))
+    return best[:n], total
 
 
 def _with_good_counts(rows: list[Any]) -> list[Any]:
