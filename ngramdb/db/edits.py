@@ -18,13 +18,11 @@ _FLOAT_TOLERANCE = 1e-9
 _CHANGED_SUMS = f"""
 INSERT INTO temp.sums
 SELECT * FROM (
-    SELECT parent_id, word_id, count, (SELECT sum(count) FROM nodes child WHERE child.parent_id = nodes.id) AS total
+    SELECT id, parent_id, word_id, count, (SELECT sum(count) FROM nodes child WHERE child.parent_id = nodes.id) AS total
     FROM {of_order(":n")} LIMIT -1 OFFSET 0
 ) WHERE abs(total - count) > count * :tolerance
 """
-_APPLY_SUMS = """
-UPDATE nodes SET count = sums.new FROM temp.sums WHERE nodes.parent_id = sums.parent_id AND nodes.word_id = sums.word_id
-"""
+_APPLY_SUMS = "INSERT OR REPLACE INTO nodes SELECT id, parent_id, word_id, new FROM temp.sums"  # Faster than UPDATE.
 
 # With the very columns of `nodes`, SQLite copies the rows back without decoding them.
 _KEPT_TABLE = """(
@@ -61,7 +59,7 @@ def sum_counts(connection: Connection, settings: Settings, order: int, *, force:
     """From the bottom up, each node shorter than `order` takes its children's sum. Returns how many changed."""
     changed = 0
     for n in range(order - 1, 0, -1):
-        with _temporary(connection, "sums", "(parent_id INTEGER, word_id INTEGER, old, new)") as raw:
+        with _temporary(connection, "sums", "(id, parent_id, word_id, old, new)") as raw:
             try:
                 raw.execute(_CHANGED_SUMS, {"n": n, "tolerance": _FLOAT_TOLERANCE if settings.fractional else 0})
             except sqlite3.OperationalError as error:
