@@ -165,6 +165,16 @@ def test_values_worked_by_hand(smoothing, unigram, bigram):
     assert 10 ** entries["a", "b"][0] == pytest.approx(bigram(10 ** entries["b",][0]), rel=1e-5)
 
 
+def test_a_large_vocabulary_gives_the_unknown_word_only_its_even_share():
+    """What is left for it is far below the mass at which SRILM stops interpolating."""
+    with NgramStore(order=1, sos=False, eos=False) as store:
+        store.count_sentences([f"w{n}" for n in range(400_000)], [n % 7 + 1 for n in range(400_000)])
+        smoothing = Smoothing("absolute", discount=0.7)
+        left = 0.7 * 400_000 / store.info().totals[0].tokens
+        assert store.lm(smoothing).score(["<unk>"]) == pytest.approx(math.log10(left / 400_002))
+        assert store.lm(smoothing, like_srilm=True).score(["<unk>"]) == pytest.approx(math.log10(left / 2))
+
+
 def test_a_model_does_not_depend_on_how_the_counts_arrived():
     lines = reference.zipfian(12_000, vocabulary=5000)
     with NgramStore("one.db") as one, NgramStore("two.db", memory=2**22) as two:

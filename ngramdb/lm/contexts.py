@@ -46,9 +46,11 @@ class Estimator:
         weight = (by_context(taken) + added) / total * interpolates
         shares, lower_left = by_context(share), 1 - by_context(lower * is_kept)
 
-        # `spare` is the mass that neither a kept child nor interpolation has a claim on.
-        spare = 1 - shares / total - weight
-        spare[np.abs(spare) < _ROUNDING] = 0
+        # `spare` is the mass that neither a kept child nor interpolation has a claim on. It is added up from its
+        # parts, not taken from 1, so that it is exactly 0 where there is none.
+        unclaimed = (counts - taken) * ~is_kept if interpolates else counts - share
+        spare = (by_context(unclaimed) + added * (not interpolates)) / total
+        spare[children == 0] = 1
         is_exact = (weight > 0) & (spare >= 0) & (not self.like_srilm)
         if not (self.rule.discounts_nothing and self.smoothing.min_count <= 1):
             # Where unseen words would get next to nothing: stop interpolating, and raise the total as far as needed.

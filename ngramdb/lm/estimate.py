@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -53,35 +53,48 @@ def estimate(
     tables = BackoffTables(words, [])
     fallbacks = defaultdict(list)
     is_kept = []
-    starts_predicted, holds_unk = is_predicted, np.zeros(1, bool)
-    is_context, prob = np.ones(1, bool), np.zeros(0)
-    for order, smoothing in enumerate(smoothings, 1):
-        level = levels[order - 1]
-        counts = level.counts.astype(np.float64)
-        if order < len(levels):
-            starts_predicted = starts_predicted[level.parent] if order > 1 else is_predicted
-            if smoothing.is_kneser_ney:
-                precedents = np.bincount(suffixes[order][levels[order].counts > 0] + 1, minlength=level.size + 1)[1:]
-                np.copyto(counts, precedents, where=starts_predicted)
-        levels[order - 1] = level = level._replace(counts=counts)
-        counts *= is_predicted[level.word]
+    model_counts = _model_counts(levels, suffixes, smoothings, is_predicted)
+    usable_contexts = _usable_contexts(levels, eos, banned=None if recipe.predicts_unk else unk)
+    for order, (smoothing, counts) in enumerate(zip(smoothings, model_counts, strict=True), 1):
+        level = levels[order - 1] = levels[order - 1]._replace(counts=counts)
         estimator = Estimator(smoothing, rule_for(smoothing, order, counts), int(is_predicted.sum()), recipe.like_srilm)
         fallbacks[estimator.rule.fallback].append(order)
         if order == 1:
-            prob, kept = estimator.estimate_unigrams(counts, is_predicted), is_predicted | (level.word == bos)
+            kept, prob = is_predicted | (level.word == bos), estimator.estimate_unigrams(counts, is_predicted)
         else:
-            counts *= is_context[level.parent]
+            counts *= next(usable_contexts)[level.parent]  # Only now: the discounts come from all contexts.
             kept, prob = _estimate_order(estimator, tables, level, suffixes[order - 1], prob)
         is_kept.append(kept)
         tables.orders.append(Entries(level.parent, level.word, _log10(prob), np.zeros(level.size, np.float32)))
-        if order < len(levels):
-            holds_unk = holds_unk[level.parent] | ((level.word == unk) & (not recipe.predicts_unk))
-            is_context = (level.word != eos) & ~holds_unk
-        levels[order - 1], suffixes[order - 1] = level._replace(counts=np.zeros(0)), np.zeros(0)
+        levels[order - 1], suffixes[order - 1] = level._replace(counts=np.zeros(0)), np.zeros(0)  # Frees them.
 
     if notes := [f"order {', '.join(map(str, orders))} used {what}" for what, orders in fallbacks.items() if what]:
         log.warning("too little data to estimate discounts: %s", "; ".join(notes))
     return _listing_only(tables, is_kept)
+
+
+def _model_counts(
+    levels: list[Level], suffixes: list[Array], smoothings: Sequence[Smoothing], is_predicted: Array
+) -> Iterator[Array]:
+    """Each order's counts as its method sees them; 0 for an n-gram that ends in a word that is never predicted."""
+    starts_predicted = is_predicted
+    for depth, smoothing in enumerate(smoothings):
+        counts = levels[depth].counts.astype(np.float64)
+        if depth:
+            starts_predicted = starts_predicted[levels[depth].parent]
+        if smoothing.is_kneser_ney and depth + 1 < len(levels):
+            extended = suffixes[depth + 1][levels[depth + 1].counts > 0]
+            np.copyto(counts, np.bincount(extended + 1, minlength=len(counts) + 1)[1:], where=starts_predicted)
+        counts *= is_predicted[levels[depth].word]
+        yield counts
+
+
+def _usable_contexts(levels: list[Level], eos: int, banned: int | None) -> Iterator[Array]:
+    """For each order, the n-grams that neither end a sentence nor hold the banned word."""
+    holds_banned = np.zeros(1, bool)
+    for level in levels:
+        holds_banned = holds_banned[level.parent] | (level.word == banned if banned is not None else False)
+        yield (level.word != eos) & ~holds_banned
 
 
 def _give_each_word_a_unigram(levels: list[Level], size: int) -> None:
