@@ -1,6 +1,7 @@
 """Real `ngramdb` processes, for the tests of crashes and of concurrent users."""
 
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -15,10 +16,16 @@ NGRAMDB = [sys.executable, "-m", "ngramdb"]
 PATIENCE = 120
 
 
+def hear_signals():
+    """A test run in the background, or under nohup, would pass its deafness on."""
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextmanager
 def started(*arguments, **options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*NGRAMDB, *map(str, arguments)], **pipes | options) as process:
+    with subprocess.Popen([*NGRAMDB, *map(str, arguments)], preexec_fn=hear_signals, **pipes | options) as process:
         try:
             yield process
         finally:
