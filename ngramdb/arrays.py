@@ -94,6 +94,12 @@ def join_each(texts: Strings, lengths: Array, separator: str) -> Strings:
     return pc.binary_join(pa.LargeListArray.from_arrays(bounds_of(lengths), texts), string(separator))
 
 
+def joined_in_groups(texts: Strings, size: int) -> Strings:
+    """One string for each `size` texts of a new array, without a copy."""
+    _, offsets, data = texts.buffers()
+    return slices_of(data, np.frombuffer(offsets, np.int64, len(texts) + 1)[::size])
+
+
 def split_text(text: str, separator: str) -> Strings:
     return pc.split_pattern(strings([text]), separator).values
 
@@ -186,4 +192,6 @@ def exact_sum(counts: Array) -> int | float:
     """The sum of counts, which may pass 64 bits."""
     if counts.dtype.kind == "f":
         return float(counts.sum())
+    if int(counts.max(initial=0)) * len(counts) < 2**63:
+        return int(counts.sum())
     return (int((counts >> 31).sum()) << 31) + int((counts & (2**31 - 1)).sum())

@@ -3,10 +3,12 @@ import io
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import reference
 from hypothesis import given, settings
@@ -14,6 +16,7 @@ from hypothesis import strategies as st
 from reference import EXAMPLE, write
 
 from ngramdb import InputError, LanguageModel, NgramStore, RefusedError, Smoothing
+from ngramdb.formats.decimals import decimals
 from ngramdb.kaldi import FloatHolder, SequentialTableReader
 
 REFERENCE_MODELS = reference.ROOT.parent / "shared" / "reference-models"
@@ -241,6 +244,19 @@ def test_an_empty_store_has_no_model(store):
     store.count_sentences([])
     with pytest.raises(RefusedError, match="no counts"):
         store.lm()
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.floats(max_value=98, allow_nan=False, width=32) | st.sampled_from([-9.9999999, -1, -10, -1e-7, 0.5]))
+)
+def test_logarithms_are_written_with_seven_digits(values):
+    logs = np.array(values, np.float32)
+    texts, chosen = decimals(logs, "\t", "\n")
+    for text, value in zip(texts.take(chosen).to_pylist(), logs.tolist(), strict=True):
+        assert re.fullmatch(r"\t-?(0|[1-9]\d?)(\.\d*[1-9])?\n", text)
+        assert float(text) == pytest.approx(max(value, -99), rel=6e-7, abs=1e-12)
+        assert len(re.sub(r"\D", "", text).strip("0")) <= 7
 
 
 def test_scoring_by_hand():

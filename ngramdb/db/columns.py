@@ -40,8 +40,8 @@ class Keys(NamedTuple):
     def unpack(self, keys: Array) -> tuple[Array, Array]:
         return keys >> self.word_bits, keys & self._mask
 
-    def pack_sql(self) -> str:
-        return f"parent_id << {self.word_bits} | word_id"
+    def pack_sql(self, parent_id: str) -> str:
+        return f"({parent_id}) << {self.word_bits} | word_id"
 
     def unpack_sql(self, key: str) -> tuple[str, str]:
         return f"({key} >> {self.word_bits})", f"({key} & {self._mask})"

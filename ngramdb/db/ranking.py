@@ -8,7 +8,7 @@ import numpy as np
 from ngramdb.arrays import Array, strings
 from ngramdb.db import vocab
 from ngramdb.db.columns import json_array
-from ngramdb.db.rows import NodeIndex, Rows, fetch_children, fetch_siblings
+from ngramdb.db.rows import NodeIndex, Parents, Rows, fetch_children, fetch_siblings
 from ngramdb.db.scan import parents_of_order, scan, stacked
 from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
@@ -24,7 +24,7 @@ def most_frequent(snapshot: Snapshot, order: int, n: int, min_count: Count) -> l
     tokens = snapshot.totals[order - 1].tokens
     best = _Best(n)
 
-    def read(parents: str) -> tuple[Rows, Array]:
+    def read(parents: Parents) -> tuple[Rows, Array]:
         floor = max(min_count, best.floor)
         rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=floor)
         return rows, rows.counts
@@ -43,7 +43,7 @@ def collocations(snapshot: Snapshot, measure: Literal["pmi", "llr"], n: int, min
     frequency[unigrams.word_id] = unigrams.counts
     total, index = frequency[is_word].sum(), NodeIndex(unigrams.id)
 
-    def read(parents: str) -> tuple[Rows, Array]:
+    def read(parents: Parents) -> tuple[Rows, Array]:
         rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=min_count)
         first = unigrams.word_id[index.positions(rows.parent_id)]
         of_words = np.flatnonzero(is_word[first] & is_word[rows.word_id])
@@ -80,7 +80,7 @@ class _Best:
         """What a row must score to have a chance."""
         self._n = n
 
-    def of(self, snapshot: Snapshot, order: int, read: Callable[[str], tuple[Rows, Array]]) -> list[Ranked]:
+    def of(self, snapshot: Snapshot, order: int, read: Callable[[Parents], tuple[Rows, Array]]) -> list[Ranked]:
         kept: list[tuple[Rows, Array]] = []
         for rows, scores in snapshot.map(read, parents_of_order(snapshot, order)):
             worthy = np.flatnonzero(scores >= self.floor)

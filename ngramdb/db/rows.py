@@ -19,6 +19,17 @@ CROSS JOIN nodes ON nodes.parent_id BETWEEN CAST(parents.key AS INTEGER) AND par
 """In a FROM clause: the children of the ranges of ids in `:parents`."""
 
 
+class Parents(NamedTuple):
+    """Ascending ranges of node ids."""
+
+    json: str
+    lowest: int
+
+    @classmethod
+    def of(cls, first_ids: Array, last_ids: Array) -> "Parents":
+        return cls(json_ranges(first_ids, last_ids), int(first_ids[0]) if len(first_ids) else 0)
+
+
 class Rows(NamedTuple):
     parent_id: Array
     word_id: Array
@@ -45,30 +56,36 @@ class NodeIndex:
             raise DamagedError("a node's parent is missing")
         return np.repeat(self._order.take(found), np.diff(firsts, append=len(ids)))
 
-    def ranges(self) -> str:
-        """For `:parents`. Nodes that were written together have neighbouring ids, and are read in one sweep."""
+    def ranges(self) -> Parents:
+        """Nodes that were written together have neighbouring ids, and are read in one sweep."""
         steps = np.diff(self._ascending)
         if not steps.all():
             raise DamagedError("two nodes have one id")
         breaks = np.flatnonzero(steps > 1)
         first, last = np.append(self._ascending[:1], self._ascending[breaks + 1]), self._ascending[breaks]
-        return json_ranges(first, np.append(last, self._ascending[-1:]))
+        return Parents.of(first, np.append(last, self._ascending[-1:]))
 
 
-def fetch_rows(snapshot: Snapshot, sql: str, parameters: Mapping[str, Any], id_sql: str | None) -> Rows:
-    """`sql` selects `parent_id`, `word_id` and `count`; `id_sql` is the expression to fetch as the id."""
+def fetch_rows(snapshot: Snapshot, sql: str, parameters: Mapping[str, Any], id_sql: str | None, base: int = 0) -> Rows:
+    """`sql` selects `parent_id`, `word_id` and `count`; `id_sql` is the expression to fetch as the id.
+
+    Numbers cross as text, so ids are sent as their distance from a nearby `base`, which has fewer digits.
+    """
     keys = Keys.of(snapshot.state)
-    integers = [keys.pack_sql(), *filter(None, [id_sql])]
+    integers = [keys.pack_sql("parent_id - :base"), *([f"({id_sql}) - :base"] if id_sql else [])]
     with snapshot.connection() as connection:
-        packed, *ids, counts = fetch_columns(connection, sql, parameters, integers, snapshot.settings.count_type)
-    return Rows(*keys.unpack(packed), ids[0] if ids else np.broadcast_to(0, len(packed)), counts)
+        count_type = snapshot.settings.count_type
+        packed, *ids, counts = fetch_columns(connection, sql, {**parameters, "base": base}, integers, count_type)
+    parent_ids, word_ids = keys.unpack(packed)
+    return Rows(parent_ids + base, word_ids, ids[0] + base if ids else np.broadcast_to(0, len(packed)), counts)
 
 
 def fetch_children(
-    snapshot: Snapshot, parents: str, *, with_ids: bool, where: str = "true", limit: int = -1, **parameters: Any
+    snapshot: Snapshot, parents: Parents, *, with_ids: bool, where: str = "true", limit: int = -1, **parameters: Any
 ) -> Rows:
     sql = f"SELECT nodes.* FROM {CHILDREN} WHERE {where}" + (" LIMIT :limit" if limit >= 0 else "")
-    return fetch_rows(snapshot, sql, {"parents": parents, "limit": limit, **parameters}, "id" if with_ids else None)
+    parameters |= {"parents": parents.json, "limit": limit}
+    return fetch_rows(snapshot, sql, parameters, "id" if with_ids else None, parents.lowest)
 
 
 def fetch_siblings(snapshot: Snapshot, parent_id: int) -> Rows:

@@ -118,8 +118,9 @@ class Walk:
         levels_below, room = self._depth - len(prefix) - 1, self._batch_nodes * _ROOM_FOR_ERROR
         above = NodeIndex(top.id)
         if levels_below > 1:
-            parameters = {"parents": above.ranges(), "depth": levels_below - 1, "limit": room}
-            inner = fetch_rows(self._snapshot, _DESCENDANTS, parameters, f"id << {_DEPTH_BITS} | depth")
+            parents = above.ranges()
+            parameters = {"parents": parents.json, "depth": levels_below - 1, "limit": room}
+            inner = fetch_rows(self._snapshot, _DESCENDANTS, parameters, f"id << {_DEPTH_BITS} | depth", parents.lowest)
             room -= len(inner.id)
             if not room:
                 return None

@@ -3,18 +3,19 @@
 import sqlite3
 from collections.abc import Iterable
 from functools import cache
+from itertools import chain, repeat
 
 import numpy as np
 from sqlalchemy import Connection
 
-from ngramdb.arrays import Array, exact_sum, sort_order
+from ngramdb.arrays import Array, exact_sum, inverse, sort_order
 from ngramdb.batch import Batch, Counts
 from ngramdb.db import ledger, vocab
 from ngramdb.db.columns import Keys
 from ngramdb.db.connection import driver
 from ngramdb.db.schema import ROOT
 from ngramdb.errors import CountOverflowError
-from ngramdb.settings import COUNT_LIMIT
+from ngramdb.settings import COUNT_LIMIT, Count
 
 # Few sizes, so that each statement is prepared once.
 _ROWS_A_STATEMENT = (1024, 32, 1)
@@ -62,16 +63,18 @@ class _Writer:
         ids = np.array([ROOT])
         for order, level in batch.numbered():
             if level.size:
-                ids = self._write_level(order, self._keys.pack(ids[level.parent], level.word), level.counts)
+                ids = self._write_level(order, self._keys.pack(ids.take(level.parent), level.word), level.counts)
 
     def _write_level(self, order: int, keys: Array, counts: Array) -> Array:
         """Returns the nodes' ids. New ids ascend with the keys, so the next level is an append to the table."""
-        by_key = sort_order(keys)
+        if (keys[1:] < keys[:-1]).any():
+            by_key = sort_order(keys)
+            return self._write_level(order, keys.take(by_key), counts.take(by_key)).take(inverse(by_key))
         first_id = self.next_id
         self._met.clear()
-        self._execute(keys[by_key], counts[by_key])
+        self._execute(keys, counts)
 
-        ids = first_id + np.arange(len(keys))
+        ids = np.arange(first_id, first_id + len(keys))
         ids[_integers(self._met.keys()) - first_id] = _integers(self._met.values())
         new = len(keys) - len(self._met)
         if new:
@@ -79,9 +82,7 @@ class _Writer:
             ledger.add_spans(self._connection, [(order, first_id, self.next_id - 1)])
         ledger.add_to_totals(self._connection, order, new, exact_sum(counts))
         self.new_nodes += new
-        unsorted = np.empty_like(ids)
-        unsorted[by_key] = ids
-        return unsorted
+        return ids
 
     def _execute(self, keys: Array, counts: Array) -> None:
         """Binding a value costs a tenth of a row's time, so where there is room the count rides below the key."""
@@ -89,20 +90,23 @@ class _Writer:
         keys = keys - (base << word_bits)
         count_bits = int(counts.max()).bit_length()
         is_packed = counts.dtype.kind == "i" and int(keys[-1]).bit_length() + count_bits < 64
-        columns = [keys << count_bits | counts] if is_packed else [keys, counts]
+        packed = keys << count_bits | counts if is_packed else keys
         shift = count_bits * is_packed
         layout = [base, shift + word_bits, shift, (1 << word_bits) - 1, *[(1 << shift) - 1] * is_packed]
-        execute = driver(self._connection).execute
+
+        def parameters(start: int, size: int) -> list[Count]:
+            if is_packed:
+                return [self.next_id + start, *layout, *packed[start : start + size].tolist()]
+            pairs = zip(keys[start : start + size].tolist(), counts[start : start + size].tolist(), strict=True)
+            return [self.next_id + start, *layout, *chain.from_iterable(pairs)]
+
         done = 0
         try:
             for size in _ROWS_A_STATEMENT:
-                sql = _statement(size, is_packed)
-                while done + size <= len(keys):
-                    values = [self.next_id + done, *layout, *[0] * (size * len(columns))]
-                    for at, column in enumerate(columns):
-                        values[1 + len(layout) + at :: len(columns)] = column[done : done + size].tolist()
-                    execute(sql, values)
-                    done += size
+                if starts := range(done, len(keys) - size + 1, size):
+                    each = map(parameters, starts, repeat(size))
+                    driver(self._connection).executemany(_statement(size, is_packed), each)
+                    done = starts[-1] + size
         except sqlite3.IntegrityError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_CONSTRAINT_NOTNULL:
                 raise CountOverflowError from None

@@ -13,8 +13,8 @@ from ngramdb.arrays import Array, Groups, Strings, as_numpy
 from ngramdb.batch import word_columns
 from ngramdb.counting.corpus import Corpus
 from ngramdb.errors import InputError, quoted
-from ngramdb.formats.arpa_writer import LOG_ZERO
 from ngramdb.formats.backoff import BackoffTables, Entries
+from ngramdb.formats.decimals import LOG_ZERO
 from ngramdb.parallel import ordered_map
 from ngramdb.settings import MAX_ORDER, Budget
 from ngramdb.spool import Spool

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngramdb.arrays import Array, Strings, positions_in, search, strings
+from ngramdb.arrays import Array, Strings, positions_in, search, strings, sums_by
 from ngramdb.batch import END, Level, with_ancestors, word_columns
 from ngramdb.formats.backoff import BackoffTables, Entries
 from ngramdb.lm.contexts import Estimator
@@ -34,7 +34,7 @@ class Recipe:
 def estimate(
     words: Strings, in_vocabulary: Array, levels: list[Level], settings: Settings, recipe: Recipe, *, was_pruned: bool
 ) -> BackoffTables:
-    """`levels` are merged, and are used up. `words` include the special ones."""
+    """`levels` are merged, hold doubles, and are used up. `words` include the special ones."""
     bos, eos, unk, pause = positions_in(strings([BOS, EOS, settings.unk, PAUSE]), words)
     is_predicted = in_vocabulary.copy()
     for level in levels:
@@ -48,7 +48,15 @@ def estimate(
         eos if settings.eos and levels[0].counts[eos] else None,
     )
     smoothings = recipe.smoothings[: len(levels)]
-    check_fitness(levels, suffixes, smoothings, was_pruned=was_pruned, marks=marks, force=recipe.force)
+    check_fitness(
+        levels,
+        suffixes,
+        smoothings,
+        fractional=settings.fractional,
+        was_pruned=was_pruned,
+        marks=marks,
+        force=recipe.force,
+    )
 
     tables = BackoffTables(words, [])
     fallbacks = defaultdict(list)
@@ -61,11 +69,10 @@ def estimate(
         fallbacks[estimator.rule.fallback].append(order)
         if order == 1:
             kept, prob = is_predicted | (level.word == bos), estimator.estimate_unigrams(counts, is_predicted)
+            tables.orders.append(Entries(level.parent, level.word, _log10(prob), np.zeros(level.size, np.float32)))
         else:
-            counts *= next(usable_contexts)[level.parent]  # Only now: the discounts come from all contexts.
-            kept, prob = _estimate_order(estimator, tables, level, suffixes[order - 1], prob)
+            kept, prob = _estimate_order(estimator, tables, level, next(usable_contexts), suffixes[order - 1], prob)
         is_kept.append(kept)
-        tables.orders.append(Entries(level.parent, level.word, _log10(prob), np.zeros(level.size, np.float32)))
         levels[order - 1], suffixes[order - 1] = level._replace(counts=np.zeros(0)), np.zeros(0)  # Frees them.
 
     if notes := [f"order {', '.join(map(str, orders))} used {what}" for what, orders in fallbacks.items() if what]:
@@ -79,13 +86,13 @@ def _model_counts(
     """Each order's counts as its method sees them; 0 for an n-gram that ends in a word that is never predicted."""
     starts_predicted = is_predicted
     for depth, smoothing in enumerate(smoothings):
-        counts = levels[depth].counts.astype(np.float64)
+        counts = levels[depth].counts
         if depth:
             starts_predicted = starts_predicted[levels[depth].parent]
         if smoothing.is_kneser_ney and depth + 1 < len(levels):
-            extended = suffixes[depth + 1][levels[depth + 1].counts > 0]
-            np.copyto(counts, np.bincount(extended + 1, minlength=len(counts) + 1)[1:], where=starts_predicted)
-        counts *= is_predicted[levels[depth].word]
+            is_counted = (levels[depth + 1].counts > 0).astype(np.int32)
+            np.copyto(counts, sums_by(suffixes[depth + 1], is_counted, len(counts) + 1)[:-1], where=starts_predicted)
+        counts *= is_predicted.take(levels[depth].word)
         yield counts
 
 
@@ -93,7 +100,8 @@ def _usable_contexts(levels: list[Level], eos: int, banned: int | None) -> Itera
     """For each order, the n-grams that neither end a sentence nor hold the banned word."""
     holds_banned = np.zeros(1, bool)
     for level in levels:
-        holds_banned = holds_banned[level.parent] | (level.word == banned if banned is not None else False)
+        if banned is not None:
+            holds_banned = holds_banned[level.parent] | (level.word == banned)
         yield (level.word != eos) & ~holds_banned
 
 
@@ -110,7 +118,8 @@ def _link_suffixes(levels: list[Level], size: int) -> list[Array]:
     """For each n-gram, the row of the n-gram without its first word, or -1."""
     suffixes = [np.zeros(0), *(level.word for level in levels[1:2])]
     for shorter, level in pairwise(levels[1:]):
-        keys = shorter.parent.astype(np.int64) * size + shorter.word
+        keys = np.multiply(shorter.parent, size, dtype=np.int64)
+        keys += shorter.word
 
         def find(rows: slice, keys: Array = keys, level: Level = level) -> Array:
             wanted = suffixes[-1][level.parent[rows]].astype(np.int64) * size + level.word[rows]
@@ -121,23 +130,25 @@ def _link_suffixes(levels: list[Level], size: int) -> list[Array]:
 
 
 def _estimate_order(
-    estimator: Estimator, tables: BackoffTables, level: Level, suffix: Array, lower_prob: Array
+    estimator: Estimator, tables: BackoffTables, level: Level, is_usable: Array, suffix: Array, lower_prob: Array
 ) -> tuple[Array, Array]:
-    """Which n-grams are kept, and their probabilities. Fills in the back-off weights of the order below."""
-    is_kept, prob = np.empty(level.size, bool), np.empty(level.size)
+    """Adds the order to the tables, with the back-off weights below it. Returns what is kept, and the probabilities."""
+    is_kept, prob, log_prob = np.empty(level.size, bool), np.empty(level.size), np.empty(level.size, np.float32)
     log_backoff = np.zeros_like(tables.orders[-1].log_backoff)
 
     def estimate_part(rows: slice) -> None:
-        lower = lower_prob[suffix[rows]]
+        lower = lower_prob.take(suffix[rows])
         if len(lacking := np.flatnonzero(suffix[rows] < 0)):
             lower[lacking] = _backed_off(tables, level, rows.start + lacking)
-        first, last = level.parent[rows.start], level.parent[rows.stop - 1]
-        context = (level.parent[rows] - first).astype(np.intp)
-        part = estimator.estimate(context, last - first + 1, level.counts[rows], lower)
-        is_kept[rows], prob[rows], log_backoff[first : last + 1] = part.is_kept, part.prob, _log10(part.backoff)
+        parent = level.parent[rows].astype(np.intp)
+        first, last = parent[0], parent[-1]
+        part = estimator.estimate(parent - first, last - first + 1, level.counts[rows] * is_usable.take(parent), lower)
+        is_kept[rows], prob[rows], log_prob[rows] = part.is_kept, part.prob, _log10(part.prob)
+        log_backoff[first : last + 1] = _log10(part.backoff)
 
     list(ordered_map(estimate_part, _whole_contexts(level)))
-    tables.orders[-1].log_backoff[:] = log_backoff
+    tables.orders[-1] = tables.orders[-1]._replace(log_backoff=log_backoff)
+    tables.orders.append(Entries(level.parent, level.word, log_prob, np.zeros(level.size, np.float32)))
     return is_kept, prob
 
 

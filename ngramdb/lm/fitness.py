@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ngramdb.arrays import Array
-from ngramdb.batch import Level
+from ngramdb.arrays import Array, sums_by
+from ngramdb.batch import Level, word_columns
 from ngramdb.errors import RefusedError
 from ngramdb.lm.options import Smoothing
+from ngramdb.parallel import ordered_map
 
 log = logging.getLogger(__name__)
 
@@ -21,40 +22,42 @@ def check_fitness(
     suffixes: Sequence[Array],
     smoothings: Sequence[Smoothing],
     *,
+    fractional: bool,
     was_pruned: bool,
     marks: tuple[int | None, int | None],
     force: bool,
 ) -> None:
     """In a text, an n-gram's count is that of its continuations, and also that of its precedents."""
-    bos, eos = marks
     demanding = next((smoothing.method for smoothing in smoothings if smoothing.needs_true_counts), None)
-    if demanding and any(level.counts.dtype.kind == "f" and (level.counts % 1).any() for level in levels):
+    if demanding and fractional and any((level.counts % 1).any() for level in levels):
         raise RefusedError(f"the counts are fractional, which {demanding} smoothing cannot use; {_WHAT_WORKS}")
 
-    flaws = ["the store was pruned, so its rare n-grams are gone"] * was_pruned
-    starts_sentence = np.zeros(1, bool)
-    for order in range(1, len(levels)):
-        shorter, longer, suffix = levels[order - 1], levels[order], suffixes[order]
-        following = np.bincount(longer.parent, longer.counts, shorter.size)
+    bos, eos = marks
+
+    def flaw_of(order: int) -> str | None:
+        shorter, longer = levels[order - 1], levels[order]
+        following = sums_by(longer.parent, longer.counts, shorter.size)
         if not force and ((shorter.counts == 0) & (following > 0)).any():
             raise RefusedError(
                 f"the lower orders are missing: some {order}-grams have longer n-grams but no count;"
                 f" count the text itself, or run 'ngramdb sum' and {_WHAT_WORKS}"
             )
-        preceding = np.bincount(suffix + 1, longer.counts, shorter.size + 1)
-        without_suffix, preceding = preceding[0], preceding[1:]
-        if without_suffix or (np.maximum(preceding, following) > shorter.counts * (1 + _SLACK)).any():
-            flaws.append(f"the {order}-gram counts are too low for the longer n-grams: they were re-summed or edited")
+        preceding = sums_by(suffixes[order], longer.counts, shorter.size + 1)  # A missing suffix, -1, comes last.
+        if preceding[-1] or _exceeds(preceding[:-1], shorter.counts).any() or _exceeds(following, shorter.counts).any():
+            return f"the {order}-gram counts are too low for the longer n-grams: they were re-summed or edited"
         # Only a sentence mark shows that nothing more is to be expected on that side.
         if eos is not None:
-            neighbours, is_at_edge = following, shorter.word == eos
+            is_short = _exceeds(shorter.counts, following) & (shorter.word != eos)
         elif bos is not None:
-            starts_sentence = starts_sentence[shorter.parent] if order > 1 else shorter.word == bos
-            neighbours, is_at_edge = preceding, starts_sentence
+            first_words = word_columns(levels[:order], np.arange(shorter.size))[0]
+            is_short = _exceeds(shorter.counts, preceding[:-1]) & (first_words != bos)
         else:
-            continue
-        if ((neighbours * (1 + _SLACK) < shorter.counts) & ~is_at_edge).any():
-            flaws.append(f"some {order + 1}-grams are missing: the counts were pruned, filtered or edited")
+            return None
+        problem = f"some {order + 1}-grams are missing: the counts were pruned, filtered or edited"
+        return problem if is_short.any() else None
+
+    flaws = ["the store was pruned, so its rare n-grams are gone"] * was_pruned
+    flaws += filter(None, ordered_map(flaw_of, range(1, len(levels))))
     if flaws and demanding and not force:
         raise RefusedError(
             f"{flaws[0]}, and {demanding} smoothing would be wrong; count the text again (lm --min-count cuts a model"
@@ -62,3 +65,10 @@ def check_fitness(
         )
     if flaws:
         log.warning("%s; the model describes the counts as they are", flaws[0])
+
+
+def _exceeds(first: Array, second: Array) -> Array:
+    """By more than rounding."""
+    exceeds: Array = first > second
+    exceeds[exceeds] = first[exceeds] > second[exceeds] * (1 + _SLACK)
+    return exceeds

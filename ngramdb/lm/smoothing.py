@@ -7,10 +7,12 @@ import numpy as np
 
 from ngramdb.arrays import Array
 from ngramdb.lm.options import Method, Smoothing
+from ngramdb.parallel import ordered_map
 
 EPSILON = 3e-6
 _FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 _HIGHEST_GOOD_TURING = 2**16
+_COUNTS_A_PIECE = 2**18
 
 
 class Rule(NamedTuple):
@@ -37,7 +39,13 @@ def rule_for(smoothing: Smoothing, order: int, counts: Array) -> Rule:
 
 def _tally(counts: Array, highest: int) -> Array:
     """How many n-grams have each count from 0 to `highest`."""
-    return np.bincount(np.minimum(counts, highest + 1).astype(np.intp), minlength=highest + 2)[:-1]
+
+    def tally_of(start: int) -> Array:
+        capped = np.minimum(counts[start : start + _COUNTS_A_PIECE], highest + 1)
+        return np.bincount(capped.astype(np.intp), minlength=highest + 2)
+
+    tally: Array = np.sum(list(ordered_map(tally_of, range(0, len(counts), _COUNTS_A_PIECE))), axis=0)
+    return tally[:-1]
 
 
 def _kneser_ney(smoothing: Smoothing, order: int, counts: Array) -> Rule:
