@@ -22,7 +22,7 @@ class Ticket(NamedTuple):
 
 
 class Spool(AbstractContextManager["Spool"]):
-    """An append-only file in TMPDIR. It has no name, so even a killed process leaves nothing behind."""
+    """An append-only file in TMPDIR. It has no name, so even a killed process leaves no data behind."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_PIECE, buffering=0)  # noqa: SIM115
