@@ -1,6 +1,6 @@
 """The few NumPy and Arrow idioms that the bulk paths are built from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -30,6 +30,12 @@ def as_text(numbers: Array) -> Strings:
 def as_numpy(values: pa.Array) -> Array:
     array: Array = values.to_numpy(zero_copy_only=False)
     return array
+
+
+def byte_lengths(texts: Strings) -> Array:
+    if not len(texts):
+        return np.zeros(0, np.int64)
+    return np.diff(np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8))
 
 
 def slices_of(data: bytes | Array, offsets: Array) -> Strings:
@@ -70,7 +76,7 @@ class GrowingStrings:
         self._offsets.extend(np.zeros(1, np.int64))
 
     def extend(self, piece: Strings) -> None:
-        self._offsets.extend(len(self._text) + np.cumsum(as_numpy(pc.binary_length(piece))))
+        self._offsets.extend(len(self._text) + np.cumsum(byte_lengths(piece)))
         self._text += concatenated(piece)
         self.size += len(piece)
 
@@ -127,6 +133,15 @@ def bounds_of(lengths: Array) -> Array:
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=bounds[1:])
     return bounds
+
+
+def slices_within(sizes: Array, limit: int) -> Iterator[slice]:
+    """Runs of items whose sizes add up to at most the limit. A larger item stands alone."""
+    bounds, start = bounds_of(sizes), 0
+    while start < len(sizes):
+        end = max(int(np.searchsorted(bounds, bounds[start] + limit, "right")) - 1, start + 1)
+        yield slice(start, end)
+        start = end
 
 
 def ranges(starts: Array, lengths: Array) -> Array:

@@ -64,6 +64,14 @@ class Batch:
         ]
         return Batch([*chain, *self.levels])
 
+    def joined(self, other: "Batch") -> "Batch":
+        """The nodes of both, which have the same prefix. The other is no deeper."""
+        levels, offset = list(self.levels), 0
+        for depth, theirs in enumerate(other.levels):
+            moved = theirs._replace(parent=theirs.parent + offset)
+            levels[depth], offset = Level(*map(np.append, levels[depth], moved)), levels[depth].size
+        return Batch(levels, self.prefix)
+
     def merged(self) -> "Batch":
         """The same counts with siblings in the order of their ids, and repeats added up."""
         levels = []
@@ -80,13 +88,13 @@ class Batch:
             levels.append(Level(parent.take(first), level.word.take(first), _add_up(level.counts, place, len(first))))
         return Batch(levels, self.prefix)
 
-    def keeping(self, wanted: Sequence[Array]) -> "Batch":
-        """The wanted nodes, and with a count of 0 the nodes that lead to them."""
+    def keeping(self, wanted: Sequence[Array], others: int = 0) -> "Batch":
+        """The wanted nodes and, with the count `others`, the nodes that lead to them."""
         needed = with_ancestors([level.parent for level in self.levels], wanted)
         levels = []
         place = np.zeros(1, np.int64)
         for level, own, kept in zip(self.levels, wanted, needed, strict=True):
-            levels.append(Level(place[level.parent[kept]], level.word[kept], (level.counts * own)[kept]))
+            levels.append(Level(place[level.parent[kept]], level.word[kept], np.where(own, level.counts, others)[kept]))
             place = np.cumsum(kept) - 1
         return Batch(levels, self.prefix)
 

@@ -1,16 +1,46 @@
 """The failures that ngramdb expects. Each message is one line that names the cause and the mend."""
 
 import errno
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
+from typing import Any
+
+
+class Advice(StrEnum):
+    """Mends that name our flags and commands. A program with other flags puts them in its own words."""
+
+    ENCODING = "name its encoding with --encoding"
+    FRACTIONAL = "fractional counts need a store created with --float"
+    SMOOTHING = "use --smoothing witten-bell or absolute"
+    SUM = "run 'ngramdb sum'"
+    CUT_THE_MODEL = "lm --min-count cuts a model safely"
+    ALIAS_THE_MARKS = "count it again with --aliases, and a file of the lines '<S> <s>' and '</S> </s>'"
+    NAME_AN_OUTPUT = "name a file with -o"
+    ALLOW_COMMANDS = "it runs only with --allow-commands (allow_commands=True)"
+    SYMBOLS = "an archive of word ids needs --symbols"
 
 
 class NgramDBError(Exception):
     """The base of every error that ngramdb raises on purpose."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickles without `__init__`, whose arguments in a subclass are not the message."""
+        return type(self).__new__, (type(self), *self.args), self.__dict__
+
 
 class InputError(NgramDBError):
     """A file, name or value cannot be read as what it should be."""
+
+
+class EncodingError(InputError):
+    """The bytes are not text in the encoding that they were read by."""
+
+
+class NotUnicodeError(InputError):
+    def __init__(self, text: str) -> None:
+        super().__init__(f"{text[:40]!a} is not valid Unicode")
 
 
 class SettingsError(NgramDBError):
@@ -42,10 +72,22 @@ def quoted(word: object, longest: int = 40) -> str:
 
 
 @contextmanager
+def recognising_closed_pipes() -> Iterator[None]:
+    """Windows reports a write to a closed pipe as an invalid argument. A bad file name is one too, but has a name."""
+    try:
+        yield
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None:
+            raise BrokenPipeError(errno.EPIPE, "the reader has closed the pipe") from error
+        raise
+
+
+@contextmanager
 def explaining_os_errors(action: str) -> Iterator[None]:
     """Reports a failure of the operating system as 'cannot ACTION: cause'."""
     try:
-        yield
+        with recognising_closed_pipes():
+            yield
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from threading import Event
 from typing import TypeVar
 
@@ -14,25 +15,31 @@ Result = TypeVar("Result")
 Piece = TypeVar("Piece", bound=Sized)
 
 
-def ordered_map(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS
-) -> Generator[Result, None, None]:
-    """`map` on threads, a few items ahead. Items are drawn on the caller's thread, where Ctrl-C can reach them."""
+def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+    """`map` on threads of its own."""
     source = iter(items)
-    pool = ThreadPoolExecutor(workers)
-    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(WORKERS)
     try:
-        if workers == 1:
-            yield from map(function, source)
-        for item in source:
-            pending.append(pool.submit(function, item))
-            if len(pending) > workers + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from map_on(pool, WORKERS, function, source)
     finally:
         pool.shutdown(cancel_futures=True)
         _close(source)
+
+
+def map_on(
+    pool: ThreadPoolExecutor, threads: int, function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
+    """`map`, a few items ahead. Items are drawn on the caller's thread, where Ctrl-C can reach them."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        pending.append(pool.submit(copy_context().run, function, item))
+        if len(pending) > threads + 1:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 @contextmanager
@@ -52,12 +59,12 @@ def running_ahead(pieces: Iterable[Piece], depth: int = 2) -> Iterator[Iterator[
 
     def drain() -> Iterator[Piece]:
         while (piece := pending.popleft().result()) is not None:
-            pending.append(pool.submit(make))
+            pending.append(pool.submit(copy_context().run, make))
             yield piece
 
     pool = ThreadPoolExecutor(1)
     try:
-        pending = deque(pool.submit(make) for _ in range(depth))
+        pending = deque(pool.submit(copy_context().run, make) for _ in range(depth))
         yield drain()
     finally:
         stopped.set()

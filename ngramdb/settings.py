@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Number
 from typing import Literal, TypeAlias, TypedDict
 
-from ngramdb.errors import InputError, SettingsError, quoted
+from ngramdb.errors import Advice, InputError, SettingsError, quoted
 
 BOS = "<s>"
 EOS = "</s>"
@@ -17,6 +17,8 @@ MAX_ORDER = 30
 COUNT_LIMIT = 2**62
 MAX_WORD_BYTES = 2**20
 DEFAULT_MEMORY = 2**30
+WRITTEN_COUNT_TOLERANCE = 2e-5
+"""Other tools write fractional counts with six digits, so sums of them may be off by this share."""
 
 Count: TypeAlias = int | float
 Name: TypeAlias = str | os.PathLike[str]
@@ -140,6 +142,11 @@ class Budget:
         return self._share(200, cap=2**24)
 
     @property
+    def output_bytes(self) -> int:
+        """Words of the lines that are put together at once."""
+        return self._share(64, cap=2**24)
+
+    @property
     def cache_bytes(self) -> int:
         """SQLite's page cache, for each connection."""
         return self._share(32, cap=2**28)
@@ -181,7 +188,7 @@ def check_count(count: Count, fractional: bool) -> Count:
     if not isinstance(count, Number) or not 0 <= count < COUNT_LIMIT:
         raise InputError(f"a count must be a number from 0 to below 2^62, not {quoted(count)}")
     if not fractional and count != int(count):
-        raise InputError(f"{count} is not a whole number; fractional counts need a store created with --float")
+        raise InputError(f"{count} is not a whole number; {Advice.FRACTIONAL}")
     return float(count) if fractional else int(count)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Literal, Self, Unpack
 
 from ngramdb.db import adhoc, files, ledger, lookup
+from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
 from ngramdb.errors import InputError, SettingsError, quoted
 from ngramdb.lm.options import Method, Smoothing
@@ -33,6 +34,7 @@ from ngramdb.settings import (
     check_threshold,
     no_progress,
 )
+from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import apply_options, given_options, read_vocab
 
 if TYPE_CHECKING:
@@ -42,9 +44,11 @@ if TYPE_CHECKING:
     from ngramdb.text.sentences import Sentence
     from ngramdb.text.sources import Source
 
+_DEFAULTS = Settings()
+
 
 class NgramStore:
-    """N-gram counts in one SQLite file. Each method is one transaction. Use a store object from one thread at a time.
+    """N-gram counts in one SQLite file. Each method is one transaction. Threads and processes may share the object.
 
     The first write creates the file and fixes its settings. Later, settings need not be given, and one that
     contradicts the store is an error.
@@ -69,6 +73,10 @@ class NgramStore:
         self._known_parser: QueryParser | None = None
         weakref.finalize(self, self._database.close)
 
+    def __getstate__(self) -> dict[str, object]:
+        """The progress callback stays behind."""
+        return self.__dict__ | {"_progress": no_progress, "_known_parser": None}
+
     def __enter__(self) -> Self:
         return self
 
@@ -77,12 +85,11 @@ class NgramStore:
 
     def close(self) -> None:
         """Lets go of the file. Using the store opens it again."""
-        self._known_parser = None
         self._database.close()
 
     @property
     def settings(self) -> Settings:
-        return self._parser.settings
+        return self._database.look_up(self._parser).settings
 
     @property
     def files(self) -> list[Path]:
@@ -98,11 +105,13 @@ class NgramStore:
 
     @contextmanager
     def transaction(self) -> Iterator[Self]:
-        """Makes the block's changes one commit, which is much faster for many small edits. An error undoes them all."""
-        with self._forgetting_on_failure(), self._database.callers_transaction(create=self._may_create) as connection:
+        """Makes the block's changes one commit, which is much faster for many small edits. An error undoes them all.
+
+        The transaction belongs to this object, in this thread or task. Others see the store as it was before.
+        """
+        with self._database.writing(create=self._may_create, is_lent=True) as connection:
             yield self
-            if not ledger.has_settings(connection):
-                ledger.save_settings(connection, self.settings)
+            self._fix_settings(connection, self.settings)
 
     # Adding
 
@@ -158,14 +167,13 @@ class NgramStore:
 
     def get(self, ngram: Ngram, *, prefix: Ngram = ()) -> Count:
         """The count of the prefix's words followed by the n-gram's; 0 where absent."""
-        node = lookup.find_node(self._database, self._words(ngram, prefix))
-        return self._parser.settings.count_type(node[1] if node else 0)
+        return self._database.look_up(self._find, ngram, prefix)[1]
 
     def __getitem__(self, ngram: Ngram) -> Count:
-        return self.get(ngram)
+        return self._database.look_up(self._find, ngram, ())[1]
 
     def __contains__(self, ngram: Ngram) -> bool:
-        return lookup.find_node(self._database, self._words(ngram)) is not None
+        return self._database.look_up(self._find, ngram, ())[0]
 
     def get_many(self, ngrams: Iterable[Sentence]) -> list[Count]:
         from ngramdb.operations.get_many import get_many
@@ -173,23 +181,24 @@ class NgramStore:
         if isinstance(ngrams, str):
             raise InputError("get_many takes a list of n-grams, not one string")
         with self._database.reading() as connection:
-            return get_many(connection, self._parser, ngrams)
+            return get_many(connection, self._parser(connection), ngrams)
 
     def word_id(self, word: str, *, add: bool = False) -> int | None:
         """The word's vocabulary id. An unknown word has none, or with `add` gets one."""
         if not add:
-            return lookup.word_id(self._database, *self._words([word]))
-        with self._job(creating=Settings()) as job:
-            return edit.add_word(job, *self._words([word]))
+            return self._database.look_up(lambda store: lookup.word_id(store, *self._words(store, [word])))
+        with self._job(creating=Settings(), is_brief=True) as job:
+            return edit.add_word(job, *self._words(job.connection, [word]))
 
     def word(self, word_id: int) -> str:
-        return lookup.word_of(self._database, operator.index(word_id))
+        return self._database.look_up(lookup.word_of, operator.index(word_id))
 
     def ngrams(self, order: int | None = None, prefix: Ngram = ()) -> Iterator[tuple[tuple[str, ...], Count]]:
         """Lazy, sorted `(words, count)` pairs that start with the prefix, of one order or of all."""
         from ngramdb.operations.export import iterate
 
-        return iterate(self._database, self._words(prefix), self._order(order), only_order=order is not None)
+        words = self._database.look_up(self._words, prefix)
+        return iterate(self._database, words, self._order(order), only_order=order is not None)
 
     def __iter__(self) -> Iterator[tuple[tuple[str, ...], Count]]:
         return self.ngrams()
@@ -198,19 +207,12 @@ class NgramStore:
         """The lines of the trie as an indented tree, down to an order."""
         from ngramdb.operations.export import iterate, tree_lines
 
-        depth = self._order(order)
-        return tree_lines(iterate(self._database, self._words(prefix), depth, only_order=False), self.settings.order)
+        words, depth = self._database.look_up(self._words, prefix), self._order(order)
+        return tree_lines(iterate(self._database, words, depth, only_order=False), self.settings.order)
 
     def next(self, context: Ngram, n: int = 10) -> list[Continuation]:
         """The most frequent words after the context, with their shares of its count."""
-        words, settings = self._words(context), self.settings
-        if len(words) >= settings.order:
-            raise InputError(
-                f"{quoted(' '.join(words))} has {len(words)} words; a context has at most {settings.order - 1}"
-            )
-        with self._database.reading():
-            best, total = lookup.continuations(self._database, words, _positive(n))
-        return [Continuation(word, settings.count_type(count), count / total) for word, count in best]
+        return self._database.look_up(self._continuations, context, _positive(n))
 
     def top(
         self,
@@ -268,12 +270,12 @@ class NgramStore:
 
     def add(self, ngram: Ngram, count: Count = 1, *, prefix: Ngram = ()) -> Count:
         """Adds to one n-gram, and returns its new count. Missing prefixes are created with count 0."""
-        with self._job(creating=Settings()) as job:
-            return edit.add(job, self._words(ngram, prefix), count)
+        with self._job(creating=Settings(), is_brief=True) as job:
+            return edit.add(job, self._words(job.connection, ngram, prefix), count)
 
     def set(self, ngram: Ngram, count: Count, *, prefix: Ngram = ()) -> None:
-        with self._job(creating=Settings()) as job:
-            edit.set_one(job, self._words(ngram, prefix), count)
+        with self._job(creating=Settings(), is_brief=True) as job:
+            edit.set_one(job, self._words(job.connection, ngram, prefix), count)
 
     def set_all(self, count: Count) -> None:
         with self._job() as job:
@@ -282,7 +284,7 @@ class NgramStore:
     def remove(self, ngram: Ngram, *, prefix: Ngram = ()) -> Count:
         """Removes the n-gram and everything under it, and returns its count."""
         with self._job() as job:
-            return edit.remove(job, self._words(ngram, prefix))
+            return edit.remove(job, self._words(job.connection, ngram, prefix))
 
     def clear(self) -> None:
         """Removes every n-gram, and forgets which files were added. The settings stay."""
@@ -297,7 +299,7 @@ class NgramStore:
     def prune(self, min_count: Count | Sequence[Count], *, force: bool = False, dry_run: bool = False) -> int:
         """Removes the n-grams below one threshold, or one for each order, and returns how many went."""
         if dry_run:
-            self._database.settle_books()
+            self._database.refresh_totals()
             with self._database.reading() as connection:
                 job = Job(self._database, connection, self.settings, False, self._progress)
                 return edit.prune(job, min_count, force=force, dry_run=True)
@@ -350,7 +352,7 @@ class NgramStore:
         smoothings = [smoothing] * order if isinstance(smoothing, Smoothing) else smoothing
         if len(smoothings) != order:
             raise SettingsError(f"give one smoothing, or one for each of the {order} orders, not {len(smoothings)}")
-        words = None if vocab is None else read_vocab(vocab, self._parser.tokenizer, encoding)
+        words = None if vocab is None else read_vocab(vocab, Tokenizer(self.settings), encoding)
         return estimate_model(self._database, Recipe(smoothings, predict_unk, like_srilm, force), words)
 
     def read(self, stream: InputStream, binary: bool = False) -> None:
@@ -365,42 +367,48 @@ class NgramStore:
 
     # Plumbing
 
-    @property
-    def _parser(self) -> QueryParser:
-        return self._known_parser or self._settle(Settings(), "utf-8")
-
-    def _settle(self, if_new: Settings, encoding: str) -> QueryParser:
+    def _parser(self, connection: Connection, if_new: Settings = _DEFAULTS, encoding: str = "utf-8") -> QueryParser:
         """Holds the given options against the stored settings, or lays them over the defaults for a new store."""
-        with self._database.reading() as connection:
-            if not ledger.has_settings(connection):
-                return QueryParser(self._database, apply_options(if_new, self._options, encoding))
-            stored = ledger.load_settings(connection)
-        stored.require_same(apply_options(stored, self._options, encoding), ours=self._database.name, theirs="this run")
-        self._known_parser = QueryParser(self._database, stored)
-        return self._known_parser
+        known, stored = self._known_parser, connection.settings or ledger.find_settings(connection)
+        if known and known.settings is stored:
+            return known
+        if stored is None:
+            return QueryParser(apply_options(if_new, self._options, encoding))
+        if not (known and known.settings == stored):
+            stored.require_same(apply_options(stored, self._options, encoding), ours=connection.name, theirs="this run")
+        self._known_parser = parser = QueryParser(stored)
+        return parser
+
+    def _fix_settings(self, connection: Connection, settings: Settings) -> None:
+        if ledger.find_settings(connection) is None:
+            ledger.save_settings(connection, settings)
+            self._known_parser = QueryParser(settings)
 
     @contextmanager
-    def _job(
-        self, *, creating: Settings | None = None, encoding: str = "utf-8", needs_sound_trie: bool = True
-    ) -> Iterator[Job]:
+    def _job(self, *, creating: Settings | None = None, encoding: str = "utf-8", **kind: bool) -> Iterator[Job]:
         """A write. With `creating`, it may make the store, by these settings where no option says otherwise."""
-        writing = self._database.writing(create=self._may_create and bool(creating), needs_sound_trie=needs_sound_trie)
-        with self._forgetting_on_failure(), writing as connection:
-            is_first = not ledger.has_settings(connection)
-            parser = self._known_parser = self._known_parser or self._settle(creating or Settings(), encoding)
-            job = Job(self._database, connection, parser.settings, is_first, self._progress)
+        with self._database.writing(create=self._may_create and bool(creating), **kind) as connection:
+            settings = self._parser(connection, creating or _DEFAULTS, encoding).settings
+            job = Job(self._database, connection, settings, connection.settings is None, self._progress)
             yield job
-            if is_first and not ledger.has_settings(connection):
-                ledger.save_settings(connection, job.settings)
-                self._known_parser = QueryParser(self._database, job.settings)
+            self._fix_settings(connection, job.settings)
 
-    @contextmanager
-    def _forgetting_on_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self._known_parser = None  # The settings may have been undone with the rest.
-            raise
+    def _find(self, connection: Connection, ngram: Ngram, prefix: Ngram) -> tuple[bool, Count]:
+        """Whether the n-gram is stored, and its count."""
+        parser = self._known_parser
+        if parser is None or parser.settings is not connection.settings:
+            parser = self._parser(connection)
+        node = lookup.find_node(connection, parser.ngram(connection, ngram, prefix))
+        return node is not None, parser.count_type(node[1] if node else 0)
+
+    def _continuations(self, connection: Connection, context: Ngram, n: int) -> list[Continuation]:
+        parser = self._parser(connection)
+        words, longest = parser.words(connection, context), parser.settings.order - 1
+        if len(words) > longest:
+            raise InputError(f"{quoted(' '.join(words))} has {len(words)} words; a context has at most {longest}")
+        with connection.one_state():
+            best, total = lookup.continuations(connection, words, n)
+        return [Continuation(word, parser.settings.count_type(count), count / total) for word, count in best]
 
     def _import(self, sources: list[Source], encoding: str, **flags: bool) -> Added:
         from ngramdb.operations.imports import ImportOptions, import_sources
@@ -410,9 +418,8 @@ class NgramStore:
                 job, sources, ImportOptions(encoding, takes_order="order" not in self._options, **flags)
             )
 
-    def _words(self, ngram: Ngram, prefix: Ngram = ()) -> list[str]:
-        words = self._parser.words(ngram)
-        return words if isinstance(prefix, tuple) and not prefix else self._parser.words(prefix) + words
+    def _words(self, connection: Connection, ngram: Ngram, prefix: Ngram = ()) -> list[str]:
+        return self._parser(connection).ngram(connection, ngram, prefix)
 
     def _order(self, order: int | None) -> int:
         return self.settings.order if order is None else check_order(order, self.settings.order)

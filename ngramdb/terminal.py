@@ -1,7 +1,9 @@
-"""Keeps users' words from reaching a terminal as control codes."""
+"""Keeps users' words from being taken for control codes by a terminal, or for a byte order mark by a reader."""
 
 import io
 import re
+from codecs import BOM_UTF8
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 if TYPE_CHECKING:
@@ -17,6 +19,16 @@ def escaped(text: str) -> str:
 
 def made_safe(stream: BinaryIO) -> BinaryIO:
     return cast(BinaryIO, _Terminal(stream)) if stream.isatty() else stream
+
+
+def write_text(stream: BinaryIO, pieces: Iterable[bytes | memoryview]) -> None:
+    """Readers drop U+FEFF at the start of a file, so a first word that starts with it gets a space before it."""
+    is_start = True
+    for piece in filter(None, pieces):
+        if is_start and bytes(piece[:3]) == BOM_UTF8:
+            stream.write(b" ")
+        stream.write(piece)
+        is_start = False
 
 
 class _Terminal(io.RawIOBase):

@@ -1,5 +1,6 @@
 """Real `ngramdb` processes, for the tests of crashes and of concurrent users."""
 
+import multiprocessing
 import os
 import signal
 import sqlite3
@@ -34,6 +35,19 @@ def started(*arguments, **options):
 
 def finished(*arguments, **options):
     return subprocess.run([*NGRAMDB, *map(str, arguments)], capture_output=True, timeout=PATIENCE, **options)
+
+
+@contextmanager
+def in_a_child(function):
+    """Runs it in a fork beside the block, and then requires that it succeeded."""
+    child = multiprocessing.get_context("fork").Process(target=function)
+    child.start()
+    try:
+        yield
+        child.join(PATIENCE)
+        assert child.exitcode == 0
+    finally:
+        child.kill()
 
 
 def wait_until(condition):

@@ -1,11 +1,13 @@
 """What all commands share: exit codes, outputs, terminals and start-up."""
 
+import errno
 import os
 import pty
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import reference
@@ -13,7 +15,7 @@ import typer.main
 from processes import NGRAMDB, PATIENCE, finished, plain_sql, started
 from reference import write
 
-import ngramdb
+import ngramdb.kaldi
 from ngramdb.commands.main import app
 
 NEED_A_STORE = [
@@ -191,3 +193,23 @@ def test_clear_asks_first(run):
     assert run.counts() != {}
     on_a_terminal("clear", typed=b"y\n")
     assert run.counts() == {}
+
+
+def test_on_windows_only_the_names_of_inputs_are_expanded(run, monkeypatch):
+    write("a", "a ?\n"), write("b", "b\n")
+    with monkeypatch.context() as windows:
+        windows.setattr("ngramdb.commands.options.sys", SimpleNamespace(platform="win32"))
+        assert "2 sentences" in run("count", "?").stderr
+    script = """
+import os, sys, types, typer.core
+from ngramdb.commands.main import main
+typer.core.os = types.SimpleNamespace(**vars(os) | {"name": "nt"})
+main()"""
+    assert subprocess.check_output([sys.executable, "-c", script, "remove", "?"]) == b"?\t1\n"
+    assert run.counts()["a"] == 1
+
+
+def test_on_windows_a_closed_pipe_is_an_invalid_argument(monkeypatch):
+    monkeypatch.setattr("ngramdb.errors.sys", SimpleNamespace(platform="win32"))
+    with pytest.raises(BrokenPipeError), ngramdb.kaldi.open_output("-"):
+        raise OSError(errno.EINVAL, "Invalid argument")

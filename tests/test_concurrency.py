@@ -13,7 +13,7 @@ from processes import PATIENCE, finished, plain_sql, started
 from reference import text_of, write
 
 from ngramdb import NgramStore
-from ngramdb.db import database
+from ngramdb.db.connection import Connection
 
 LINES = reference.zipfian(3000)
 
@@ -32,29 +32,29 @@ def test_readers_see_the_last_commit_while_a_write_runs(run):
 
 def test_an_export_is_one_snapshot():
     with NgramStore() as writer, NgramStore(memory=2**20) as reader:
-        writer.count_sentences(LINES[:1])
-        writer.count_sentences(LINES[1:])
-        ngrams = reader.ngrams()
-        first = next(ngrams)
         writer.count_sentences(LINES)
+        with writer.transaction():
+            ngrams = reader.ngrams()
+            first = next(ngrams)
+            writer.count_sentences(LINES)
         assert dict([first, *ngrams]) == reference.count(LINES, 3)
 
 
 def test_two_connections_are_not_used_if_a_commit_falls_between_them(monkeypatch):
-    begin_reading = database._begin_reading
-    with NgramStore() as writer, NgramStore(memory=2**20) as reader:
-        writer.count_sentences(LINES[:1])
-        writer.count_sentences(LINES[1:])
-        ngrams = reader.ngrams()
+    begin_reading = Connection.begin_reading
+    store = NgramStore(memory=2**20)
+    store.count_sentences(LINES)
+    with store, closing(sqlite3.connect("ngrams.db")) as writer:
+        writer.execute("PRAGMA journal_mode = WAL")
+        writer.execute("UPDATE nodes SET count = 1")
 
         def begin_and_commit(connection):
-            monkeypatch.setattr(database, "_begin_reading", begin_reading)
             begin_reading(connection)
-            writer.count_sentences(LINES)
+            writer.commit()
 
-        monkeypatch.setattr(database, "_begin_reading", begin_and_commit)
-        assert dict(ngrams) == reference.count(LINES, 3)
-        assert reader["<s>"] == 2 * len(LINES)
+        monkeypatch.setattr(Connection, "begin_reading", begin_and_commit)
+        assert reference.exported(store) == reference.as_text(reference.count(LINES, 3))
+        assert store["<s>"] == 1
 
 
 @pytest.mark.parametrize("exists", [False, True])
@@ -80,13 +80,13 @@ def test_eight_writers_on_a_store_that_does_not_exist_yet(run):
     assert run("export").stdout_bytes == reference.as_text(reference.count([*LINES, ["shared"]], 3))
 
 
-def test_whoever_closes_last_leaves_one_plain_file():
-    with NgramStore() as reader:
-        with NgramStore() as writer:
-            writer.add("a")
-            writer.add("a")
-            assert reader["a"] == 2
-        assert plain_sql("PRAGMA journal_mode") == [("wal",)]
+def test_whoever_closes_last_leaves_one_plain_file(store):
+    store.count_sentences(LINES)
+    with NgramStore() as reader, store.transaction():
+        rows = reader.sql("SELECT * FROM ngrams")
+        store.add("a")
+    assert plain_sql("PRAGMA journal_mode") == [("wal",)]
+    rows.close()
     assert os.listdir() == ["ngrams.db"]
     assert plain_sql("PRAGMA journal_mode") == [("delete",)]
 

@@ -6,10 +6,11 @@ import random
 import resource
 import shutil
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -165,9 +166,9 @@ def test_a_failed_first_run_fixes_no_settings(run):
 
 def test_the_journal_of_a_deleted_store_is_not_played_into_a_new_one(run, store):
     store.count_sentences(["old"])
-    store.count_sentences(["older"])
-    journal = Path("ngrams.db-wal").read_bytes()
-    store.close()
+    with closing(sqlite3.connect("ngrams.db", isolation_level=None)) as other:
+        other.executescript("PRAGMA journal_mode = WAL; UPDATE nodes SET count = 5")
+        journal = Path("ngrams.db-wal").read_bytes()
     os.remove("ngrams.db")
     write("ngrams.db-wal", journal)
     run("count", "-", "--order", 1, stdin="new")
@@ -199,4 +200,4 @@ def test_temporary_files_go_where_tmpdir_says(store, monkeypatch):
 def test_commits_are_durable(store):
     store.count_sentences(["a"])
     with store.transaction():
-        assert list(store.sql("PRAGMA synchronous")) == [(2,)]
+        assert list(store.sql("SELECT * FROM pragma_synchronous, pragma_fullfsync")) == [(2, 1)]

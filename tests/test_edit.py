@@ -168,3 +168,20 @@ def test_an_error_undoes_a_transaction_and_stays_the_callers(store, error):
     with pytest.raises(error):
         edit()
     assert dict(store) == {("a",): 1}
+
+
+@pytest.mark.parametrize("steps", [[], [1e-2, 1e-4, 1e-6, 1e-8, 1e-10, 1e-12]])
+def test_a_small_total_is_exact_after_a_large_count_goes(steps):
+    with NgramStore(fractional=True) as store:
+        store.add("a", 1), store.add("b", 1e-20)
+        for lower in steps:
+            store.set("a", lower)
+        store.remove("a")
+        assert store.top(order=1) == [(("b",), 1e-20, 1)]
+
+
+def test_a_total_that_passed_64_bits_is_exact_again(store):
+    for word in "abc":
+        store.add(word, 2**62 - 1)
+    store.set("a", 5), store.set("b", 6), store.remove("c")
+    assert store.info().totals[0].tokens == 11

@@ -60,6 +60,30 @@ def test_next_after_a_context_without_a_count(store):
     assert store.next("x y", 1) == [("a", 3, 0.75)]
 
 
+def test_a_share_does_not_depend_on_how_many_words_are_asked_for(store):
+    store.add("x", 4)
+    for number in range(10):
+        store.add(f"x y{number}")
+    assert {store.next("x", n)[0].share for n in (1, 3, 5, 20)} == {0.1}
+
+
+@pytest.mark.parametrize("least", [3, 900])
+def test_shares_and_scores_stay_after_a_prune(store, least):
+    def answers(store):
+        tops = [store.top(3, order=n, min_count=least) for n in (1, 2, 3)]
+        best = [store.top(5, by=by, min_count=least) for by in ("pmi", "llr")]
+        return [*tops, *best, store.next((), 1), store.next("w0", 1)]
+
+    store.count_sentences([["w0"] * 1000])
+    before = answers(store)
+    store.prune(2), store.prune(least)
+    with NgramStore("merged.db") as merged:
+        merged.merge("ngrams.db")
+        assert answers(store) == answers(merged) == before
+    store.set_all(1)
+    assert store.top(1, order=1)[0].score == 1 / store.info().totals[0].types
+
+
 def test_next_refuses_a_context_that_is_too_long(store):
     with pytest.raises(InputError, match="at most 2"):
         store.next("w0 w0 w0")
@@ -93,6 +117,29 @@ def test_sql_takes_parameters_and_words_stay_text(run):
     assert json.loads(run("sql", "SELECT 1 WHERE false", "--json").stdout) == []
     assert run("sql", "SELECT count(*) FROM ngrams WHERE n = ? AND count = ?", 2, 1).stdout == "3\n"
     assert "no such table" in run.fails("sql", "SELECT * FROM nowhere")
+
+
+@pytest.mark.parametrize(
+    ("condition", "values", "words"),
+    [
+        ("sum(count) >= ?", ["2"], "7 a"),
+        ("? < avg(count)", ["2.50"], "a"),
+        ("sum(count) BETWEEN ? AND ?", ["2", "2.0"], "7"),
+        ("sum(count) = ?", ["3"], "a"),
+        ("sum(count) IN (?, ?)", ["2", "3"], "7 a"),
+        ("max(count, ?) = 2 -- ?", ["2"], "007 1.50 7"),
+        ("w1 = ?", ["007"], "007"),
+        ("w1 = ?", ["7"], "7"),
+        ("w1 IN (?, ?) AND '?' != ''", ["1.50", "7"], "1.50 7"),
+        ("lower(w1) = ?2 AND sum(count) > ?1", ["0", "7"], "7"),
+        ("substr(w1, -1) IN (?)", ["7"], "007 7"),
+        ("w1 LIKE ? || '%'", ["1.50"], "1.50"),
+        ("lower(w1) = :n AND sum(count) < :n", ["-p", "n=7"], "7"),
+    ],
+)
+def test_a_value_is_a_number_or_a_word_as_the_query_needs(run, condition, values, words):
+    run("count", "-", "--no-sos", "--no-eos", stdin="007 7 7 1.50 a a a")
+    assert run("sql", f"SELECT w1 FROM grams1 GROUP BY w1 HAVING {condition}", *values).stdout.split() == words.split()
 
 
 @pytest.mark.parametrize("query", ["DELETE FROM nodes", "CREATE TABLE t (x)", "PRAGMA user_version = 3", "COMMIT"])

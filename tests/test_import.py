@@ -106,6 +106,36 @@ def test_fractional_binary_counts_need_float(run):
     assert "--float" in run.fails("import", write("c", reference.as_binary({("a",): 0.3, ("a", "b"): 0.3}, 2)))
 
 
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("size", [1, 2, 5, 10, 17_000])
+@pytest.mark.parametrize("count", [0, 1, 3, 16_368, 40_000])
+def test_a_binary_file_shows_which_kind_of_count_it_holds(size, order, count):
+    whole = reference.added({(f"w{n}", "x")[:order]: count for n in range(size)})
+    with new_store(fractional=True) as store:
+        store.import_files(write("c", reference.as_binary(whole, order)))
+        assert dict(store) == whole
+    with new_store() as store, pytest.raises(InputError, match="fractional counts"):
+        store.import_files(write("c", reference.as_binary({key: own / 2 for key, own in whole.items()}, order)))
+
+
+@pytest.mark.parametrize(
+    ("text", "layout"),
+    [
+        ("boat\t1990\t7\t3\nold boat\t1991\t2\t1\n", "Google Books"),
+        ("boat\t1990,7,3\t1991,2,1\nsea\t1990,1,1\n", "Google Books"),
+        ("101\tboat\t7\n102\t1990\t7\n", "Leipzig"),
+        ("101\tboat\tboat\t7\n", "Leipzig"),
+    ],
+)
+def test_tables_with_other_columns_are_named(run, text, layout):
+    assert layout in run.fails("import", write("good", "a 1\n"), write("table", text))
+
+
+def test_tabs_between_words_and_numbers_as_words(run):
+    run("import", write("a", "1990\tboat\t7\nold\tboat\t1\n"), write("b", "1\t2\t3\n"), write("c", "1990 7\t3\n"))
+    assert run("get", "1990 boat", "1 2", "1990 7").stdout == "1990 boat\t7\n1 2\t3\n1990 7\t3\n"
+
+
 @given(st.lists(reference.sentences, min_size=1, max_size=3), memories)
 def test_merged_shards_equal_one_count(shards, memory):
     with reference.scratch() as folder, NgramStore(folder / "all.db", memory=memory) as whole:

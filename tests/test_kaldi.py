@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -265,7 +266,15 @@ class TestWhenACommandMayRun:
 
     @pytest.mark.parametrize(
         "command",
-        ["echo half; exit 3 |", "(echo half; exit 3) | cat |", "echo half; kill -9 $$ |", "false | yes | head -1 |"],
+        [
+            "echo half; exit 3 |",
+            "(echo half; exit 3) | cat |",
+            "echo half; kill -9 $$ |",
+            "false | yes | head -1 |",
+            "false | cat && echo a |",
+            "(false | cat) |",
+            "false | cat; echo a |",
+        ],
     )
     def test_one_that_fails_adds_nothing(self, run, command):
         assert "exit status" in run.fails("count", command)
@@ -273,3 +282,10 @@ class TestWhenACommandMayRun:
 
     def test_a_pipeline_that_ends_early_on_purpose_is_fine(self, run):
         assert run("split", "yes | head -2 |").stdout == "y\ny\n"
+
+    @pytest.mark.parametrize(
+        "command",
+        ["seq 1 200000 | head -2 && echo three", "yes | head -1 || echo no", "false || echo a; false; echo $?"],
+    )
+    def test_lists_of_commands_run_as_in_sh(self, run, command):
+        assert run("split", f"{command} |").stdout == subprocess.check_output(command, shell=True, text=True)

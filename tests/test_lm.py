@@ -1,5 +1,4 @@
 import gzip
-import io
 import json
 import math
 import os
@@ -14,13 +13,13 @@ import reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import EXAMPLE, write
+from reference_models import METHODS, arpa_of, assert_normalised, assert_same_model, log_prob, parse_arpa
 
 from ngramdb import InputError, LanguageModel, NgramStore, RefusedError, Smoothing
 from ngramdb.formats.decimals import decimals
 from ngramdb.kaldi import FloatHolder, SequentialTableReader
 
 REFERENCE_MODELS = reference.ROOT.parent / "shared" / "reference-models"
-METHODS = ["modified-kn", "kn", "witten-bell", "absolute", "good-turing"]
 SMALL_MODEL = """made by hand
 \\data\\
 ngram 1=5
@@ -44,41 +43,6 @@ ngram 3=2
 
 \\end\\
 """
-
-
-def parse_arpa(text):
-    entries = {}
-    for line in text.split("\n"):
-        if "\t" in line:
-            prob, ngram, *backoff = line.split("\t")
-            entries[tuple(ngram.split(" "))] = float(prob), float(backoff[0]) if backoff else 0.0
-    return entries
-
-
-def arpa_of(model):
-    stream = io.BytesIO()
-    model.write(stream)
-    return stream.getvalue().decode()
-
-
-def log_prob(entries, ngram):
-    if ngram in entries:
-        return entries[ngram][0]
-    return entries.get(ngram[:-1], (0, 0))[1] + log_prob(entries, ngram[1:])
-
-
-def assert_same_model(ours, theirs, tolerance):
-    assert ours.keys() == theirs.keys()
-    assert max(abs(a - b) for key in ours for a, b in zip(ours[key], theirs[key], strict=True)) < tolerance
-
-
-def assert_normalised(entries):
-    vocabulary = [key for key in entries if len(key) == 1]
-    assert all(math.isfinite(value) for pair in entries.values() for value in pair)
-    assert all(key[:-1] in entries and key[-1:] in entries for key in entries if len(key) > 1)
-    order = max(map(len, entries))
-    for context in [(), *(key for key in entries if len(key) < order)]:
-        assert sum(10 ** log_prob(entries, context + word) for word in vocabulary) == pytest.approx(1, abs=2e-5)
 
 
 @pytest.mark.skipif(not REFERENCE_MODELS.is_dir(), reason="the reference models are not beside the checkout")
@@ -107,16 +71,6 @@ def test_the_default_model_equals_lmplz(run, order):
     theirs["<s>",] = (-99, theirs["<s>",][1])
     run("count", write("a.txt", text), "--order", order)
     assert_same_model(parse_arpa(run("lm").stdout), theirs, 1e-4)
-
-
-def test_kenlm_loads_the_model_and_gives_the_same_scores(store):
-    kenlm = pytest.importorskip("kenlm")
-    store.count_sentences(reference.zipfian(2000))
-    ours = store.lm()
-    ours.write("model.arpa")
-    theirs = kenlm.Model("model.arpa")
-    for sentence in map(" ".join, reference.zipfian(100, seed=1, vocabulary=400)):
-        assert ours.score(sentence) == pytest.approx(theirs.score(sentence), abs=1e-4)
 
 
 @settings(max_examples=300)
@@ -282,6 +236,44 @@ def test_the_report(run):
     assert "3 sentences, 3 words" in run("ppl", "m.arpa", "-", "--weights", "last", stdin="a 3").stdout
 
 
+@pytest.mark.parametrize("unk", ["<unk>", "<UNK>"])
+def test_words_that_were_scored_as_unknown_are_reported_beside_the_report(run, unk):
+    write("m.arpa", SMALL_MODEL.replace("-99 z", f"-2 {unk}")), write("t.txt", "a A\n")
+    result = run("ppl", "m.arpa", "t.txt")
+    assert "2 words, 0 OOVs\n0 zeroprobs, logprob= -3.55 " in result.stdout
+    assert result.stderr == "1 of the 2 words were scored as the unknown word; without them, ppl= 3.981072\n"
+    record = json.loads(run("ppl", "m.arpa", "t.txt", "--json").stdout)
+    assert (record["unknown"], record["ppl_without_unknown"]) == (1, pytest.approx(10**0.6))
+
+
+def test_prose_before_the_data_may_show_the_format(run):
+    prose = "Beginning of data mark: \\data\\\nngram 1=nr\n\n\\1-grams:\np_1 wd_1\n\\2-grams:\n\n\\end\\\n"
+    assert LanguageModel.load(write("m.arpa", prose + SMALL_MODEL)).score("a") == pytest.approx(-0.6)
+
+
+@pytest.mark.parametrize("of_model", ["latin-1", "utf-8"])
+def test_a_model_is_in_the_texts_encoding_or_in_utf8(run, of_model):
+    model = SMALL_MODEL.replace(" b", " é").encode(of_model)
+    write("t.txt", "é\n".encode("latin-1"))
+    assert "0 OOVs" in run("ppl", "-", "t.txt", "--encoding", "latin-1", stdin=model).stdout
+
+
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [
+        (b"iARPA\n\n", "iARPA"),
+        (b"qARPA 3 256 256 256\n", "qARPA"),
+        (b"blmt 3 5 2 2\n\xff", "IRSTLM's binary"),
+        (b"Qblmt 3 5 2 2\n\xff", "IRSTLM's binary"),
+        (b"Trie Language Model\3\0", "Sphinx"),
+        (b"\x11\0\0\0Darpa Trigram LM\0", "Sphinx"),
+        (b"SRILM_BINARY_NGRAM_002\n", "SRILM's binary"),
+    ],
+)
+def test_other_formats_are_named(run, start, name):
+    assert name in run.fails("ppl", write("m", start + SMALL_MODEL.encode()), "-", stdin="a")
+
+
 def test_ppl_reads_text_verbatim_by_flags_or_as_a_store_did(run):
     write("m.arpa", SMALL_MODEL), write("t.txt", "A\xa0b\n")
     run("count", "t.txt", "--lower")
@@ -313,7 +305,7 @@ def test_a_model_scores_as_its_file_does(store):
     ("old", "new", "cause"),
     [
         ("\\end\\", "", "cut short"),
-        ("\\data\\", "", "line 7"),
+        ("\\data\\", "", "not an ARPA model"),
         ("ngram 2=2", "ngram 2=999999999999999", "declares"),
         ("ngram 3=2", "ngram 999999=2", "line 5"),
         ("-0.3 a </s>", "x a </s>", "line 16"),

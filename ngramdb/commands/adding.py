@@ -3,7 +3,7 @@
 import time
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
@@ -40,7 +40,7 @@ def count(
 
 @app.command("import")
 def import_(
-    files: Annotated[list[str], Argument(parser=opt.name, metavar="FILE", help="Text or binary count files.")],
+    files: Annotated[list[str], opt.files_argument("FILE", "Text or binary count files.")],
     db: opt.Db = opt.DEFAULT_DB,
     order: Annotated[int | None, opt.order_option(help="The store's order; longer n-grams are skipped.")] = None,
     vocab: opt.Vocab = None,
@@ -74,7 +74,7 @@ def import_(
 
 @app.command()
 def merge(
-    stores: Annotated[list[str], Argument(metavar="STORE", help="Stores with the same settings.")],
+    stores: Annotated[list[str], opt.files_argument("STORE", "Stores with the same settings.")],
     db: opt.Db = opt.DEFAULT_DB,
     again: opt.Again = False,
     memory: opt.Memory = DEFAULT_MEMORY,

@@ -9,6 +9,7 @@ from typer import Argument, BadParameter, Option, Typer
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import Share, bar
 from ngramdb.commands.output import data_output, write_rows
+from ngramdb.commands.sql_values import with_typed_values
 from ngramdb.settings import Count
 
 if TYPE_CHECKING:
@@ -100,10 +101,10 @@ def _write_with_bars(stream: BinaryIO, columns: list[str], rows: Sequence[tuple[
 @app.command()
 def sql(
     query: Annotated[str, Argument(help="One SQL statement.")],
-    values: Annotated[list[str] | None, Argument(metavar="VALUE", help="Text for each ? in the query.")] = None,
+    values: Annotated[list[str] | None, Argument(metavar="VALUE", help="A value for each ? in the query.")] = None,
     db: opt.Db = opt.DEFAULT_DB,
     parameter: Annotated[
-        list[str] | None, Option("-p", "--param", metavar="NAME=VALUE", help="Text for :NAME.")
+        list[str] | None, Option("-p", "--param", metavar="NAME=VALUE", help="The value for :NAME.")
     ] = None,
     attach: Annotated[list[str] | None, Option(metavar="NAME=PATH", help="Open another store as NAME.")] = None,
     write: Annotated[bool, Option("--write", help="Let the statement change the store.")] = False,
@@ -118,11 +119,11 @@ def sql(
     """
     if values and parameter:
         raise BadParameter("give values for ? or for :NAME, not both")
-    attached = _pairs(attach)
+    attached, given = _pairs(attach), values or _pairs(parameter)
     with (
         opt.open_store(db) as store,
         data_output(output, [*store.files, *attached.values()]) as stream,
-        store.sql(query, values or _pairs(parameter), write=write, attach=attached) as result,
+        store.sql(with_typed_values(query, given), given, write=write, attach=attached) as result,
     ):
         write_rows(stream, result.columns, result, as_json)
 

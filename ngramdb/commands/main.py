@@ -85,11 +85,12 @@ class _NoPandas:
 def main() -> None:
     """Sets up what only the owner of the process may, and runs the command."""
     sys.meta_path.insert(0, _NoPandas)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own allocator keeps some 100 MB more.
     for ending in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(ending) == signal.SIG_DFL:  # Not under nohup.
             signal.signal(ending, signal.default_int_handler)
     gc.set_threshold(500_000)  # Collecting while libraries load, and at exit, takes a third of a short command's time.
     try:
-        app(prog_name="ngramdb")
+        app(prog_name="ngramdb", windows_expand_args=False)  # Or the word "?" would become the names of files.
     finally:
         gc.freeze()

@@ -85,7 +85,7 @@ def ppl(
     reader, used_files = reader_for(text if says_how else replace(text, verbatim=True), db)
     used_files += [model, *inputs]
     with data_output(output, used_files) as stream:
-        blocks = LanguageModel.load(model, reader).score_files(inputs, **text.reading())
+        blocks = LanguageModel.load(model, reader, encoding=text.encoding).score_files(inputs, **text.reading())
         totals: list[Perplexity] = []
         with closing(_tallied(blocks, totals, scores, used_files)) as tallied:
             try:
@@ -101,8 +101,10 @@ def ppl(
             for line in report:
                 say(line)
         else:
-            record = asdict(total) | {"ppl": total.ppl, "ppl1": total.ppl1}
+            record = asdict(total) | {name: getattr(total, name) for name in ("ppl", "ppl1", "ppl_without_unknown")}
             write_lines(stream, [json_text(record)] if as_json else report)
+        if total.unknown and not as_json:
+            say(total.note_on_unknown())
 
 
 def _tallied(

@@ -1,11 +1,14 @@
 """Options that several commands share, each declared once."""
 
 import inspect
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from decimal import Decimal
 from functools import wraps
+from glob import glob
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 import typer
@@ -23,6 +26,18 @@ _LEAST_MEMORY = 2**24
 
 def name(text: str) -> str:
     return Trusted(text)
+
+
+def expanded(names: list[str]) -> list[str]:
+    """Windows leaves wildcards to the program. A pattern that matches nothing stays, as in other shells."""
+    if sys.platform != "win32":
+        return names
+    matches = ([] if os.path.lexists(given) else sorted(glob(os.path.expanduser(given))) for given in names)
+    return [Trusted(match) for given, own in zip(names, matches, strict=True) for match in own or [given]]
+
+
+def files_argument(metavar: str, help: str) -> Any:
+    return Argument(parser=name, callback=expanded, metavar=metavar, help=help)
 
 
 def size(text: str | int) -> int:
@@ -62,9 +77,7 @@ def order_option(*flags: str, help: str) -> Any:
 
 DEFAULT_DB = "ngrams.db"
 Db = Annotated[str, Option("--db", envvar="NGRAMDB_PATH", metavar="PATH", help="The store.")]
-Inputs = Annotated[
-    list[str], Argument(parser=name, metavar="INPUT", help="Files, folders, -, 'command |' or ark:FILE.")
-]
+Inputs = Annotated[list[str], files_argument("INPUT", "Files, folders, -, 'command |' or ark:FILE.")]
 Output = Annotated[str, file_option("-o", "--output", help="Write here: a file, a compressed file or '| command'.")]
 Json = Annotated[bool, Option("--json", help="Write JSON.")]
 Memory = Annotated[

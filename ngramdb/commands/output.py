@@ -11,7 +11,7 @@ from typing import BinaryIO
 from ngramdb.commands.display import one_line, table_lines
 from ngramdb.errors import explaining_os_errors
 from ngramdb.settings import Name, count_text
-from ngramdb.terminal import made_safe
+from ngramdb.terminal import made_safe, write_text
 
 _LINES_A_WRITE = 1000
 
@@ -32,8 +32,8 @@ def data_output(name: str, inputs: Iterable[Name] = ()) -> Iterator[BinaryIO]:
 
 def write_lines(stream: BinaryIO, lines: Iterable[str]) -> None:
     unwritten = iter(lines)
-    while some := list(islice(unwritten, _LINES_A_WRITE)):
-        stream.write("\n".join([*some, ""]).encode(errors="surrogateescape"))
+    pages = iter(lambda: list(islice(unwritten, _LINES_A_WRITE)), [])
+    write_text(stream, ("\n".join([*page, ""]).encode(errors="surrogateescape") for page in pages))
 
 
 def write_rows(stream: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[object]], as_json: bool) -> None:

@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
 from typer import BadParameter, Context, Typer
 
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines
+from ngramdb.errors import Advice, NgramDBError
 from ngramdb.lm.options import Method, Smoothing
 from ngramdb.names import Trusted
 from ngramdb.settings import MAX_ORDER, PAUSE, Count, Name, Settings, SettingsOptions
@@ -33,6 +36,17 @@ _METHODS: dict[str, Method] = {
     "-cdiscount": "absolute",
 }
 _INPUTS = ("-text", "-read", "-intersect", "-vocab", "-vocab-aliases")
+_ADVICE = {
+    Advice.ENCODING: "convert it to UTF-8, as iconv does",
+    Advice.FRACTIONAL: "fractional counts need -float-counts",
+    Advice.SMOOTHING: "use -wbdiscount or -cdiscount D",
+    Advice.SUM: "add -recompute",
+    Advice.CUT_THE_MODEL: "-gt3min and its like cut a model safely",
+    Advice.ALIAS_THE_MARKS: "give -vocab-aliases a file of the lines '<S> <s>' and '</S> </s>'",
+    Advice.NAME_AN_OUTPUT: "name a file after -write-binary",
+    Advice.ALLOW_COMMANDS: "run it yourself, and name its output",
+    Advice.SYMBOLS: "turn word ids into words first",
+}
 
 
 class _Flags(dict[str, str]):
@@ -108,12 +122,23 @@ def ngram_count(context: Context) -> None:
     settings = _settings(flags)
     smoothings = [flags.smoothing(order) for order in range(1, min(flags.whole("-order", 3), MAX_ORDER) + 1)]
     with (
+        _advising_in_srilms_flags(),
         TemporaryDirectory(prefix="ngramdb-") as folder,
         opt.open_store(os.path.join(folder, "counts.db"), create=True, quiet=True, **settings) as store,
     ):
         with store.transaction():
             _add_counts(store, flags)
         _write_outputs(store, flags, smoothings)
+
+
+@contextmanager
+def _advising_in_srilms_flags() -> Iterator[None]:
+    try:
+        yield
+    except NgramDBError as error:
+        for ours, theirs in _ADVICE.items():
+            error.args = (str(error).replace(ours, theirs),)
+        raise
 
 
 def _settings(flags: _Flags) -> SettingsOptions:

@@ -93,6 +93,8 @@ def check(
         problems = store.check(repair=repair)
         if problems or as_json:
             write_rows(stream, ["problem"], [(problem,) for problem in problems], as_json)
+    if problems and problems[0].startswith("SQLite:"):
+        raise StoreError(f"{db} is damaged; restore a copy, or salvage it with the sqlite3 shell's .recover")
     if problems:
         raise StoreError(f"{db} is damaged; --repair deletes unreachable nodes, and 'sql --write' can mend other rows")
     say(f"{db} is ok")

@@ -27,6 +27,8 @@ from ngramdb.spool import Spool, Ticket
 
 _PARTS_A_RUN = 32
 _WORDS_A_PART = 2**17
+_BYTES_LIKE_A_WORD = 8
+"""This much text takes as much memory in a merge as one more short word does."""
 _LEADING_BYTES = np.array([2**64 - 2 ** (64 - 8 * size) for size in range(9)], np.uint64)
 
 
@@ -61,7 +63,7 @@ class Lexicon:
         if self._pending_words > self._budget.pending_words:
             self._spill(*self._merge_pending())
         self._pending.append((words, frequency))
-        self._pending_words += len(words)
+        self._pending_words += len(words) + len(concatenated(words)) // _BYTES_LIKE_A_WORD
 
     def finish(self) -> tuple[Strings, Array]:
         """The distinct words in the order of their bytes, and their frequencies."""

@@ -47,7 +47,7 @@ class SentenceMarker:
             held = min(order, bounds[-1] - bounds[-2] - 1) if goes_on else 0
             starts, tail = starts[: len(starts) - held], tokens[starts[len(starts) - held :]]
             weights = None if block.weights is None else np.repeat(block.weights[filled], np.diff(bounds) - 1)
-            yield Windows(tokens, starts, weights)
+            yield Windows(tokens, starts, None if weights is None else weights[: len(starts)])
 
     def mark(
         self, ids: Array, lengths: Array, *, continued: bool = False, goes_on: bool = False

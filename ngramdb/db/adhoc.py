@@ -3,13 +3,13 @@
 import logging
 import sqlite3
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from ngramdb.db import ledger, schema
-from ngramdb.db.connection import driver, run_patiently
+from ngramdb.db import files, ledger, schema
+from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
 from ngramdb.errors import InputError, RefusedError, StoreError
 from ngramdb.settings import Name
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 Parameters: TypeAlias = Sequence[object] | Mapping[str, object]
 
 _ROWS_AHEAD = 1024
+_ROWS_A_FETCH = 64
 _ROWS_A_TABLE = 2**16
 _TRIE = {"nodes", "vocab"}
 _OURS = {*schema.metadata.tables, "alembic_version"}
@@ -60,26 +61,27 @@ class QueryResult(Iterator[tuple[Any, ...]]):
 
 
 def read(database: Database, sql: str, parameters: Parameters, attach: Mapping[str, Name]) -> QueryResult:
-    def header_and_rows() -> Generator[tuple[Any, ...], None, None]:
-        if attach and database.is_writing:
+    parameters = _plain(parameters)
+    if own := database.own_transaction:
+        if attach:
             raise RefusedError("other files cannot be attached within a transaction")
-        with database.own_reader() as connection:
-            raw = driver(connection)
+        with _read_only(own), _users_statement(own):
+            return _fetched_whole(own.cursor(sql, parameters))  # Later writes would go on under the cursor.
+
+    def header_and_rows() -> Generator[tuple[Any, ...], None, None]:
+        with database.reading(is_lent=True) as connection:
             for name, path in attach.items():
-                if not Path(path).is_file():
-                    raise StoreError(f"there is no database at {path} to attach")
-                run_patiently(raw, "ATTACH ? AS ?", (f"{Path(path).resolve().as_uri()}?mode=rw", name))
-            if not raw.in_transaction:
-                raw.execute("BEGIN")
-            for name in "main", *attach:
-                run_patiently(raw, 'SELECT 1 FROM "{}".sqlite_master LIMIT 1'.format(name.replace('"', '""')))
-            with _read_only(raw), _users_statement(raw), closing(raw.execute(sql, _plain(parameters))) as cursor:
-                yield _header(cursor)
-                if not database.is_writing:
-                    yield from cursor
+                _attach(connection, name, Path(path))
+            connection.rows("PRAGMA query_only = ON")
+            with _users_statement(connection):
+                cursor = connection.cursor(sql, parameters)
+            yield _header(cursor)
+            while True:
+                with connection, _blaming_the_query():
+                    rows = cursor.fetchmany(_ROWS_A_FETCH)
+                if not rows:
                     return
-                rows = cursor.fetchall()  # The transaction's own connection must not stay read-only.
-        yield from rows
+                yield from rows
 
     return QueryResult(header_and_rows())
 
@@ -87,27 +89,37 @@ def read(database: Database, sql: str, parameters: Parameters, attach: Mapping[s
 def write(database: Database, sql: str, parameters: Parameters) -> QueryResult:
     from ngramdb.db.check import reconcile
 
+    parameters = _plain(parameters)
     with database.writing(needs_sound_trie=False) as connection:
-        raw = driver(connection)
-        changes = raw.total_changes
-        with _users_statement(raw) as edited:
-            cursor = raw.execute(sql, _plain(parameters))
-            rows = [_header(cursor), *cursor]
-        if edited & _TRIE and raw.total_changes > changes:
+        changes = connection.value("SELECT total_changes()")
+        with _users_statement(connection) as edited:
+            result = _fetched_whole(connection.cursor(sql, parameters))
+        if edited & _TRIE and connection.value("SELECT total_changes()") > changes:
             ledger.update_state(connection, stale=1)
         ledger.record(connection, "sql", sql)
         if ledger.is_stale(connection) and (problems := reconcile(connection)):
             log.warning("%s is now damaged (%s); run 'ngramdb check'", database.name, problems[0])
-    return QueryResult(row for row in rows)
+    return result
+
+
+def _fetched_whole(cursor: sqlite3.Cursor) -> QueryResult:
+    return QueryResult(row for row in [_header(cursor), *cursor])
+
+
+def _attach(connection: Connection, name: str, path: Path) -> None:
+    if not path.is_file():
+        raise StoreError(f"there is no database at {path} to attach")
+    connection.rows("ATTACH ? AS ?", (files.uri(path.resolve()), name))
+    connection.rows('SELECT 1 FROM "{}".sqlite_master LIMIT 1'.format(name.replace('"', '""')))
 
 
 @contextmanager
-def _read_only(connection: sqlite3.Connection) -> Iterator[None]:
-    connection.execute("PRAGMA query_only = ON")
+def _read_only(connection: Connection) -> Iterator[None]:
     try:
+        connection.rows("PRAGMA query_only = ON")
         yield
     finally:
-        connection.execute("PRAGMA query_only = OFF")
+        connection.rows("PRAGMA query_only = OFF")
 
 
 def _plain(parameters: Parameters) -> Parameters:
@@ -126,7 +138,7 @@ def _header(cursor: sqlite3.Cursor) -> tuple[str, ...]:
 
 
 @contextmanager
-def _users_statement(connection: sqlite3.Connection) -> Iterator[set[str]]:
+def _users_statement(connection: Connection) -> Iterator[set[str]]:
     """Keeps the statement from ending our transaction or breaking the format. Yields the tables that it edits."""
     edited: set[str] = set()
 
@@ -143,12 +155,12 @@ def _users_statement(connection: sqlite3.Connection) -> Iterator[set[str]]:
         )
         return sqlite3.SQLITE_DENY if is_forbidden else sqlite3.SQLITE_OK
 
-    connection.set_authorizer(authorize)
-    try:
-        with _blaming_the_query():
+    with connection as driver, _blaming_the_query():
+        try:
+            driver.set_authorizer(authorize)
             yield edited
-    finally:
-        connection.set_authorizer(None)
+        finally:
+            driver.set_authorizer(None)
 
 
 @contextmanager

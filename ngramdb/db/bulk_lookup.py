@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from sqlalchemy import Connection
 
 from ngramdb.arrays import Array, Groups
 from ngramdb.db import ledger
 from ngramdb.db.columns import Keys, fetch_columns, json_array
+from ngramdb.db.connection import Connection
 from ngramdb.db.schema import ROOT
 
 _FIND = """

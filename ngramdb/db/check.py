@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection
 
 from ngramdb.arrays import Array, exact_sum, search
-from ngramdb.db import ledger
+from ngramdb.db import ledger, totals
 from ngramdb.db.columns import fetch_columns
-from ngramdb.db.connection import driver
+from ngramdb.db.connection import Connection
 from ngramdb.db.schema import ROOT
 from ngramdb.results import Totals
 from ngramdb.settings import COUNT_LIMIT, MAX_WORD_BYTES, Settings
@@ -22,7 +21,7 @@ _IS_GOOD_WORD = f"""
     id BETWEEN 0 AND :highest_word_id AND typeof(word) = 'text'
     AND length(CAST(word AS BLOB)) BETWEEN 1 AND {MAX_WORD_BYTES}
     AND word NOT GLOB '*[' || char(9) || '-' || char(13) || ' ]*' AND NOT instr(CAST(word AS BLOB), x'00')
-    AND (word NOT GLOB '*[^!-~]*' OR is_utf8(CAST(word AS BLOB)))"""
+    AND (word NOT GLOB '*[^!-~]*' OR repaired_utf8(CAST(word AS BLOB)) = word)"""
 _PAGE = f"""
 SELECT id, parent_id, word_id, CASE WHEN {_HAS_GOOD_COUNT} THEN count ELSE 0 END AS count FROM nodes
 WHERE (parent_id, word_id) > (:parent_id, :word_id) AND {_HAS_GOOD_IDS}
@@ -53,7 +52,7 @@ class _Survey(NamedTuple):
 
 def check(connection: Connection) -> list[str]:
     """The problems found, one line each."""
-    faults = [f"SQLite: {text}" for (text,) in driver(connection).execute("PRAGMA integrity_check") if text != "ok"]
+    faults = [f"SQLite: {text}" for (text,) in connection.rows("PRAGMA integrity_check") if text != "ok"]
     if faults:
         return faults
     settings, state = ledger.load_settings(connection), ledger.load_state(connection)
@@ -71,7 +70,7 @@ def check(connection: Connection) -> list[str]:
         and state.next_word_id > survey.highest_word_id
         and all(
             stored.types == found.types and np.isclose(float(stored.tokens), float(found.tokens), 1e-9, 1e-6)
-            for stored, found in zip(ledger.load_totals(connection, settings), survey.totals, strict=True)
+            for stored, found in zip(totals.load(connection, settings), survey.totals, strict=True)
         )
     )
     return [] if books_agree else ["the totals, spans or next ids do not match the nodes"]
@@ -82,14 +81,14 @@ def reconcile(connection: Connection) -> list[str]:
     survey = _survey(connection, ledger.load_settings(connection))
     if survey.problems:
         return survey.problems
-    raw, state = driver(connection), ledger.load_state(connection)
-    raw.execute("DELETE FROM spans")
+    state = ledger.load_state(connection)
+    connection.change("DELETE FROM spans")
     firsts = np.flatnonzero(np.diff(survey.depths, prepend=0))
     lasts = np.flatnonzero(np.diff(survey.depths, append=0))
     spans = np.column_stack([survey.depths[firsts], survey.ids[firsts], survey.ids[lasts]])
-    ledger.add_spans(connection, [(0, ROOT, ROOT), *spans.tolist()])
-    for totals in survey.totals:
-        ledger.set_totals(connection, *totals)
+    totals.add_spans(connection, [(0, ROOT, ROOT), *spans.tolist()])
+    for found in survey.totals:
+        totals.replace(connection, *found)
     ledger.update_state(
         connection,
         next_node_id=max(state.next_node_id, int(survey.ids.max(initial=ROOT)) + 1),
@@ -101,26 +100,21 @@ def reconcile(connection: Connection) -> list[str]:
 
 def delete_unreachable(connection: Connection) -> int:
     """Removes the nodes that spell no n-gram of the store's order. Returns how many."""
-    return driver(connection).execute(_DELETE_UNREACHABLE, {"order": ledger.load_settings(connection).order}).rowcount
+    return connection.change(_DELETE_UNREACHABLE, {"order": ledger.load_settings(connection).order})
 
 
 def _survey(connection: Connection, settings: Settings) -> _Survey:
     kind = {"kind": "real" if settings.fractional else "integer"}
     # Readers keep an array as long as the highest word id, so new ids may not leap far ahead.
-    ((words,),) = driver(connection).execute("SELECT count(*) FROM vocab")
+    ((words,),) = connection.rows("SELECT count(*) FROM vocab")
     limits = kind | {"highest_word_id": ledger.load_state(connection).next_word_id + words + _ROWS_A_PAGE}
-    if "is_utf8" not in connection.info:
-        connection.info["is_utf8"] = True
-        driver(connection).create_function("is_utf8", 1, lambda word: word.decode(errors="replace").encode() == word)
     problems = []
     for what, table, is_good in (
         ("bad ids", "nodes", _HAS_GOOD_IDS),
         ("bad counts", "nodes", _HAS_GOOD_COUNT),
         ("bad words or word ids", "vocab", _IS_GOOD_WORD),
     ):
-        ((found, example),) = driver(connection).execute(
-            f"SELECT count(*), min(id) FROM {table} WHERE NOT ({is_good})", limits
-        )
+        ((found, example),) = connection.rows(f"SELECT count(*), min(id) FROM {table} WHERE NOT ({is_good})", limits)
         problems += [_problem(what, found, example)] * bool(found)
 
     ids, parent_ids, word_ids, counts = _load_nodes(connection, settings, kind)
@@ -138,8 +132,8 @@ def _survey(connection: Connection, settings: Settings) -> _Survey:
     ):
         problems += [_problem(what, len(found_ids), first) for first in found_ids[:1]]
     of_orders = (counts[depths == n] for n in range(1, settings.order + 1))
-    totals = [Totals(n, len(own), exact_sum(own)) for n, own in enumerate(of_orders, 1)]
-    return _Survey(problems, ids, depths, totals, int(known_words.max(initial=0)))
+    sums = [Totals(n, len(own), exact_sum(own)) for n, own in enumerate(of_orders, 1)]
+    return _Survey(problems, ids, depths, sums, int(known_words.max(initial=0)))
 
 
 def _problem(what: str, found: int, example: object) -> str:

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
-from sqlalchemy import Connection
 
 from ngramdb.arrays import Array, as_text, joined, string
-from ngramdb.db.connection import driver
+from ngramdb.db.connection import Connection
 from ngramdb.db.ledger import State
 from ngramdb.errors import DamagedError, StoreError
 
@@ -62,7 +61,8 @@ def fetch_columns(
     aggregates = [f"group_concat({expression})" for expression in integers]
     if count_type:
         aggregates.append(_FRACTIONAL_COUNTS if count_type is float else "group_concat(count)")
-    (row,) = driver(connection).execute(f"SELECT {', '.join(aggregates)} FROM ({rows_sql})", parameters).fetchall()
+    with connection:
+        (row,) = connection.rows(f"SELECT {', '.join(aggregates)} FROM ({rows_sql})", parameters)
     if count_type is not float:
         return [parse_integers(text) for text in row]
     *columns, whole, fraction = map(parse_integers, row[:-1])

@@ -1,141 +1,214 @@
-"""Opening SQLite, waiting for its locks, and saying what its errors mean."""
+"""One connection to SQLite. Every statement goes through it, so its errors are explained where they arise."""
 
-import logging
 import sqlite3
 import time
 from array import array
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from operator import methodcaller
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from threading import RLock
+from typing import Any, cast
+from weakref import WeakSet
 
-from sqlalchemy import Connection, Engine, NullPool, create_engine
-from sqlalchemy.exc import ResourceClosedError, StatementError
+import sqlalchemy
+from sqlalchemy.exc import StatementError
 
-from ngramdb.db import schema
-from ngramdb.errors import InputError, NgramDBError, StoreError
-
-log = logging.getLogger(__name__)
-Result = TypeVar("Result")
+from ngramdb.db import files
+from ngramdb.db.waiting import attempts
+from ngramdb.errors import NotUnicodeError, StoreError
+from ngramdb.settings import Settings
 
 OLDEST_SQLITE = (3, 36)
-_QUIET_WAIT_SECONDS = 0.5
-_WAITING = "waiting for another process to finish with the store"
-_DAMAGED = "{store} is damaged ({error}); restore a copy, or salvage it with the sqlite3 shell's .recover"
+_STEPS_BETWEEN_SIGNAL_CHECKS = 1_000_000
+_CLOSED = "an iterator ends with the transaction that it began in, and no transaction or iterator crosses a fork"
+_ERRORS = (sqlite3.Error, StatementError, UnicodeEncodeError)
 _NO_ACCESS = "cannot open or write {store} ({error}); check that you may write to it and to its folder"
 _EXPLANATIONS = {
     sqlite3.SQLITE_FULL: "the disk is full, under {store} or under TMPDIR; free some space",
     sqlite3.SQLITE_IOERR: "cannot read or write {store} ({error}); check that the disk is not full",
     sqlite3.SQLITE_NOTADB: "{store} is not an ngramdb store; check the path",
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_CORRUPT: (
+        "{store} is damaged ({error}); restore a copy, or salvage it with the sqlite3 shell's .recover"
+    ),
     sqlite3.SQLITE_READONLY: _NO_ACCESS,
     sqlite3.SQLITE_CANTOPEN: _NO_ACCESS,
 }
 
 
-class _Doubles(list[float]):
-    """An SQL aggregate that gives its values as bytes, since text would round them."""
+class Connection:
+    """A connection to a file that exists. It begins no transaction by itself.
 
-    step = list.append
+    `with connection as driver` gives the `sqlite3` connection underneath to one thread at a time. Closing waits for
+    that thread, because `sqlite3` crashes the process if a connection closes under a statement. No code of the
+    library's user may run in such a block: its errors would be taken for the store's.
+    """
 
-    def finalize(self) -> bytes:
-        return array("d", self).tobytes()
-
-
-def connect(path: Path, cache_bytes: int) -> Connection:
-    """A connection to a file that exists. It begins no transaction by itself, and never waits for a lock."""
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        raise StoreError(f"this Python has SQLite {sqlite3.sqlite_version}; ngramdb needs 3.36 or later")
-    return _engine(path, cache_bytes).connect()
-
-
-@lru_cache(maxsize=16)
-def _engine(path: Path, cache_bytes: int) -> Engine:
-    def open_file() -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            f"{path.as_uri()}?mode=rw", uri=True, timeout=0, isolation_level=None, check_same_thread=False
-        )
-        # Python acts on Ctrl-C only while it runs Python code, so long statements call a little.
-        connection.set_progress_handler(lambda: None, 1_000_000)
-        connection.create_aggregate("doubles", 1, cast(Any, _Doubles))
+    def __init__(self, path: Path, name: str) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise StoreError(f"this Python has SQLite {sqlite3.sqlite_version}; ngramdb needs 3.36 or later")
+        self.name = name
+        self.lock = RLock()
+        self.is_open = True
+        self.last_used = time.monotonic()
+        self.stamp = files.stamp(str(path))
+        """Of the file as it was opened."""
+        self.settings: Settings | None = None
+        """The store's settings, once they have been read."""
+        self.met: dict[int, int] = {}
+        """What the SQL function `met(key, value)` was called with."""
+        self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
+        self._raised_by_signals: list[BaseException] = []
         try:
-            for pragma in f"cache_size = -{cache_bytes // 1024 + 256}", "synchronous = FULL", "secure_delete = OFF":
-                run_patiently(connection, f"PRAGMA {pragma}")
-        except BaseException:
-            connection.close()
-            raise
-        return connection
+            self.sqlalchemy = _engine(path).connect()
+        except StatementError as error:
+            raise self._explained(error) from error
+        self._driver = cast(sqlite3.Connection, self.sqlalchemy.connection.driver_connection)
+        self._cursor = self._driver.cursor()
+        # None of these runs Python code, in which `sqlite3` would swallow a signal handler's exception.
+        self._driver.create_aggregate("doubles", 1, cast(Any, partial(_Doubles, "d")))
+        self._driver.create_function("met", 2, self.met.setdefault)
+        self._driver.create_function("repaired_utf8", 1, methodcaller("decode", errors="replace"))
+        signals = _running_signal_handlers(self._raised_by_signals)
+        next(signals)
+        self._driver.set_progress_handler(signals.__next__, _STEPS_BETWEEN_SIGNAL_CHECKS)
 
-    return create_engine("sqlite://", creator=open_file, poolclass=NullPool, isolation_level="AUTOCOMMIT")
+    def __enter__(self) -> sqlite3.Connection:
+        self.lock.acquire()
+        if not self.is_open:
+            self.lock.release()
+            raise StoreError(_CLOSED)
+        return self._driver
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.last_used = time.monotonic()
+        self.lock.release()
+        if self._raised_by_signals or isinstance(error, _ERRORS):
+            raise self._explained(error) from error
+
+    def rows(self, sql: str, parameters: Any = ()) -> list[Any]:
+        """Runs plain SQL, and waits if the file is locked."""
+        with self.lock:  # A look-up is short enough for `with self` to show.
+            try:
+                if self.is_open:
+                    return self._cursor.execute(sql, parameters).fetchall()
+            except _ERRORS as error:
+                if error_code(error) != sqlite3.SQLITE_BUSY:
+                    raise self._explained(error) from error
+        tries = (self.rows_unless_locked(sql, parameters) for _ in attempts())
+        return next(rows for rows in tries if rows is not None)
+
+    def rows_unless_locked(self, sql: str, parameters: Any = ()) -> list[Any] | None:
+        with self as driver:
+            try:
+                return driver.execute(sql, parameters).fetchall()
+            except sqlite3.OperationalError as error:
+                if error_code(error) != sqlite3.SQLITE_BUSY:
+                    raise
+        return None
+
+    def value(self, sql: str, parameters: Any = ()) -> Any:
+        """The result of a query that has one row and one column."""
+        return self.rows(sql, parameters)[0][0]
+
+    def change(self, sql: str, parameters: Any = ()) -> int:
+        """Runs plain SQL within a write, and returns how many rows it changed."""
+        with self as driver:
+            return driver.execute(sql, parameters).rowcount
+
+    def execute(self, statement: sqlalchemy.Executable, parameters: Any = None) -> list[Any]:
+        """Runs a statement of SQLAlchemy Core, within a transaction."""
+        with self:
+            result = self.sqlalchemy.execute(statement, parameters)
+            return list(result) if result.returns_rows else []
+
+    @property
+    def in_transaction(self) -> bool:
+        with self as driver:
+            return not self.sqlalchemy.invalidated and driver.in_transaction
+
+    def cursor(self, sql: str, parameters: Any) -> sqlite3.Cursor:
+        """For rows that are fetched bit by bit, within `with` this connection. It is closed with the connection."""
+        self._cursors.add(cursor := self._driver.cursor())
+        return cursor.execute(sql, parameters)
+
+    def limit_cache(self, size: int) -> None:
+        self.rows(f"PRAGMA cache_size = -{size // 1024 + 256}")
+
+    def begin_reading(self) -> None:
+        """Fixes the state that later statements see."""
+        self.rows("BEGIN")
+        self.rows("SELECT 1 FROM state")
+
+    @contextmanager
+    def one_state(self) -> Iterator[None]:
+        """Makes several statements see the same commit."""
+        if self.in_transaction:
+            yield
+            return
+        try:
+            self.rows("BEGIN")
+            yield
+        finally:
+            with self as driver:
+                driver.rollback()
+
+    def close(self) -> None:
+        """Rolls back what is not committed."""
+        with self.lock:
+            if self.is_open:
+                self.is_open = False
+                for cursor in self._cursors:  # An unfinished one would keep the file locked.
+                    with suppress(sqlite3.Error):
+                        cursor.close()
+                self.sqlalchemy.close()
+
+    def _explained(self, error: BaseException | None) -> BaseException:
+        if self._raised_by_signals:
+            return self._raised_by_signals.pop()
+        if isinstance(error, StatementError) and error.orig:
+            error = error.orig
+        if isinstance(error, UnicodeEncodeError):
+            return NotUnicodeError(error.object)
+        return StoreError(_EXPLANATIONS.get(error_code(error), "{store}: {error}").format(store=self.name, error=error))
 
 
-def driver(connection: Connection) -> sqlite3.Connection:
-    """The `sqlite3` connection underneath, for paths where a call's overhead counts."""
-    return cast(sqlite3.Connection, connection.connection.driver_connection)
+def error_code(error: object) -> int:
+    return int(getattr(error, "sqlite_errorcode", None) or 0) & 0xFF
 
 
-def format_version(connection: Connection, store: str) -> str:
-    """Refuses another program's database, and a store from a later release."""
-    if run_patiently(driver(connection), "PRAGMA application_id") != [(schema.APPLICATION_ID,)]:
-        raise StoreError(f"{store} is another program's database, not an ngramdb store; check the path")
-    ((version,),) = run_patiently(driver(connection), "SELECT coalesce(max(version_num), '') FROM alembic_version")
-    if version > schema.REVISION:
-        raise StoreError(f"{store} has format {version}, newer than this release's {schema.REVISION}; upgrade ngramdb")
-    return str(version)
+@lru_cache(maxsize=64)
+def _engine(path: Path) -> sqlalchemy.Engine:
+    def open_file() -> sqlite3.Connection:
+        return sqlite3.connect(files.uri(path), uri=True, timeout=0, isolation_level=None, check_same_thread=False)
+
+    return sqlalchemy.create_engine(
+        "sqlite://", creator=open_file, poolclass=sqlalchemy.NullPool, isolation_level="AUTOCOMMIT"
+    )
 
 
-def run_patiently(connection: sqlite3.Connection, sql: str, parameters: Any = (), note: str = _WAITING) -> list[Any]:
-    try:
-        return connection.execute(sql, parameters).fetchall()
-    except sqlite3.OperationalError as error:
-        if not is_busy(error):
-            raise
-    return patiently(lambda: connection.execute(sql, parameters).fetchall(), is_busy, note)
+def _running_signal_handlers(raised: list[BaseException]) -> Iterator[bool]:
+    """Python runs signal handlers only amid Python code, so a long statement calls this now and then.
 
-
-def patiently(
-    attempt: Callable[[], Result], is_locked_out: Callable[[Exception], bool], note: str = _WAITING
-) -> Result:
-    """Tries until the lock is free. SQLite's own timeout would be deaf to Ctrl-C, and would shut readers out."""
-    waited, has_told = 0.0, False
+    `sqlite3` would swallow what a handler raises. A function could not catch it, since handlers run before its first
+    line; a generator resumes inside its `try`. It yields whether the statement should stop.
+    """
+    should_stop = False
     while True:
         try:
-            return attempt()
-        except Exception as error:
-            if not is_locked_out(error):
-                raise
-        if waited > _QUIET_WAIT_SECONDS and not has_told:
-            log.warning(note)
-            has_told = True
-        pause = min(0.001 + waited / 4, 0.05)
-        time.sleep(pause)
-        waited += pause
+            yield should_stop
+            while True:
+                yield False
+        except GeneratorExit:
+            return
+        except BaseException as error:
+            raised.append(error)
+            should_stop = True
 
 
-def is_busy(error: Exception) -> bool:
-    return _code(error) == sqlite3.SQLITE_BUSY
+class _Doubles(array):  # type: ignore[type-arg]
+    """An SQL aggregate that gives its values as bytes, since text would round them."""
 
-
-@contextmanager
-def explaining_errors(store: str) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, StatementError, UnicodeEncodeError) as error:
-        raise explained(error, store) from error
-    except ResourceClosedError:
-        raise StoreError("an iterator from within a transaction must be used up before that ends") from None
-
-
-def explained(error: BaseException, store: str) -> NgramDBError | KeyboardInterrupt:
-    if isinstance(error, StatementError) and error.orig:
-        error = error.orig
-    if isinstance(error, UnicodeEncodeError):
-        return InputError(f"{error.object[:40]!a} is not valid Unicode")
-    if _code(error) == sqlite3.SQLITE_INTERRUPT:
-        return KeyboardInterrupt()
-    return StoreError(_EXPLANATIONS.get(_code(error), "{store}: {error}").format(store=store, error=error))
-
-
-def _code(error: BaseException) -> int:
-    return int(getattr(error, "sqlite_errorcode", None) or 0) & 0xFF
+    step = array.append
+    finalize = array.tobytes

@@ -4,13 +4,12 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import Connection
-
-from ngramdb.db import ledger
-from ngramdb.db.connection import driver
-from ngramdb.db.ledger import of_order
-from ngramdb.errors import CountOverflowError, RefusedError
-from ngramdb.settings import COUNT_LIMIT, Count, Settings
+from ngramdb.db import ledger, totals
+from ngramdb.db.connection import Connection
+from ngramdb.db.totals import of_order
+from ngramdb.errors import CountOverflowError, RefusedError, StoreError
+from ngramdb.results import Totals
+from ngramdb.settings import BOS, COUNT_LIMIT, EOS, WRITTEN_COUNT_TOLERANCE, Count, Settings
 
 _FLOAT_TOLERANCE = 1e-9
 """Sums of fractional counts differ by this share with the order in which they were added."""
@@ -43,6 +42,11 @@ DELETE FROM temp.kept WHERE parent_id IN (
 )
 """
 
+_MARKS_BELOW = """
+SELECT total(count) FROM vocab CROSS JOIN nodes ON parent_id = 0 AND word_id = vocab.id
+WHERE word IN (?, ?) AND count < ?
+"""
+
 _SUBTRIE = """
 INSERT INTO temp.doomed
 WITH RECURSIVE below (n, id, parent_id, word_id, count) AS (
@@ -59,14 +63,12 @@ def sum_counts(connection: Connection, settings: Settings, order: int, *, force:
     """From the bottom up, each node shorter than `order` takes its children's sum. Returns how many changed."""
     changed = 0
     for n in range(order - 1, 0, -1):
-        with _temporary(connection, "sums", "(id, parent_id, word_id, old, new)") as raw:
-            try:
-                raw.execute(_CHANGED_SUMS, {"n": n, "tolerance": _FLOAT_TOLERANCE if settings.fractional else 0})
-            except sqlite3.OperationalError as error:
-                if str(error) == "integer overflow":
-                    raise CountOverflowError from None
-                raise
-            ((size, lowered, highest),) = raw.execute("SELECT count(*), total(new < old), max(new) FROM temp.sums")
+        with _temporary(connection, "sums", "(id, parent_id, word_id, old, new)"):
+            _find_changed_sums(connection, n, _FLOAT_TOLERANCE * settings.fractional)
+            ((size, lowered, highest),) = connection.rows(
+                "SELECT count(*), total(old - new > old * ?), max(new) FROM temp.sums",
+                (WRITTEN_COUNT_TOLERANCE * settings.fractional,),
+            )
             if lowered and not force:
                 raise RefusedError(
                     f"summing would lower {lowered:,.0f} of the {n}-gram counts, as it does after a prune or without"
@@ -75,65 +77,84 @@ def sum_counts(connection: Connection, settings: Settings, order: int, *, force:
             if size:
                 if highest >= COUNT_LIMIT:
                     raise CountOverflowError
-                raw.execute(_APPLY_SUMS)
-                ledger.recount_totals(connection, [n])
+                connection.rows(_APPLY_SUMS)
+                totals.recount(connection, [n])
+                totals.forget_pruned(connection, [n])
             changed += size
     return changed
+
+
+def _find_changed_sums(connection: Connection, order: int, tolerance: float) -> None:
+    with connection as driver:
+        try:
+            driver.execute(_CHANGED_SUMS, {"n": order, "tolerance": tolerance})
+        except sqlite3.OperationalError as error:
+            if str(error) == "integer overflow":
+                raise CountOverflowError from None
+            raise
 
 
 def prune(
     connection: Connection, settings: Settings, thresholds: Sequence[Count], *, force: bool, dry_run: bool
 ) -> int:
     """Returns how many n-grams go. As a rule most do, so the others are copied out and back."""
-    with _temporary(connection, "kept", _KEPT_TABLE) as raw:
+    with _temporary(connection, "kept", _KEPT_TABLE):
         cases = " ".join(f"WHEN {above} THEN ?" for above in range(settings.order))
-        raw.execute(_KEEP.format(thresholds=cases), [*thresholds, settings.order])
-        losses: dict[int, tuple[int, tuple[int, Count]]] = {}
-        for n, types, _ in ledger.load_totals(connection, settings):
-            stranded = raw.execute(_DROP_STRANDED, {"n": n}).rowcount if losses else 0
+        connection.rows(_KEEP.format(thresholds=cases), [*thresholds, settings.order])
+        losses: list[tuple[Totals, Totals]] = []
+        for before in totals.load(connection, settings):
+            n = before.order
+            stranded = connection.change(_DROP_STRANDED, {"n": n}) if losses else 0
             if stranded and not force:
                 raise RefusedError(
                     f"{stranded:,} of the {n}-grams meet the threshold, but would go with a prefix that does not;"
                     " run 'ngramdb sum' first if the prefixes lack counts, or use --force"
                 )
-            kept = ledger.size_and_sum(connection, f"SELECT count FROM {of_order(':n', 'temp.kept')}", {"n": n})
-            if kept[0] < types:
-                losses[n] = types - kept[0], kept
+            kept = totals.size_and_sum(connection, f"SELECT count FROM {of_order(':n', 'temp.kept')}", {"n": n})
+            if kept[0] < before.types:
+                losses.append((before, Totals(n, *kept)))
         if losses and not dry_run:
-            raw.execute("DELETE FROM nodes")
-            raw.execute("INSERT INTO nodes SELECT * FROM temp.kept")
-            for n, (_, kept) in losses.items():
-                ledger.set_totals(connection, n, *kept)
-            ledger.note_pruned(connection, min(losses))
+            lost_marks = connection.value(_MARKS_BELOW, (BOS, EOS, thresholds[0]))
+            connection.rows("DELETE FROM nodes")
+            connection.rows("INSERT INTO nodes SELECT * FROM temp.kept")
+            for before, after in losses:
+                totals.replace(connection, *after)
+                pruned = totals.Pruned(max(before.tokens - after.tokens, 0), lost_marks * (before.order == 1))
+                totals.add_pruned(connection, before.order, pruned)
+            ledger.note_pruned(connection, losses[0][0].order)
             _drop_unused_words(connection)
-    return sum(lost for lost, _ in losses.values())
+    return sum(before.types - after.types for before, after in losses)
 
 
-def set_count(connection: Connection, order: int, parent_id: int, word_id: int, old: Count, new: Count) -> None:
+def set_count(
+    connection: Connection, settings: Settings, order: int, parent_id: int, word_id: int, old: Count, new: Count
+) -> None:
     sql = "UPDATE nodes SET count = ? WHERE parent_id = ? AND word_id = ?"
-    driver(connection).execute(sql, (new, parent_id, word_id))
-    ledger.add_to_totals(connection, order, 0, new - old)
+    connection.rows(sql, (new, parent_id, word_id))
+    totals.adjust(connection, settings, order, 0, new - old)
 
 
 def set_all_counts(connection: Connection, settings: Settings, count: Count) -> None:
-    driver(connection).execute("UPDATE nodes SET count = ?", (count,))
-    ledger.recount_totals(connection, range(1, settings.order + 1))
+    connection.rows("UPDATE nodes SET count = ?", (count,))
+    totals.recount(connection, range(1, settings.order + 1))
+    totals.forget_pruned(connection, range(1, settings.order + 1))
 
 
 def remove_subtrie(connection: Connection, settings: Settings, order: int, parent_id: int, word_id: int) -> int:
     """Returns how many n-grams went."""
-    with _temporary(connection, "doomed", "(n, parent_id INTEGER, word_id INTEGER, count)") as raw:
-        raw.execute(_SUBTRIE, {"n": order, "parent_id": parent_id, "word_id": word_id, "order": settings.order})
-        for n in range(order, settings.order + 1):
-            types, tokens = ledger.size_and_sum(connection, "SELECT count FROM temp.doomed WHERE n = ?", (n,))
-            ledger.add_to_totals(connection, n, -types, -tokens)
+    with _temporary(connection, "doomed", "(n, parent_id INTEGER, word_id INTEGER, count)"):
+        connection.rows(_SUBTRIE, {"n": order, "parent_id": parent_id, "word_id": word_id, "order": settings.order})
         sql = "DELETE FROM nodes WHERE (parent_id, word_id) IN (SELECT parent_id, word_id FROM temp.doomed)"
-        return raw.execute(sql).rowcount
+        removed = connection.change(sql)
+        for n in range(order, settings.order + 1):
+            types, tokens = totals.size_and_sum(connection, "SELECT count FROM temp.doomed WHERE n = ?", (n,))
+            totals.adjust(connection, settings, n, -types, -tokens)
+    return removed
 
 
 def clear(connection: Connection) -> None:
-    driver(connection).execute("DELETE FROM nodes")
-    driver(connection).execute("DELETE FROM vocab")
+    connection.rows("DELETE FROM nodes")
+    connection.rows("DELETE FROM vocab")
     ledger.forget_counts(connection)
 
 
@@ -144,12 +165,11 @@ def _drop_unused_words(connection: Connection) -> None:
 
 
 @contextmanager
-def _temporary(connection: Connection, name: str, columns: str) -> Iterator[sqlite3.Connection]:
-    raw = driver(connection)
-    raw.execute("PRAGMA temp.secure_delete = OFF").fetchall()
-    raw.execute(f"CREATE TEMP TABLE {name} {columns}")
+def _temporary(connection: Connection, name: str, columns: str) -> Iterator[None]:
+    connection.rows("PRAGMA temp.secure_delete = OFF")
+    connection.rows(f"CREATE TEMP TABLE {name} {columns}")
     try:
-        yield raw
+        yield
     finally:
-        with suppress(sqlite3.Error):  # After a failure, the rollback removes it.
-            raw.execute(f"DROP TABLE temp.{name}")
+        with suppress(StoreError):  # After a failure, the rollback removes it.
+            connection.rows(f"DROP TABLE temp.{name}")

@@ -1,15 +1,19 @@
-"""A store's files on disk: how a new one comes to be, and how it returns to being one file."""
+"""A store's files on disk: their names, telling whether one was swapped, and how a new store comes to be."""
 
 import os
-import random
-import sqlite3
-import time
+import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path, PurePath
+from typing import TypeAlias
+from urllib.parse import quote
 
-from ngramdb.db.connection import is_busy, patiently
-from ngramdb.errors import explaining_os_errors
+from ngramdb.db.waiting import attempts
+from ngramdb.disk import sync_folder
+from ngramdb.errors import StoreError, explaining_os_errors
+
+Stamp: TypeAlias = tuple[int, int, int] | None
+"""A file's device, its inode and the time of its last change; None where there is no file."""
 
 _JOURNALS = ("-journal", "-wal", "-shm")
 
@@ -32,6 +36,23 @@ def exists(path: Path) -> bool:
     return os.path.exists(path) and not (os.path.isfile(path) and os.path.getsize(path) == 0)
 
 
+def uri(path: PurePath) -> str:
+    """Opens the file, and never creates it. Slashes are escaped, or SQLite would take a Windows share for a host."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
+
+
+def stamp(path: str) -> Stamp:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_mtime_ns
+
+
+def are_one_file(first: Stamp, second: Stamp) -> bool:
+    return first is not None and second is not None and first[:2] == second[:2]
+
+
 @contextmanager
 def staging(path: Path) -> Iterator[Path | None]:
     """An empty file that becomes the store if the block succeeds; None if another process made the store meanwhile.
@@ -40,23 +61,24 @@ def staging(path: Path) -> Iterator[Path | None]:
     """
     from filelock import FileLock, Timeout  # Slow to load, and needed once in a store's life.
 
-    staged, lock = _hidden(path, "new"), FileLock(_hidden(path, "lock"), blocking=False)
+    staged, lock = _hidden(path, "new"), FileLock(_hidden(path, "lock"), blocking=False, thread_local=False)
     with ExitStack() as cleanup:
         with explaining_os_errors(f"create {path}"):
             os.stat(path.parent)  # FileLock would make a missing folder.
-            cleanup.enter_context(patiently(lock.acquire, lambda error: isinstance(error, Timeout)))
+            for _ in attempts():
+                with suppress(Timeout):
+                    cleanup.enter_context(lock.acquire())
+                    break
             cleanup.callback(remove_lock_file, path)
             cleanup.callback(staged.unlink, missing_ok=True)
             is_ours_to_make = not exists(path)
             if is_ours_to_make:
-                staged.write_bytes(b"")
+                staged.unlink(missing_ok=True)
+                staged.touch()
+                _take_permissions(path, staged)
         yield staged if is_ours_to_make else None
         if is_ours_to_make:
-            with explaining_os_errors(f"create {path}"):
-                for suffix in _JOURNALS:  # Those of a deleted store would be played into this one.
-                    _beside(path, suffix).unlink(missing_ok=True)
-                staged.replace(path)
-            _sync_folder(path.parent)
+            _put_in_place(staged, path)
 
 
 def remove_lock_file(path: Path) -> None:
@@ -64,24 +86,19 @@ def remove_lock_file(path: Path) -> None:
         _hidden(path, "lock").unlink()
 
 
-def leave_wal(path: Path) -> None:
-    """Returns to a rollback journal if no one else has the store open: WAL cannot be read from a read-only folder."""
-    # Two processes that close together each see the other, so each tries again after a random pause.
-    for pause in 0, 0.01, 0.02:
-        time.sleep(pause * random.random())
-        try:
-            with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=0)) as connection:
-                connection.execute("PRAGMA journal_mode = DELETE")
-            return
-        except sqlite3.Error as error:
-            if not is_busy(error):
-                return
+def _take_permissions(empty: Path, staged: Path) -> None:
+    """Someone who made the empty file first has chosen who may read the store."""
+    if empty.exists():
+        with suppress(OSError, AttributeError):  # Only root may give a file away, and Windows has no owners.
+            os.chown(staged, empty.stat().st_uid, empty.stat().st_gid)
+        shutil.copymode(empty, staged)
 
 
-def _sync_folder(folder: Path) -> None:
-    with suppress(OSError):  # Not every system can.
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def _put_in_place(staged: Path, path: Path) -> None:
+    if exists(path):
+        raise StoreError(f"another program put a file at {path} while the store was being made; nothing was added")
+    with explaining_os_errors(f"create {path}"):
+        for suffix in _JOURNALS:  # Those of a deleted store would be played into this one.
+            _beside(path, suffix).unlink(missing_ok=True)
+        staged.replace(path)
+    sync_folder(path.parent)

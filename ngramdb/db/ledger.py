@@ -1,24 +1,19 @@
-"""The small tables beside the trie: settings, statistics, totals and history."""
+"""The small tables beside the trie: settings, statistics and history."""
 
 import json
 import os
 import time
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from ngramdb.db import schema
-from ngramdb.db.connection import driver
+from ngramdb.db.connection import Connection
 from ngramdb.db.views import create_views
 from ngramdb.errors import StoreError
-from ngramdb.results import Added, Event, Fingerprint, Totals
-from ngramdb.settings import SETTING_NAMES, Count, Settings
-
-
-def of_order(n: str, nodes: str = "nodes") -> str:
-    """For a FROM clause: the nodes whose order is the SQL expression `n`."""
-    return f"spans CROSS JOIN {nodes} ON spans.n = {n} - 1 AND parent_id BETWEEN spans.first_id AND spans.last_id"
+from ngramdb.results import Added, Event, Fingerprint
+from ngramdb.settings import SETTING_NAMES, Settings
 
 
 class State(NamedTuple):
@@ -31,12 +26,24 @@ class State(NamedTuple):
     stale: int
 
 
-def has_settings(connection: Connection) -> bool:
-    return bool(driver(connection).execute("SELECT 1 FROM settings LIMIT 1").fetchall())
+def find_settings(connection: Connection) -> Settings | None:
+    """None while the store is being made."""
+    if connection.settings is None and (rows := connection.rows("SELECT name, json FROM settings")):
+        connection.settings = _parsed_settings(tuple(rows))
+    return connection.settings
 
 
 def load_settings(connection: Connection) -> Settings:
-    stored = {name: json.loads(text) for name, text in connection.execute(select(schema.settings))}
+    settings = find_settings(connection)
+    if settings is None:
+        raise StoreError(f"{connection.name} has no settings, as nothing was ever written to it")
+    return settings
+
+
+@lru_cache(maxsize=4)
+def _parsed_settings(rows: tuple[tuple[str, str], ...]) -> Settings:
+    """Each call has a connection of its own, and a closed vocabulary takes long to parse."""
+    stored = {name: json.loads(text) for name, text in rows}
     stored |= {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
     return Settings(**stored)
 
@@ -49,7 +56,7 @@ def save_settings(connection: Connection, settings: Settings) -> None:
 
 
 def load_state(connection: Connection) -> State:
-    rows = driver(connection).execute(f"SELECT {', '.join(State._fields)} FROM state").fetchall()
+    rows = connection.rows(f"SELECT {', '.join(State._fields)} FROM state")
     if len(rows) != 1:
         raise StoreError(f"the store is damaged (its state table has {len(rows)} rows, not 1); restore a copy")
     return State(*rows[0])
@@ -73,42 +80,6 @@ def add_statistics(connection: Connection, added: Added) -> None:
     update_state(
         connection, sentences=old.sentences + added.sentences, words=old.words + added.words, oovs=old.oovs + added.oovs
     )
-
-
-def load_totals(connection: Connection, settings: Settings) -> list[Totals]:
-    stored = {n: (types, tokens) for n, types, tokens in driver(connection).execute("SELECT * FROM totals")}
-    rows = [(n, *stored.get(n, (0, 0))) for n in range(1, settings.order + 1)]
-    return [Totals(n, types, settings.count_type(tokens)) for n, types, tokens in rows]
-
-
-def add_to_totals(connection: Connection, order: int, types: int, tokens: Count) -> None:
-    driver(connection).execute(
-        "INSERT INTO totals VALUES (?, ?, ?)"
-        " ON CONFLICT (n) DO UPDATE SET types = types + excluded.types, tokens = tokens + excluded.tokens",
-        (order, types, tokens if abs(tokens) < 2**63 else float(tokens)),
-    )
-
-
-def set_totals(connection: Connection, order: int, types: int, tokens: Count) -> None:
-    driver(connection).execute("DELETE FROM totals WHERE n = ?", (order,))
-    add_to_totals(connection, order, types, tokens)
-
-
-def recount_totals(connection: Connection, orders: Iterable[int]) -> None:
-    for n in orders:
-        set_totals(connection, n, *size_and_sum(connection, f"SELECT count FROM {of_order(':n')}", {"n": n}))
-
-
-def size_and_sum(connection: Connection, counts_sql: str, parameters: Any) -> tuple[int, Count]:
-    raw = driver(connection)
-    ((size, total),) = raw.execute(f"SELECT count(*), total(count) FROM ({counts_sql})", parameters)
-    if 2**53 <= total < 1.99 * 2**62:  # `total` rounds from here on, and `sum` fails beyond.
-        ((total,),) = raw.execute(f"SELECT sum(count) FROM ({counts_sql})", parameters)
-    return size, int(total) if total == int(total) else total
-
-
-def add_spans(connection: Connection, spans: Iterable[tuple[int, int, int]]) -> None:
-    driver(connection).executemany("INSERT INTO spans (n, first_id, last_id) VALUES (?, ?, ?)", spans)
 
 
 def record(connection: Connection, action: str, detail: str, *, adds_counts: bool = False) -> None:
@@ -142,14 +113,14 @@ def add_fingerprints(connection: Connection, files: list[Fingerprint]) -> None:
 def copy_history(source: Connection, target: Connection) -> None:
     for table in schema.history, schema.inputs:
         rows = source.execute(select(*(column for column in table.c if column.name != "id")).order_by(table.c.id))
-        for some in rows.partitions(10_000):
-            target.execute(insert(table), [row._asdict() for row in some])
+        if rows:
+            target.execute(insert(table), [row._asdict() for row in rows])
 
 
 def forget_counts(connection: Connection) -> None:
     """Leaves the books of an empty trie. The events stay, and no id is ever used again."""
-    connection.execute(delete(schema.inputs))
-    connection.execute(delete(schema.totals))
+    for table in schema.inputs, schema.totals, schema.pruned:
+        connection.execute(delete(table))
     connection.execute(delete(schema.spans).where(schema.spans.c.n > 0))
     connection.execute(update(schema.history).values(run=None))
     update_state(connection, sentences=0, words=0, oovs=0, lowest_pruned_order=None, stale=0)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ngramdb.arrays import Array, strings
-from ngramdb.db import vocab
+from ngramdb.db import totals, vocab
 from ngramdb.db.columns import json_array
 from ngramdb.db.rows import NodeIndex, Parents, Rows, fetch_children, fetch_siblings
 from ngramdb.db.scan import parents_of_order, scan, stacked
@@ -21,7 +21,7 @@ _MOST_TIES = 10_000
 
 
 def most_frequent(snapshot: Snapshot, order: int, n: int, min_count: Count) -> list[Ranked]:
-    tokens = snapshot.totals[order - 1].tokens
+    tokens = snapshot.totals[order - 1].tokens + _pruned(snapshot, order).tokens
     best = _Best(n)
 
     def read(parents: Parents) -> tuple[Rows, Array]:
@@ -41,7 +41,8 @@ def collocations(snapshot: Snapshot, measure: Literal["pmi", "llr"], n: int, min
     is_word[marks[marks >= 0]] = False
     frequency = np.zeros(len(is_word))
     frequency[unigrams.word_id] = unigrams.counts
-    total, index = frequency[is_word].sum(), NodeIndex(unigrams.id)
+    pruned = _pruned(snapshot, 1)
+    total, index = frequency[is_word].sum() + pruned.tokens - pruned.marks, NodeIndex(unigrams.id)
 
     def read(parents: Parents) -> tuple[Rows, Array]:
         rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=min_count)
@@ -54,6 +55,12 @@ def collocations(snapshot: Snapshot, measure: Literal["pmi", "llr"], n: int, min
         return rows, np.log2(both * total / (left * right)) if measure == "pmi" else _llr(both, left, right, total)
 
     return _Best(n).of(snapshot, 2, read)
+
+
+def _pruned(snapshot: Snapshot, order: int) -> totals.Pruned:
+    """Shares and scores are of the whole text, whatever was pruned."""
+    with snapshot.connection() as connection:
+        return totals.load_pruned(connection).get(order, totals.Pruned())
 
 
 def _llr(both: Array, left: Array, right: Array, total: float) -> Array:

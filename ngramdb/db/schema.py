@@ -1,8 +1,11 @@
 """The tables of a store. A change here needs a revision under `migrations/`; a test holds the two equal."""
 
-from sqlalchemy import Column, Connection, Index, Integer, LargeBinary, MetaData, Numeric, Table, Text, insert
+from sqlalchemy import Column, Index, Integer, LargeBinary, MetaData, Numeric, Table, Text, insert
 
-REVISION = "0001"
+from ngramdb.db.connection import Connection
+from ngramdb.errors import StoreError
+
+REVISION = "0002"
 APPLICATION_ID = int.from_bytes(b"NGDB")
 ROOT = 0
 
@@ -47,6 +50,15 @@ totals = Table(
     Column("n", Integer, primary_key=True),
     Column("types", Integer, nullable=False),
     Column("tokens", _COUNT, nullable=False),
+)
+
+# The sum of each order's counts that `prune` took, and of that what the unigrams <s> and </s> had.
+pruned = Table(
+    "pruned",
+    metadata,
+    Column("n", Integer, primary_key=True),
+    Column("tokens", _COUNT, nullable=False),
+    Column("marks", _COUNT, nullable=False),
 )
 
 settings = Table(
@@ -97,10 +109,11 @@ _WATCHED = [(table, event) for table in ("nodes", "vocab") for event in ("insert
 
 def create(connection: Connection) -> None:
     """Makes what the migrations would, without the time that Alembic takes to load."""
-    metadata.create_all(connection, checkfirst=False)
+    with connection:
+        metadata.create_all(connection.sqlalchemy, checkfirst=False)
     connection.execute(insert(spans).values(n=0, first_id=ROOT, last_id=ROOT))
     connection.execute(insert(state).values(next_node_id=1, next_word_id=1, sentences=0, words=0, oovs=0, stale=0))
-    run = connection.exec_driver_sql
+    run = connection.change
     run(f"PRAGMA application_id = {APPLICATION_ID}")
     run(
         "CREATE TABLE alembic_version"
@@ -109,10 +122,26 @@ def create(connection: Connection) -> None:
     run("INSERT INTO alembic_version VALUES (?)", (REVISION,))
 
 
+def require_known_format(connection: Connection) -> str:
+    """Returns the store's format. Refuses another program's database, and a store from a later release."""
+    store = connection.name
+    if connection.value("PRAGMA application_id") != APPLICATION_ID:
+        raise StoreError(f"{store} is another program's database, not an ngramdb store; check the path")
+    version = str(connection.value("SELECT coalesce(max(version_num), '') FROM alembic_version"))
+    if version > REVISION:
+        raise StoreError(f"{store} has format {version}, newer than this release's {REVISION}; upgrade ngramdb")
+    return version
+
+
+def has_table(connection: Connection, table: Table) -> bool:
+    """A store of an older format is read as it is."""
+    return bool(connection.rows("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", (table.name,)))
+
+
 def watch_for_edits(connection: Connection) -> None:
     """At rest, triggers note any other program's edit."""
     for table, event in _WATCHED:
-        connection.exec_driver_sql(
+        connection.change(
             f"CREATE TRIGGER IF NOT EXISTS after_{table}_{event} AFTER {event.upper()} ON {table}"
             " BEGIN UPDATE state SET stale = 1 WHERE NOT stale; END"
         )
@@ -121,4 +150,4 @@ def watch_for_edits(connection: Connection) -> None:
 def stop_watching(connection: Connection) -> None:
     """Our own transactions keep the books themselves, and a trigger would double the time of each row."""
     for table, event in _WATCHED:
-        connection.exec_driver_sql(f"DROP TRIGGER IF EXISTS after_{table}_{event}")
+        connection.change(f"DROP TRIGGER IF EXISTS after_{table}_{event}")

@@ -1,14 +1,14 @@
-"""One state of a store, readable from two threads at once."""
+"""One state of a store, readable from several threads at once."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import TypeVar
 
-from sqlalchemy import Connection
-
-from ngramdb.db import ledger
-from ngramdb.parallel import ordered_map
+from ngramdb.db import ledger, totals
+from ngramdb.db.connection import Connection
+from ngramdb.parallel import map_on
 from ngramdb.settings import Budget
 
 Item = TypeVar("Item")
@@ -16,12 +16,15 @@ Result = TypeVar("Result")
 
 
 class Snapshot:
+    """It owns the threads that read through its connections, so that they end before those close."""
+
     def __init__(self, connections: list[Connection], budget: Budget) -> None:
         self.budget = budget
         self.settings = ledger.load_settings(connections[0])
         self.state = ledger.load_state(connections[0])
-        self.totals = ledger.load_totals(connections[0], self.settings)
+        self.totals = totals.load(connections[0], self.settings)
         self._size = len(connections)
+        self._threads = ThreadPoolExecutor(self._size)
         self._idle: SimpleQueue[Connection] = SimpleQueue()
         for connection in connections:
             self._idle.put(connection)
@@ -36,4 +39,7 @@ class Snapshot:
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """On as many threads as there are connections."""
-        return ordered_map(function, items, self._size)
+        return map_on(self._threads, self._size, function, items)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)

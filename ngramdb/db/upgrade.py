@@ -13,6 +13,8 @@ MIGRATIONS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else 
 
 def upgrade(connection: Connection) -> None:
     """Runs within the caller's transaction."""
+    if not connection.in_transaction():
+        connection.begin()  # Or Alembic would begin one itself, and commit it.
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")

@@ -6,13 +6,12 @@ from functools import cache
 from itertools import chain, repeat
 
 import numpy as np
-from sqlalchemy import Connection
 
 from ngramdb.arrays import Array, exact_sum, inverse, sort_order
 from ngramdb.batch import Batch, Counts
-from ngramdb.db import ledger, vocab
+from ngramdb.db import ledger, totals, vocab
 from ngramdb.db.columns import Keys
-from ngramdb.db.connection import driver
+from ngramdb.db.connection import Connection
 from ngramdb.db.schema import ROOT
 from ngramdb.errors import CountOverflowError
 from ngramdb.settings import COUNT_LIMIT, Count
@@ -54,10 +53,7 @@ class _Writer:
         self.new_nodes = 0
         self._connection = connection
         self._keys = Keys.of(state)
-        if "met" not in connection.info:
-            met: dict[int, int] = connection.info.setdefault("met", {})
-            driver(connection).create_function("met", 2, met.setdefault)
-        self._met: dict[int, int] = connection.info["met"]
+        self._met = connection.met
 
     def write(self, batch: Batch) -> None:
         ids = np.array([ROOT])
@@ -79,8 +75,8 @@ class _Writer:
         new = len(keys) - len(self._met)
         if new:
             self.next_id = int(ids.max()) + 1
-            ledger.add_spans(self._connection, [(order, first_id, self.next_id - 1)])
-        ledger.add_to_totals(self._connection, order, new, exact_sum(counts))
+            totals.add_spans(self._connection, [(order, first_id, self.next_id - 1)])
+        totals.add(self._connection, order, new, exact_sum(counts))
         self.new_nodes += new
         return ids
 
@@ -101,16 +97,16 @@ class _Writer:
             return [self.next_id + start, *layout, *chain.from_iterable(pairs)]
 
         done = 0
-        try:
-            for size in _ROWS_A_STATEMENT:
-                if starts := range(done, len(keys) - size + 1, size):
-                    each = map(parameters, starts, repeat(size))
-                    driver(self._connection).executemany(_statement(size, is_packed), each)
-                    done = starts[-1] + size
-        except sqlite3.IntegrityError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_CONSTRAINT_NOTNULL:
-                raise CountOverflowError from None
-            raise
+        with self._connection as driver:
+            try:
+                for size in _ROWS_A_STATEMENT:
+                    if starts := range(done, len(keys) - size + 1, size):
+                        driver.executemany(_statement(size, is_packed), map(parameters, starts, repeat(size)))
+                        done = starts[-1] + size
+            except sqlite3.IntegrityError as error:
+                if error.sqlite_errorcode == sqlite3.SQLITE_CONSTRAINT_NOTNULL:
+                    raise CountOverflowError from None
+                raise
 
 
 @cache

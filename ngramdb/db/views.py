@@ -1,6 +1,6 @@
 """Views in plain SQL, so that any SQLite client can ask questions of a store."""
 
-from sqlalchemy import Connection
+from ngramdb.db.connection import Connection
 
 _NGRAMS = """
 CREATE VIEW ngrams (n, ngram, count) AS
@@ -21,12 +21,13 @@ _STATISTICS = [("nodes", "nodes", "1000000000 10 1"), ("vocab", "vocab_by_word",
 
 
 def create_views(connection: Connection, order: int) -> None:
-    run = connection.exec_driver_sql
+    run = connection.change
     run(_NGRAMS.format(order=order))
     for length in range(1, order + 1):
         run(_grams_view(length))
     run("ANALYZE sqlite_master")  # Creates sqlite_stat1, and later loads it.
-    run("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", _STATISTICS)
+    for row in _STATISTICS:
+        run("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", row)
     run("ANALYZE sqlite_master")
 
 

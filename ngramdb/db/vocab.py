@@ -1,25 +1,36 @@
 """Between words and their ids, many at a time."""
 
 import json
+import sqlite3
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
-from sqlalchemy import Connection
 
-from ngramdb.arrays import Array, GrowingStrings, Strings, as_numpy, joined, split_text, strings
+from ngramdb.arrays import (
+    Array,
+    GrowingStrings,
+    Strings,
+    as_numpy,
+    byte_lengths,
+    joined,
+    slices_within,
+    split_text,
+    strings,
+)
 from ngramdb.db import ledger
 from ngramdb.db.columns import fetch_columns, json_array, parse_integers
-from ngramdb.db.connection import driver
-from ngramdb.errors import InputError
+from ngramdb.db.connection import Connection
+from ngramdb.errors import DamagedError, InputError, StoreError
 
 _WORDS_A_QUERY = 2**15
 _WORDS_A_STATEMENT = 512
+_PAGE_BYTES = 2**22
 _PARENTS_A_QUERY = 2**16
 _IN_ORDER = """
 SELECT group_concat(id), group_concat(word, ' ')
-FROM (SELECT id, word FROM vocab WHERE {where} ORDER BY word LIMIT {limit})
+FROM (SELECT id, word FROM vocab WHERE {where} AND word > :after ORDER BY word LIMIT :size)
 """
 
 
@@ -45,7 +56,7 @@ class Vocabulary(NamedTuple):
 def find_ids(connection: Connection, words: Strings) -> Array:
     """Each word's id, or -1. Sorted words are found faster."""
     ids = np.full(len(words), -1, np.int32)
-    if not driver(connection).execute("SELECT 1 FROM vocab LIMIT 1").fetchall():
+    if not connection.rows("SELECT 1 FROM vocab LIMIT 1"):
         return ids
     for start, some in _in_lists(words):
         sql = "SELECT wanted.key, vocab.id FROM json_each(:words) wanted CROSS JOIN vocab ON vocab.word = wanted.value"
@@ -66,12 +77,10 @@ def add_words(connection: Connection, words: Strings) -> Array:
     ids[is_new] = np.arange(first_id, first_id + added, dtype=np.int32)
     for start, some in _in_lists(words if added == len(words) else words.filter(is_new)):
         # SQLite numbers a row one past the highest, so only the first needs its id: an id is never used again.
-        driver(connection).execute("INSERT INTO vocab VALUES (?, ?)", (first_id + start, some[0]))
+        connection.rows("INSERT INTO vocab VALUES (?, ?)", (first_id + start, some[0]))
         for at in range(1, len(some), _WORDS_A_STATEMENT):
             values = some[at : at + _WORDS_A_STATEMENT]
-            driver(connection).execute(
-                f"INSERT OR FAIL INTO vocab (word) VALUES (?){',(?)' * (len(values) - 1)}", values
-            )
+            connection.rows(f"INSERT OR FAIL INTO vocab (word) VALUES (?){',(?)' * (len(values) - 1)}", values)
     ledger.update_state(connection, next_word_id=first_id + added)
     return ids
 
@@ -79,7 +88,7 @@ def add_words(connection: Connection, words: Strings) -> Array:
 def unused_ids(connection: Connection) -> Array:
     """The words that stand in no n-gram. As a rule each word has a unigram, and then no node is read."""
     sql = "SELECT (SELECT count(*) FROM vocab) = (SELECT total(types) FROM totals WHERE n = 1)"
-    if driver(connection).execute(sql).fetchall() == [(1,)]:
+    if connection.rows(sql) == [(1,)]:
         return np.zeros(0, np.int64)
     state = ledger.load_state(connection)
     is_unused = np.zeros(state.next_word_id, bool)
@@ -94,12 +103,12 @@ def unused_ids(connection: Connection) -> Array:
 def remove_words(connection: Connection, ids: Array) -> None:
     for start in range(0, len(ids), _WORDS_A_QUERY):
         some = json_array(ids[start : start + _WORDS_A_QUERY])
-        driver(connection).execute("DELETE FROM vocab WHERE id IN (SELECT value FROM json_each(?))", (some,))
+        connection.rows("DELETE FROM vocab WHERE id IN (SELECT value FROM json_each(?))", (some,))
 
 
 def spell(connection: Connection, ids: list[int]) -> list[str]:
     sql = "SELECT word FROM json_each(?) wanted LEFT JOIN vocab ON vocab.id = wanted.value ORDER BY wanted.key"
-    words = [word for (word,) in driver(connection).execute(sql, (json.dumps(ids),))]
+    words = [word for (word,) in connection.rows(sql, (json.dumps(ids),))]
     if None in words:
         raise InputError(f"no word has the id {ids[words.index(None)]}")
     return words
@@ -107,28 +116,48 @@ def spell(connection: Connection, ids: list[int]) -> list[str]:
 
 def load_vocabulary(connection: Connection, only_ids: Array | None = None) -> Vocabulary:
     """In the order of the words' bytes."""
-    if only_ids is None:
-        pages = _all_words(connection)
-    else:
-        sql = _IN_ORDER.format(where="id IN (SELECT value FROM json_each(?))", limit=-1)
-        pages = iter(driver(connection).execute(sql, (json_array(only_ids),)).fetchall())
     index_by_id = np.full(ledger.load_state(connection).next_word_id, -1, np.int32)
     words = GrowingStrings()
-    for ids, text in pages:
-        if ids is not None:
-            page = split_text(text, " ")
-            index_by_id[parse_integers(ids)] = words.size + np.arange(len(page))
-            words.extend(page)
+    for ids, text in _pages(connection, only_ids):
+        page = split_text(text, " ")
+        index_by_id[parse_integers(ids)] = words.size + np.arange(len(page))
+        words.extend(page)
     return Vocabulary(words.done(), index_by_id)
 
 
-def _all_words(connection: Connection) -> Iterator[tuple[str, str]]:
-    sql, after = _IN_ORDER.format(where="word > ?", limit=_WORDS_A_QUERY), ""
-    while (page := driver(connection).execute(sql, (after,)).fetchall()[0])[0] is not None:
-        yield page
-        after = page[1].rpartition(" ")[2]
+def _pages(connection: Connection, only_ids: Array | None) -> Iterator[tuple[str, str]]:
+    """The ids and the words, each as one text. Where the words are long, a page has fewer."""
+    sql = _IN_ORDER.format(where="true" if only_ids is None else "id IN (SELECT value FROM json_each(:ids))")
+    ids, most = ("", _WORDS_A_QUERY) if only_ids is None else (json_array(only_ids), len(only_ids))
+    after, size = "", most
+    while True:
+        page = _unless_too_long(connection, sql, {"after": after, "size": size, "ids": ids}, _PAGE_BYTES + 4 * len(ids))
+        if page is None and size == 1:
+            raise DamagedError("a word is too long")
+        if page is None:
+            size = max(size // 8, 1)
+        elif page[0] is None:
+            return
+        else:
+            yield page
+            after = page[1].rpartition(" ")[2]
+            size = min(2 * size, most) if len(page[1]) < _PAGE_BYTES // 8 else size
+
+
+def _unless_too_long(connection: Connection, sql: str, parameters: object, most_bytes: int) -> Any:
+    """The query's one row, or None if a value would be longer. Measuring first would take a pass of its own."""
+    with connection as driver:
+        usual = driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(most_bytes, 2**31 - 1))
+        try:
+            return connection.rows(sql, parameters)[0]
+        except StoreError as error:
+            if not isinstance(error.__cause__, sqlite3.DataError):
+                raise
+            return None
+        finally:
+            driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual)
 
 
 def _in_lists(words: Strings) -> Iterator[tuple[int, list[str]]]:
-    for start in range(0, len(words), _WORDS_A_QUERY):
-        yield start, joined(words[start : start + _WORDS_A_QUERY], " ").split(" ")  # Faster than `to_pylist`.
+    for part in slices_within(byte_lengths(words) + _PAGE_BYTES // _WORDS_A_QUERY, _PAGE_BYTES):
+        yield part.start, joined(words[part], " ").split(" ")  # Faster than `to_pylist`.

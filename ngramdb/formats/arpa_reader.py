@@ -1,9 +1,11 @@
 """Reads ARPA models, from any tool."""
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +14,27 @@ import pyarrow as pa
 from ngramdb.arrays import Array, Groups, Strings, as_numpy
 from ngramdb.batch import word_columns
 from ngramdb.counting.corpus import Corpus
-from ngramdb.errors import InputError, quoted
+from ngramdb.errors import EncodingError, InputError, quoted
 from ngramdb.formats.backoff import BackoffTables, Entries
 from ngramdb.formats.decimals import LOG_ZERO
 from ngramdb.parallel import ordered_map
 from ngramdb.settings import MAX_ORDER, Budget
 from ngramdb.spool import Spool
-from ngramdb.text.blocks import Block, Origin
+from ngramdb.text.blocks import Block, Origin, check_encoding, read_blocks
 from ngramdb.text.fields import Fields
 from ngramdb.text.sentences import Sentences, with_short_words
 
 _HEADING = re.compile(rb"^[ \t]*\\(data\\|end\\|[0-9]{1,9}-grams:)[ \t]*\n", re.MULTILINE)
 _SIZE = re.compile(rb"\s*ngram\s+([0-9]{1,9})\s*=\s*([0-9]{1,19})\s*")
+_FROM_IRSTLM = "convert it with 'compile-lm --text=yes'"
+_OTHER_FORMATS = {
+    rb"(\xef\xbb\xbf)?\s*iARPA\s": f"IRSTLM's intermediate format, iARPA; {_FROM_IRSTLM}",
+    rb"(\xef\xbb\xbf)?\s*qARPA\s": "IRSTLM's quantised format, qARPA; use the model that it was made from",
+    rb"Q?blmtI? ": f"IRSTLM's binary format; {_FROM_IRSTLM}",
+    rb"Trie Language Model|(?s:.{4})Darpa Trigram LM": "Sphinx's binary format; pocketsphinx_lm_convert converts it",
+    rb"mmap lm http://kheafield": "KenLM's binary format; use the model that it was made from",
+    rb"SRILM_BINARY_NGRAM": "SRILM's binary format; convert it with 'ngram -write-lm'",
+}
 
 
 class _Lines(NamedTuple):
@@ -35,7 +46,23 @@ class _Lines(NamedTuple):
         return _Lines(*map(np.concatenate, zip(self, *others, strict=True)))
 
 
-def read_arpa(blocks: Iterable[Block], name: str) -> BackoffTables:
+def read_arpa(chunks: Iterator[bytes], name: str, encoding: str) -> BackoffTables:
+    """A model is UTF-8 if it can be, as ours always are, whatever the encoding of the text that it is to score."""
+    head = next(chunks, b"")
+    for signature, what in _OTHER_FORMATS.items():
+        if re.match(signature, head):
+            raise InputError(f"{name} is not an ARPA model, but {what}")
+    if codecs.lookup(check_encoding(encoding)).name == "utf-8":
+        return _read(read_blocks(chain([head], chunks), name, encoding), name)
+    with Spool() as spool:
+        for chunk in chain([head], chunks):
+            spool.append(chunk)
+        with suppress(EncodingError):
+            return _read(read_blocks(spool.pieces(0, spool.size), name, "utf-8"), name)
+        return _read(read_blocks(spool.pieces(0, spool.size), name, encoding), name)
+
+
+def _read(blocks: Iterable[Block], name: str) -> BackoffTables:
     declared: list[int] = []
     with Spool() as spool:
         corpus = Corpus(spool, Budget())
@@ -62,7 +89,8 @@ def _sections(blocks: Iterable[Block], name: str, declared: list[int]) -> Iterat
         may_have_heading = b"-grams:" in block.data or b"\\data\\" in block.data or b"\\end\\" in block.data
         for index, part in enumerate(_HEADING.split(block.data) if may_have_heading else [block.data]):
             if index % 2:
-                section = int(part[:-7]) if part[:1].isdigit() else part.decode()
+                if section is not None or part == b"data\\":  # Before that stands prose, which may show the format.
+                    section = int(part[:-7]) if part[:1].isdigit() else part.decode()
                 if isinstance(section, int) and not 1 <= section <= len(declared):
                     raise InputError(f"{name}, line {line}: the header declares no {section}-grams")
                 line += 1

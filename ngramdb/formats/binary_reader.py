@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from ngramdb.arrays import Array, Growing, GrowingStrings, Strings, as_numpy, search
 from ngramdb.batch import Batch, Level
-from ngramdb.errors import InputError
+from ngramdb.errors import Advice, InputError
 from ngramdb.formats.varints import MAGIC, WIDEST, Numbers
 from ngramdb.settings import COUNT_LIMIT, MAX_ORDER, MAX_WORD_BYTES, Budget, Progress
 from ngramdb.spool import Spool
@@ -28,6 +28,7 @@ from ngramdb.text.fields import Fields
 _START = re.compile(MAGIC + rb"\nmaxorder ([0-9]{1,9})\n")
 _END_OF_WORDS = b"\n.\n"
 _DOUBLINGS = 3
+_UNITS_THAT_TELL_THE_KIND = 2**16
 _LONGEST_NODE = 3 * WIDEST
 
 
@@ -42,7 +43,7 @@ class BinaryReader:
     def __init__(self, spool: Spool, name: str, encoding: str, fractional: bool) -> None:
         self._spool = spool
         self._name = name
-        self._fractional = fractional
+        self._is_for_fractions = fractional
         start = _START.match(spool.read(0, 64))
         if not start:
             raise InputError(f"{name}, byte {len(MAGIC)}: 'maxorder N' should follow the first line")
@@ -61,11 +62,29 @@ class BinaryReader:
             problem = "the file is cut short" if declared > size or not size else "the file is damaged"
             raise self._error(min(declared, size) // 2, f"{problem}: its trie has {size:,} bytes, not {declared:,}")
         position, path = int(root.units[0]), [_Open(0, size // 2)]
+        fractional = self._holds_fractions(position, path)
+        if fractional and not self._is_for_fractions:
+            raise InputError(f"{self._name} holds fractional counts, not integers; {Advice.FRACTIONAL}")
         while position < size // 2:
-            window = _Window(self, position, min(2 * budget.batch_nodes, size // 2 - position))
+            window = _Window(self, position, min(2 * budget.batch_nodes, size // 2 - position), fractional)
             batch, position, path = window.parse(path)
             progress("writing", position, size // 2)
-            yield batch
+            dtype = np.float64 if self._is_for_fractions else np.int64
+            yield Batch([level._replace(counts=level.counts.astype(dtype, copy=False)) for level in batch.levels])
+
+    def _holds_fractions(self, position: int, path: list[_Open]) -> bool:
+        """The file does not say. But read the wrong way, its start hardly ever makes a trie of distinct siblings."""
+        readings = {}
+        for fractional in False, True:
+            with suppress(InputError):
+                size = min(_UNITS_THAT_TELL_THE_KIND, path[0].end - position)
+                batch = _Window(self, position, size, fractional).parse(path)[0]
+                if all(len(np.unique(level.parent << 32 | level.word)) == level.size for level in batch.levels):
+                    readings[fractional] = batch
+        if len(readings) == 2:  # Integers that are read as doubles come out absurdly small.
+            counts = np.concatenate([np.zeros(0), *(level.counts for level in readings[True].levels)])
+            return self._is_for_fractions and not ((counts > 0) & (counts < 1e-60)).any()
+        return next(iter(readings), self._is_for_fractions)
 
     def _numbers(self, position: int, units: int) -> Numbers:
         size = 2 * (units + _LONGEST_NODE)
@@ -110,11 +129,11 @@ class BinaryReader:
 class _Window:
     """The nodes that start within `size` units of `position`. Positions in here count from there."""
 
-    def __init__(self, reader: BinaryReader, position: int, size: int) -> None:
-        self._reader, self._position, self._size = reader, position, size
+    def __init__(self, reader: BinaryReader, position: int, size: int, fractional: bool) -> None:
+        self._reader, self._position, self._size, self._fractional = reader, position, size, fractional
         self._numbers = numbers = reader._numbers(position, size)
         self._count_at = np.arange(size, dtype=np.int32) + numbers.units[:size]
-        self._length_at = self._count_at + (WIDEST if reader._fractional else numbers.units.take(self._count_at))
+        self._length_at = self._count_at + (WIDEST if fractional else numbers.units.take(self._count_at))
 
     def parse(self, path: list[_Open]) -> tuple[Batch, int, list[_Open]]:
         """The batch, with the open nodes of `path` at a count of 0; where to go on; and the nodes open there."""
@@ -175,16 +194,15 @@ class _Window:
             first_child, end = end + numbers.units[end], end + (length >> 1)
             is_sound = (length % 2 == 0) & (first_child <= end)
         word = self._reader._word_indexes(numbers.integers(start))
-        counts = numbers.doubles(count_at) if self._reader._fractional else numbers.integers(count_at)
+        counts = numbers.doubles(count_at) if self._fractional else numbers.integers(count_at)
         for is_valid, problem in (
             (is_sound & (end <= parent_end[parent]), "a node's length does not fit"),
             (word >= 0, "a word's id is not in the list of words"),
             ((counts >= 0) & (counts < COUNT_LIMIT), "a count is out of range"),
         ):
             if not is_valid.all():
-                other = "integer counts" if self._reader._fractional else "fractional counts, which need --float"
                 at = self._position + int(start[is_valid.argmin()])
-                raise self._reader._error(at, f"{problem}; the file is damaged, or holds {other}")
+                raise self._reader._error(at, f"{problem}; the file is damaged")
         return Level(parent, word, counts), first_child, end
 
 

@@ -10,14 +10,15 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, as_text, concatenated, string, sums_by
+from ngramdb.arrays import Array, as_text, byte_lengths, concatenated, slices_within, string, sums_by
 from ngramdb.batch import Batch, Counts
 from ngramdb.formats.varints import MAGIC, UNIT, encode, put, units_for, with_own_length
 from ngramdb.parallel import ordered_map
 from ngramdb.settings import Count
 from ngramdb.spool import Spool
 
-_WORDS_A_WRITE = 2**18
+_BYTES_A_WRITE = 2**22
+_BYTES_AN_ID = 16
 
 
 class _Encoded(NamedTuple):
@@ -43,9 +44,8 @@ def write_binary(stream: BinaryIO, counts: Counts, order: int, zero: Count) -> N
         for encoded in ordered_map(lambda batch: _encode(batch, order, zero), filter(None, counts.batches)):
             trie.add(encoded)
         stream.write(MAGIC + f"\nmaxorder {order}\n".encode())
-        for start in range(0, len(counts.words), _WORDS_A_WRITE):
-            words = counts.words[start : start + _WORDS_A_WRITE]
-            ids = as_text(np.arange(start, start + len(words)))
+        for part in slices_within(byte_lengths(counts.words) + _BYTES_AN_ID, _BYTES_A_WRITE):
+            words, ids = counts.words[part], as_text(np.arange(part.start, part.stop))
             stream.write(concatenated(pc.binary_join_element_wise(ids, string(" "), words, string("\n"), string(""))))
         stream.write(b".\n")
         trie.copy_to(stream)

@@ -9,7 +9,7 @@ from typing import BinaryIO, ClassVar, Generic, TypeVar
 import numpy as np
 
 from ngramdb.arrays import Array
-from ngramdb.errors import InputError, quoted
+from ngramdb.errors import Advice, InputError, quoted
 from ngramdb.kaldi.objects import InputStream
 
 Value = TypeVar("Value")
@@ -48,7 +48,7 @@ class TokenVectorHolder(Holder[Sequence[str]]):
 
     def read(self, stream: InputStream, binary: bool) -> None:
         if binary:
-            raise stream.error("the record is binary, not words; an archive of word ids needs --symbols")
+            raise stream.error(f"the record is binary, not words; {Advice.SYMBOLS}")
         self.value = _FIELD.findall(stream.read_line())
 
     def write(self, stream: BinaryIO, binary: bool) -> None:

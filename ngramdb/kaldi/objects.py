@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, ClassVar, Protocol
 
-from ngramdb.errors import InputError
+from ngramdb.errors import Advice, InputError
 from ngramdb.kaldi.streams import display_name, open_input, open_output, reading, seek
 from ngramdb.settings import MAX_WORD_BYTES, Name
 
@@ -95,7 +95,7 @@ class InputStream:
         try:
             return data.decode(self.encoding)
         except UnicodeError:
-            raise self.error(f"the text is not {self.encoding}; name its encoding with --encoding") from None
+            raise self.error(f"the text is not {self.encoding}; {Advice.ENCODING}") from None
 
     def _read_more(self) -> bool:
         unread = self._buffer[self._at :]

@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, cast
 
-from ngramdb.errors import InputError
+from ngramdb.errors import InputError, recognising_closed_pipes
 
 # `cat big | head` ends with a broken pipe, and that is no failure.
 _BROKEN_PIPE = (-signal.SIGPIPE, 128 + signal.SIGPIPE) if hasattr(signal, "SIGPIPE") else ()
-# A shell reports only the last stage, so `zcat cut.gz | tr a b` would lose text and seem to succeed.
-_JUDGE_EACH_STAGE = """
-for status in "${PIPESTATUS[@]}"; do case $status in 0 | 141) ;; *) exit "$status" ;; esac; done
-"""
+# A shell heeds only a pipeline's last stage, so `zcat cut.gz | tr a b` would lose text and seem to succeed. Here bash
+# looks at the other stages before each next command. Its `pipefail` would also change what `&&` and `||` do.
+_JUDGING_EACH_STAGE = """\
+judge_stages() { while (($# > 1)); do case $1 in 0 | 141) shift ;; *) exit "$1" ;; esac; done; }; \
+set -T; trap 'judge_stages "${PIPESTATUS[@]}"; ((!BASH_SUBSHELL)) || trap : EXIT' DEBUG; %s
+exit"""
 
 
 @contextmanager
@@ -23,7 +25,7 @@ def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
     """The command's input or output. Leaving the block waits for the command, and a failed one is an error."""
     bash = shutil.which("bash")
     process = subprocess.Popen(
-        [bash, "-o", "pipefail", "-c", command + _JUDGE_EACH_STAGE] if bash else command,
+        [bash, "-c", _JUDGING_EACH_STAGE % command] if bash else command,
         shell=not bash,
         stdin=subprocess.PIPE if writing else None,
         stdout=None if writing else subprocess.PIPE,
@@ -31,7 +33,7 @@ def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
     stream = cast(io.BufferedReader, process.stdin or process.stdout)
     try:
         # A command that stops reading is judged by its exit status.
-        with suppress(*[BrokenPipeError] if writing else []):
+        with suppress(*[BrokenPipeError] if writing else []), recognising_closed_pipes():
             yield stream
             stream.close()
         status = process.wait()
@@ -39,7 +41,7 @@ def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
         _kill_with_children(process)
         raise
     finally:
-        with suppress(BrokenPipeError):
+        with suppress(BrokenPipeError), recognising_closed_pipes():
             stream.close()
     if status and status not in _BROKEN_PIPE:
         raise InputError(f"the command '{command}' failed with exit status {status}")

@@ -1,5 +1,6 @@
 """The one opener: every input and output of ngramdb is an extended filename that goes through here."""
 
+import io
 import os
 import secrets
 import shutil
@@ -7,17 +8,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
-from xopen import xopen
-
-from ngramdb.errors import InputError, NgramDBError, RefusedError, explaining_os_errors
+from ngramdb import disk
+from ngramdb.errors import Advice, InputError, NgramDBError, RefusedError, explaining_os_errors
+from ngramdb.kaldi.compression import COMPRESSED_SUFFIXES, compressing, decompressed
 from ngramdb.kaldi.pipes import command_stream
 from ngramdb.names import ReadSpecifier, Target, Trusted, is_specifier, parse_filename
 from ngramdb.settings import Name
 from ngramdb.terminal import made_safe
 
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _SQLITE_HEADER = b"SQLite format 3\0"
 
 # Which files a folder or a script leads to is known only as they are opened.
@@ -43,7 +43,10 @@ def open_input(name: Name, *, allow_commands: bool = False) -> Iterator[BinaryIO
                 raise _also_an_input(path)
             else:
                 raw = stack.enter_context(open(target.text, "rb"))
-            stream = xopen(raw, "rb", threads=0)
+            if not hasattr(raw, "peek"):  # A stdin that the program has replaced.
+                raw = io.BufferedReader(cast(io.RawIOBase, raw))
+                stack.callback(raw.detach)
+            stream = decompressed(cast(io.BufferedReader, raw), target.text * (target.kind == "file"))
             if stream is not raw:
                 stack.enter_context(stream)
             if target.offset:
@@ -102,7 +105,7 @@ def open_output(name: Name, *, allow_commands: bool = False, inputs: Iterable[Na
                 refuse_overwriting(path, inputs)
                 stream = stack.enter_context(_replacing(path.resolve()))
             if (suffix := path.suffix.lower()) in COMPRESSED_SUFFIXES:
-                stream = stack.enter_context(xopen(stream, "wb", threads=0, format=suffix[1:]))
+                stream = stack.enter_context(compressing(stream, suffix))
             yield stream
 
 
@@ -139,7 +142,7 @@ def _also_an_input(path: Path) -> RefusedError:
 def _permitted(name: Name, allow_commands: bool, *, writing: bool) -> Target:
     target = parse_filename(name, writing=writing)
     if target.kind == "command" and not (allow_commands or isinstance(name, Trusted)):
-        raise RefusedError(f"'{name}' is a command; it runs only with --allow-commands (allow_commands=True)")
+        raise RefusedError(f"'{name}' is a command; {Advice.ALLOW_COMMANDS}")
     return target
 
 
@@ -155,8 +158,9 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
                 shutil.copymode(path, partial)
             yield stream
             stream.flush()
-            os.fsync(stream.fileno())
+            disk.sync(stream.fileno())
         partial.replace(path)
+        disk.sync_folder(path.parent)
     finally:
         _being_replaced.remove(path)
         partial.unlink(missing_ok=True)

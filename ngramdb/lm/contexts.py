@@ -52,7 +52,7 @@ class Estimator:
         spare = (by_context(unclaimed) + added * (not interpolates)) / total
         spare[children == 0] = 1
         is_exact = (weight > 0) & (spare >= 0) & (not self.like_srilm)
-        if not (self.rule.discounts_nothing and self.smoothing.min_count <= 1):
+        if not (self.rule.is_maximum_likelihood and self.smoothing.min_count <= 1):
             # Where unseen words would get next to nothing: stop interpolating, and raise the total as far as needed.
             crowded = np.flatnonzero(
                 ~is_exact & (spare + weight * lower_left < EPSILON) & (children < self.vocabulary_size)

@@ -4,22 +4,22 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
-from ngramdb.arrays import Array, Strings, positions_in, search, strings, sums_by
-from ngramdb.batch import END, Level, with_ancestors, word_columns
+from ngramdb.arrays import Array, positions_in, strings, sums_by
+from ngramdb.batch import Level
 from ngramdb.formats.backoff import BackoffTables, Entries
 from ngramdb.lm.contexts import Estimator
-from ngramdb.lm.fitness import check_fitness
+from ngramdb.lm.fitness import History, check_fitness
 from ngramdb.lm.options import Smoothing
 from ngramdb.lm.smoothing import rule_for
+from ngramdb.lm.suffixes import link_suffixes, whole_contexts
+from ngramdb.lm.words import ModelCounts
 from ngramdb.parallel import ordered_map
-from ngramdb.settings import BOS, EOS, PAUSE, Settings
+from ngramdb.settings import BOS, EOS, PAUSE
 
 log = logging.getLogger(__name__)
-_ROWS_A_PART = 2**17
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,9 @@ class Recipe:
     force: bool
 
 
-def estimate(
-    words: Strings, in_vocabulary: Array, levels: list[Level], settings: Settings, recipe: Recipe, *, was_pruned: bool
-) -> BackoffTables:
-    """`levels` are merged, hold doubles, and are used up. `words` include the special ones."""
+def estimate(given: ModelCounts, recipe: Recipe, history: History) -> BackoffTables:
+    """The counts are used up."""
+    words, in_vocabulary, levels, settings = given
     bos, eos, unk, pause = positions_in(strings([BOS, EOS, settings.unk, PAUSE]), words)
     is_predicted = in_vocabulary.copy()
     for level in levels:
@@ -42,7 +41,7 @@ def estimate(
     is_predicted[[word for word in (bos, pause, *[unk] * (not recipe.predicts_unk)) if word >= 0]] = False
 
     _give_each_word_a_unigram(levels, len(words))
-    suffixes = _link_suffixes(levels, len(words))
+    suffixes = link_suffixes(levels)
     marks = (
         bos if settings.sos and levels[0].counts[bos] else None,
         eos if settings.eos and levels[0].counts[eos] else None,
@@ -53,7 +52,7 @@ def estimate(
         suffixes,
         smoothings,
         fractional=settings.fractional,
-        was_pruned=was_pruned,
+        history=history,
         marks=marks,
         force=recipe.force,
     )
@@ -73,11 +72,13 @@ def estimate(
         else:
             kept, prob = _estimate_order(estimator, tables, level, next(usable_contexts), suffixes[order - 1], prob)
         is_kept.append(kept)
-        levels[order - 1], suffixes[order - 1] = level._replace(counts=np.zeros(0)), np.zeros(0)  # Frees them.
+        levels[order - 1] = level._replace(counts=np.zeros(0))  # Frees them.
+        if order == 1 or is_kept[-2].all():
+            suffixes[order - 1] = np.zeros(0, np.int32)
 
     if notes := [f"order {', '.join(map(str, orders))} used {what}" for what, orders in fallbacks.items() if what]:
         log.warning("too little data to estimate discounts: %s", "; ".join(notes))
-    return _listing_only(tables, is_kept)
+    return _listing_only(tables, is_kept, suffixes, like_srilm=recipe.like_srilm)
 
 
 def _model_counts(
@@ -91,7 +92,7 @@ def _model_counts(
             starts_predicted = starts_predicted[levels[depth].parent]
         if smoothing.is_kneser_ney and depth + 1 < len(levels):
             is_counted = (levels[depth + 1].counts > 0).astype(np.int32)
-            np.copyto(counts, sums_by(suffixes[depth + 1], is_counted, len(counts) + 1)[:-1], where=starts_predicted)
+            np.copyto(counts, sums_by(suffixes[depth + 1], is_counted, len(counts)), where=starts_predicted)
         counts *= is_predicted.take(levels[depth].word)
         yield counts
 
@@ -114,21 +115,6 @@ def _give_each_word_a_unigram(levels: list[Level], size: int) -> None:
         levels[1] = levels[1]._replace(parent=seen.word[levels[1].parent])
 
 
-def _link_suffixes(levels: list[Level], size: int) -> list[Array]:
-    """For each n-gram, the row of the n-gram without its first word, or -1."""
-    suffixes = [np.zeros(0), *(level.word for level in levels[1:2])]
-    for shorter, level in pairwise(levels[1:]):
-        keys = np.multiply(shorter.parent, size, dtype=np.int64)
-        keys += shorter.word
-
-        def find(rows: slice, keys: Array = keys, level: Level = level) -> Array:
-            wanted = suffixes[-1][level.parent[rows]].astype(np.int64) * size + level.word[rows]
-            return search(keys, wanted).astype(np.int32)
-
-        suffixes.append(np.concatenate(list(ordered_map(find, _whole_contexts(level)))))
-    return suffixes
-
-
 def _estimate_order(
     estimator: Estimator, tables: BackoffTables, level: Level, is_usable: Array, suffix: Array, lower_prob: Array
 ) -> tuple[Array, Array]:
@@ -138,42 +124,39 @@ def _estimate_order(
 
     def estimate_part(rows: slice) -> None:
         lower = lower_prob.take(suffix[rows])
-        if len(lacking := np.flatnonzero(suffix[rows] < 0)):
-            lower[lacking] = _backed_off(tables, level, rows.start + lacking)
         parent = level.parent[rows].astype(np.intp)
         first, last = parent[0], parent[-1]
         part = estimator.estimate(parent - first, last - first + 1, level.counts[rows] * is_usable.take(parent), lower)
-        is_kept[rows], prob[rows], log_prob[rows] = part.is_kept, part.prob, _log10(part.prob)
+        is_kept[rows], prob[rows], log_prob[rows] = part.is_kept, part.prob, _log10(np.minimum(part.prob, 1))
         log_backoff[first : last + 1] = _log10(part.backoff)
 
-    list(ordered_map(estimate_part, _whole_contexts(level)))
+    list(ordered_map(estimate_part, whole_contexts(level)))
     tables.orders[-1] = tables.orders[-1]._replace(log_backoff=log_backoff)
     tables.orders.append(Entries(level.parent, level.word, log_prob, np.zeros(level.size, np.float32)))
     return is_kept, prob
 
 
-def _backed_off(tables: BackoffTables, level: Level, rows: Array) -> Array:
-    """The lower order's probability for n-grams whose suffix was never counted."""
-    _, *suffix = word_columns([*tables.orders, level], rows)
-    tokens = np.column_stack([np.full(len(rows), END), *suffix])
-    prob: Array = 10 ** tables.log_probs(tokens.ravel()).reshape(tokens.shape)[:, -1]
-    return prob
+def _listing_only(
+    tables: BackoffTables, is_listed: list[Array], suffixes: list[Array], *, like_srilm: bool
+) -> BackoffTables:
+    """With each kept n-gram its context is listed, and its suffix, on which KenLM and PocketSphinx rely.
 
-
-def _whole_contexts(level: Level) -> list[slice]:
-    """Parts that fit the cache, and that split no context."""
-    starts = np.searchsorted(level.parent, level.parent[::_ROWS_A_PART]).tolist()
-    return [slice(start, end) for start, end in pairwise([*starts, level.size]) if end > start]
-
-
-def _listing_only(tables: BackoffTables, is_kept: list[Array]) -> BackoffTables:
-    """A context that was left out is listed all the same if it has kept children, and so is each word in it."""
-    is_listed = with_ancestors([entries.parent for entries in tables.orders], is_kept)
-    for entries, listed, kept in zip(tables.orders, is_listed, is_kept, strict=True):
-        is_listed[0][entries.word[listed & ~kept]] = True
-    for entries, listed in zip(tables.orders, is_listed, strict=True):
+    SRILM lists no suffix but a word's own. `suffixes` may be empty for an order where all of them are kept.
+    """
+    orders = tables.orders
+    for depth in range(len(orders) - 1, 0, -1):
+        listed = is_listed[depth]
+        is_listed[depth - 1][orders[depth].parent[listed]] = True
+        if like_srilm:
+            is_listed[0][orders[depth].word[listed]] = True
+        elif len(suffixes[depth]):
+            is_listed[depth - 1][suffixes[depth][listed]] = True
+    for entries, listed in zip(orders, is_listed, strict=True):
         entries.log_prob[~listed] = np.nan
-    orders = [entries for entries, listed in zip(tables.orders, is_listed, strict=True) if listed.any()]
+    orders = [entries for entries, listed in zip(orders, is_listed, strict=True) if listed.any()]
+    orders[-1].log_backoff[:] = 0  # Where a higher order came out empty, rounding may have left a trace.
+    if len(orders) == 1 and not like_srilm:  # KenLM loads no model without a section of bigrams.
+        orders.append(Entries(*(column[:0] for column in orders[0])))
     return BackoffTables(tables.words, orders)
 
 

@@ -1,7 +1,6 @@
 """A back-off language model, and scoring text with it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from functools import cached_property
 from typing import BinaryIO, Unpack
 
@@ -14,11 +13,11 @@ from ngramdb.counting.windows import SentenceMarker
 from ngramdb.formats.arpa_reader import read_arpa
 from ngramdb.formats.arpa_writer import write_arpa
 from ngramdb.formats.backoff import BackoffTables
-from ngramdb.kaldi.streams import display_name, output_stream
+from ngramdb.kaldi.streams import display_name, open_input, output_stream, read_chunks
 from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
+from ngramdb.lm.words import CAPITAL_UNK
 from ngramdb.parallel import ordered_map
-from ngramdb.settings import BOS, EOS, PAUSE, Name, Reading, ReadingOptions, Settings, as_names
-from ngramdb.text.blocks import open_blocks
+from ngramdb.settings import BOS, EOS, PAUSE, UNK, Budget, Name, Reading, ReadingOptions, Settings, as_names
 from ngramdb.text.reader import TextReader
 from ngramdb.text.sentences import Sentences
 
@@ -35,12 +34,13 @@ class LanguageModel:
         cls, name: Name, reader: TextReader | None = None, *, encoding: str = "utf-8", allow_commands: bool = False
     ) -> "LanguageModel":
         """Reads an ARPA file. Without a reader, text is read verbatim."""
-        with closing(open_blocks(name, encoding, allow_commands=allow_commands)) as blocks:
-            return cls(read_arpa(blocks, display_name(name)), reader or TextReader(verbatim=True))
+        with open_input(name, allow_commands=allow_commands) as stream:
+            chunks = read_chunks(stream, display_name(name), Budget().block_bytes)
+            return cls(read_arpa(chunks, display_name(name), encoding), reader or TextReader(verbatim=True))
 
     @property
     def order(self) -> int:
-        return len(self._tables.orders)
+        return sum(bool(len(entries.word)) for entries in self._tables.orders)
 
     def write(self, output: Name | BinaryIO, *, allow_commands: bool = False) -> None:
         """As an ARPA file."""
@@ -93,9 +93,12 @@ class LanguageModel:
         listed = np.flatnonzero(~np.isnan(self._tables.orders[0].log_prob))
         return dict(zip(self._tables.words.take(listed).to_pylist(), listed.tolist(), strict=True))
 
-    def _ids_of(self, words: list[str], settings: Settings) -> Array:
+    def _unknown_id(self, settings: Settings) -> int:
         known = self._id_by_word
-        unknown = known.get(settings.unk, -1)
+        return known.get(settings.unk, known.get(CAPITAL_UNK, -1) if settings.unk == UNK else -1)
+
+    def _ids_of(self, words: list[str], settings: Settings) -> Array:
+        known, unknown = self._id_by_word, self._unknown_id(settings)
         return np.array([known.get(word, -1 if word in (BOS, EOS) else unknown) for word in words], np.int64)
 
     def _score(self, sentences: Sentences, settings: Settings) -> Scores:
@@ -115,5 +118,6 @@ class LanguageModel:
         is_scored[bounds[:-1][opens]] = False
         is_sentence_end = (tokens == eos) & (np.roll(tokens, -1) == END)
         weights = np.ones(rows, np.int64) if sentences.weights is None else sentences.weights
-        scored = (tokens[is_scored], is_sentence_end[is_scored], logprobs[is_scored])
+        is_unknown = (model_ids == self._unknown_id(settings))[tokens]
+        scored = (tokens[is_scored], is_sentence_end[is_scored], is_unknown[is_scored], logprobs[is_scored])
         return Scores(sentences.keys, weights, np.diff(bounds) - 1 - opens, words.dictionary, *scored)

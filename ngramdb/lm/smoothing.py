@@ -22,14 +22,12 @@ class Rule(NamedTuple):
     """To a context's total, all of it for the lower order."""
     fallback: str | None = None
     """What was done instead, where the counts gave no discounts."""
+    is_maximum_likelihood: bool = False
+    """Whether the method means to leave unseen words nothing. Discounts that merely come out as 0 do not."""
 
     def taken_from(self, counts: Array) -> Array:
         taken: Array = self.discounts.take(np.minimum(np.ceil(counts), len(self.discounts) - 1).astype(np.intp))
         return taken
-
-    @property
-    def discounts_nothing(self) -> bool:
-        return not self.discounts.any() and not self.added_for_each_child
 
 
 def rule_for(smoothing: Smoothing, order: int, counts: Array) -> Rule:
@@ -71,13 +69,19 @@ def _good_turing(smoothing: Smoothing, order: int, counts: Array) -> Rule:
         if n[count] and common != 1 and (ratio := (count + 1) * n[count + 1] / (count * n[count])) <= 1:
             share = (ratio - common) / (1 - common)
             discounts[count] = count * (1 - share) if share > EPSILON else 0
-    return Rule(discounts, fallback="no discounts as the fallback" if asked and not top else None)
+    return Rule(
+        discounts, fallback="no discounts as the fallback" if asked and not top else None, is_maximum_likelihood=not top
+    )
+
+
+def _absolute(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+    return Rule(np.array([0, smoothing.discount]), is_maximum_likelihood=not smoothing.discount)
 
 
 _RULES: dict[Method, Callable[[Smoothing, int, Array], Rule]] = {
     "modified-kn": _kneser_ney,
     "kn": _kneser_ney,
     "good-turing": _good_turing,
-    "absolute": lambda smoothing, order, counts: Rule(np.array([0, smoothing.discount])),
+    "absolute": _absolute,
     "witten-bell": lambda smoothing, order, counts: Rule(np.zeros(1), added_for_each_child=1),
 }

@@ -3,11 +3,8 @@
 import logging
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
-from itertools import islice
 
-import numpy as np
 import pyarrow.compute as pc
 
 from ngramdb.batch import Counts
@@ -21,16 +18,15 @@ from ngramdb.errors import InputError
 from ngramdb.operations.job import Job, listed
 from ngramdb.parallel import running_ahead
 from ngramdb.results import Added
-from ngramdb.settings import BOS, EOS, Count, Name, Reading, check_count
+from ngramdb.settings import BOS, EOS, Count, Name, Reading
 from ngramdb.spool import Spool
 from ngramdb.text.guard import Guard
 from ngramdb.text.pipeline import read_sentences, text_sources
-from ngramdb.text.sentences import Sentence, Sentences, from_python
-from ngramdb.text.tokenizer import Tokenizer
+from ngramdb.text.python_input import blocks_from_python
+from ngramdb.text.sentences import Sentence, Sentences
 from ngramdb.text.vocabulary import restricted
 
 log = logging.getLogger(__name__)
-_BYTES_A_SENTENCE = 64
 
 
 def count_files(job: Job, names: list[Name], layout: Reading, *, again: bool) -> Added:
@@ -46,20 +42,8 @@ def count_files(job: Job, names: list[Name], layout: Reading, *, again: bool) ->
 def count_sentences(job: Job, sentences: Iterable[Sentence], weights: Iterable[Count] | None) -> Added:
     if isinstance(sentences, str):
         raise InputError("count_sentences takes a list of sentences, not one string")
-    tokenizer, spell = Tokenizer(job.settings), partial(vocab.spell, job.connection)
-
-    def blocks() -> Generator[Sentences, None, None]:
-        items, unused_weights = iter(sentences), iter(() if weights is None else weights)
-        while some := list(islice(items, job.budget.block_bytes // _BYTES_A_SENTENCE + 1)):
-            own = [check_count(weight, job.settings.fractional) for weight in islice(unused_weights, len(some))]
-            if weights is not None and len(own) < len(some):
-                raise InputError("there are fewer weights than sentences")
-            for positions, block in from_python(some, tokenizer, spell, strict=True):
-                yield replace(block, weights=np.array(own, job.settings.count_type)[positions]) if own else block
-        if next(unused_weights, None) is not None:
-            raise InputError("there are more weights than sentences")
-
-    return _count(job, blocks(), ["a program"])
+    spell = partial(vocab.spell, job.connection)
+    return _count(job, blocks_from_python(sentences, weights, job.settings, spell, job.budget), ["a program"])
 
 
 def _count(job: Job, blocks: Generator[Sentences, None, None], names: list[str]) -> Added:

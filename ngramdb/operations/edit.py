@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from ngramdb.db import edits, ledger, lookup
+from ngramdb.db import edits, ledger, lookup, totals
 from ngramdb.db.schema import ROOT
 from ngramdb.errors import InputError, quoted
 from ngramdb.operations.job import Job
@@ -20,7 +20,7 @@ def add(job: Job, words: list[str], count: Count) -> Count:
 def set_one(job: Job, words: list[str], count: Count) -> None:
     count = check_count(count, job.settings.fractional)
     old = _insert(job, words, job.settings.count_type())
-    edits.set_count(job.connection, len(words), *_key(job, words), old, count)
+    edits.set_count(job.connection, job.settings, len(words), *_key(job, words), old, count)
     ledger.record(job.connection, "set", f"{' '.join(words)} = {count}", adds_counts=True)
 
 
@@ -30,7 +30,7 @@ def set_all(job: Job, count: Count) -> None:
 
 
 def remove(job: Job, words: list[str]) -> Count:
-    node = lookup.find_node(job.database, words)
+    node = lookup.find_node(job.connection, words)
     if node is None:
         return job.settings.count_type()
     removed = edits.remove_subtrie(job.connection, job.settings, len(words), *_key(job, words))
@@ -48,7 +48,7 @@ def sum_counts(job: Job, order: int | None, *, force: bool) -> Count:
     order = job.settings.order if order is None else check_order(order, job.settings.order)
     changed = edits.sum_counts(job.connection, job.settings, order, force=force)
     ledger.record(job.connection, "sum", f"from order {order}: {changed:,} counts changed")
-    return ledger.load_totals(job.connection, job.settings)[0].tokens
+    return totals.load(job.connection, job.settings)[0].tokens
 
 
 def prune(job: Job, min_count: Count | Sequence[Count], *, force: bool, dry_run: bool) -> int:
@@ -77,19 +77,19 @@ def _insert(job: Job, words: list[str], count: Count) -> Count:
     from ngramdb.batch import Batch, Counts
     from ngramdb.db.upsert import add_counts
 
-    if not 1 <= len(words) <= job.settings.order:
-        raise InputError(f"{quoted(' '.join(words))} has {len(words)} words; the store holds 1 to {job.settings.order}")
+    if not words:
+        raise InputError("an n-gram needs at least one word")
     _require_in_vocabulary(words, job.settings)
     distinct = sorted(set(words))
     row = np.array([[distinct.index(word) for word in words]])
     add_counts(job.connection, Counts(strings(distinct), [Batch.of_rows(row, np.array([count]), with_prefixes=False)]))
-    return (lookup.find_node(job.database, words) or (ROOT, 0))[1]
+    return (lookup.find_node(job.connection, words) or (ROOT, 0))[1]
 
 
 def _key(job: Job, words: list[str]) -> tuple[int, int]:
     """The parent's id and the word's id of a stored n-gram."""
-    parent_id, _ = lookup.find_node(job.database, words[:-1]) or (ROOT, 0)
-    return parent_id, lookup.word_id(job.database, words[-1]) or 0
+    parent_id, _ = lookup.find_node(job.connection, words[:-1]) or (ROOT, 0)
+    return parent_id, lookup.word_id(job.connection, words[-1]) or 0
 
 
 def _require_in_vocabulary(words: list[str], settings: Settings) -> None:

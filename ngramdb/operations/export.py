@@ -8,24 +8,26 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ngramdb.arrays import Array, as_numpy, inverse, strings
+from ngramdb.arrays import Array, as_numpy, byte_lengths, inverse
 from ngramdb.batch import Batch, Counts, word_columns
+from ngramdb.db import lookup
 from ngramdb.db.database import Database
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.traversal import Walk, load_top
-from ngramdb.db.vocab import find_ids, load_vocabulary, unused_ids
-from ngramdb.errors import RefusedError
+from ngramdb.db.vocab import load_vocabulary, unused_ids
+from ngramdb.errors import Advice, RefusedError
 from ngramdb.formats.binary_writer import write_binary
-from ngramdb.formats.text_counts import render_lines
+from ngramdb.formats.text_counts import lines_to_write, render_lines
 from ngramdb.parallel import ordered_map
 from ngramdb.settings import Count, Progress, count_text
+from ngramdb.terminal import write_text
 
 
 def export(
     database: Database, stream: BinaryIO, *, binary: bool, only_order: int | None, min_count: Count, progress: Progress
 ) -> None:
     if binary and stream.isatty():
-        raise RefusedError("binary counts are not sent to a terminal; name a file with -o")
+        raise RefusedError(f"binary counts are not sent to a terminal; {Advice.NAME_AN_OUTPUT}")
     with database.snapshot() as snapshot:
         settings = snapshot.settings
         depth = only_order or settings.order
@@ -40,19 +42,23 @@ def export(
                 chosen = (_for_binary(batch, only_order, min_count) for batch in batches)
                 write_binary(stream, Counts(vocabulary.words, chosen), depth, settings.count_type())
             else:
-                render = partial(render_lines, words=vocabulary.words, only_order=only_order, min_count=min_count)
-                for lines in ordered_map(render, batches):
-                    stream.write(lines)
+                lengths, most = byte_lengths(vocabulary.words), snapshot.budget.output_bytes
+                parts = (
+                    part
+                    for batch in batches
+                    for part in lines_to_write(batch, lengths, most, only_order=only_order, min_count=min_count)
+                )
+                write_text(stream, ordered_map(partial(render_lines, words=vocabulary.words), parts))
 
 
 def iterate(
     database: Database, prefix: list[str], depth: int, *, only_order: bool
 ) -> Iterator[tuple[tuple[str, ...], Count]]:
     """Depth first, with siblings in the order of their bytes."""
-    with database.snapshot() as snapshot:
+    with database.snapshot(is_lent=True) as snapshot:
         with snapshot.connection() as connection:
-            prefix_ids = find_ids(connection, strings(prefix)).tolist()
-        if -1 in prefix_ids or len(prefix) > depth:
+            prefix_ids = [word_id for word in prefix if (word_id := lookup.word_id(connection, word)) is not None]
+        if len(prefix_ids) < len(prefix) or len(prefix) > depth:
             return
         if prefix:
             only_ids = _words_under(snapshot, prefix_ids, depth)

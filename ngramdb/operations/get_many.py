@@ -6,13 +6,13 @@ from itertools import islice
 
 import numpy as np
 import pyarrow.compute as pc
-from sqlalchemy import Connection
 
 from ngramdb.arrays import Array, as_numpy
 from ngramdb.batch import chains
 from ngramdb.counting.windows import line_windows
 from ngramdb.db import vocab
 from ngramdb.db.bulk_lookup import find_levels
+from ngramdb.db.connection import Connection
 from ngramdb.operations.queries import QueryParser
 from ngramdb.settings import Count
 from ngramdb.text.sentences import Sentence, Sentences, from_python
@@ -34,6 +34,8 @@ def get_many(connection: Connection, parser: QueryParser, ngrams: Iterable[Sente
 
 def _counts_of(connection: Connection, parser: QueryParser, ngrams: Sentences) -> Array:
     settings = parser.settings
+    if ngrams.lengths.max(initial=0) > settings.order:
+        raise parser.too_long(next(words for words in ngrams.as_lists() if len(words) > settings.order))
     words = aliased(ngrams.words, parser.aliases)
     in_order = as_numpy(pc.sort_indices(words))
     word_ids = np.empty(len(words), np.int64)
@@ -44,5 +46,4 @@ def _counts_of(connection: Connection, parser: QueryParser, ngrams: Sentences) -
     counts = np.zeros(len(ngrams.lengths), settings.count_type)
     for step, (_, found) in zip(steps, find_levels(connection, levels, settings.count_type), strict=True):
         counts[step.row] = found
-    counts[ngrams.lengths > settings.order] = 0
     return counts

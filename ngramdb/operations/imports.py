@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from ngramdb.db.bulk_lookup import find_levels
 from ngramdb.db.upsert import add_counts
 from ngramdb.errors import InputError, SettingsError
 from ngramdb.formats.binary_reader import BinaryReader
-from ngramdb.formats.text_counts import parse_lines
+from ngramdb.formats.text_counts import fault_in_long_line, parse_lines, refuse_other_tables
 from ngramdb.formats.varints import MAGIC
 from ngramdb.operations.count import warn_if_pruned
 from ngramdb.operations.job import Job, listed
@@ -37,6 +37,8 @@ from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.vocabulary import restricted
 
 log = logging.getLogger(__name__)
+_HEAD_BYTES = 2**16
+"""A file's kind is told from this much, whatever the size of a block."""
 
 
 @dataclass(frozen=True)
@@ -100,12 +102,17 @@ class _Importer:
         with closing(guard.unread(sources, self._job.budget.block_bytes, self._job.progress)) as inputs:
             for source, chunks, skip in inputs:
                 head = b""
-                while len(head) <= len(MAGIC) and (chunk := next(chunks, b"")):
+                while len(head) < _HEAD_BYTES and (chunk := next(chunks, b"")):
                     head += chunk
                 if head.startswith((MAGIC + b"\n", MAGIC + b"\r")) or head == MAGIC:
                     self._add_binary(source.name, chain([head], chunks))
                 else:
-                    yield from read_blocks(chain([head], chunks), source.name, self._options.encoding, skip=skip)
+                    encoding, text = self._options.encoding, chain([head], chunks)
+                    blocks = read_blocks(text, source.name, encoding, skip=skip, fault_in=fault_in_long_line)
+                    for first in islice(blocks, 1):
+                        refuse_other_tables(first)
+                        yield first
+                    yield from blocks
 
     def _add_binary(self, name: str, chunks: Iterable[bytes]) -> None:
         job = self._job

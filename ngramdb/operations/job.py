@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
-
+from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
 from ngramdb.settings import Budget, Progress, Settings
 

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from ngramdb.batch import Counts
-from ngramdb.db import ledger
+from ngramdb.db import ledger, totals
 from ngramdb.db.database import Database
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.traversal import Walk, load_top
@@ -30,6 +30,8 @@ def merge_stores(job: Job, paths: list[Name], *, again: bool) -> Added:
                 _refuse_shared_text(job, snapshot, other.name)
             with snapshot.connection() as source:
                 ledger.copy_history(source, job.connection)
+                for order, pruned in totals.load_pruned(source).items():
+                    totals.add_pruned(job.connection, order, pruned)
             (words, index_by_id), unigrams = load_top(snapshot)
             batches = Walk(snapshot, index_by_id, job.settings.order).whole(unigrams)
             with running_ahead(with_progress(batches, snapshot, job.settings.order, job.progress)) as ahead:

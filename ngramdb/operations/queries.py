@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import SupportsIndex, TypeAlias
 
 from ngramdb.db import lookup
-from ngramdb.db.database import Database
-from ngramdb.errors import InputError
+from ngramdb.db.connection import Connection
+from ngramdb.errors import InputError, quoted
 from ngramdb.settings import Settings
 from ngramdb.text.tokenizer import Tokenizer
 
@@ -17,24 +17,38 @@ Ngram: TypeAlias = str | int | Sequence[str] | Sequence[int]
 class QueryParser:
     """Adds no sentence marks, and maps no word to the unknown word."""
 
-    def __init__(self, database: Database, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.count_type = settings.count_type
         self.tokenizer = Tokenizer(settings)
         self.aliases = {alias: word for alias, word in settings.aliases.items() if word != settings.unk}
-        self._database = database
 
-    def words(self, ngram: Ngram) -> list[str]:
+    def ngram(self, connection: Connection, ngram: Ngram, prefix: Ngram = ()) -> list[str]:
+        """Refuses one that is longer than the order: the store cannot know its count."""
+        is_plain = isinstance(ngram, str) and not self.aliases
+        words = self.tokenizer.split(ngram) if is_plain else self.words(connection, ngram)  # type: ignore[arg-type]
+        if not isinstance(prefix, tuple) or prefix:
+            words = self.words(connection, prefix) + words
+        if len(words) > self.settings.order:
+            raise self.too_long(words)
+        return words
+
+    def too_long(self, words: Sequence[str]) -> InputError:
+        ngram, order = quoted(" ".join(words)), self.settings.order
+        return InputError(f"{ngram} has {len(words)} words, but the store holds n-grams only up to order {order}")
+
+    def words(self, connection: Connection, ngram: Ngram) -> list[str]:
         if isinstance(ngram, str):
             words = self.tokenizer.split(ngram)
         elif isinstance(ngram, bytes) or not hasattr(ngram, "__iter__"):
-            words = [self._word(ngram)]
+            words = [self._word(connection, ngram)]
         else:
-            words = list(map(self._word, ngram))
+            words = [self._word(connection, word) for word in ngram]
         return [self.aliases.get(word, word) for word in words] if self.aliases else words
 
-    def _word(self, word: object) -> str:
+    def _word(self, connection: Connection, word: object) -> str:
         if isinstance(word, str):
             return self.tokenizer.respell(word)
         if isinstance(word, SupportsIndex):
-            return lookup.word_of(self._database, operator.index(word))
+            return lookup.word_of(connection, operator.index(word))
         raise InputError(f"an n-gram is a string, or a sequence of words or of ids; {word!r} is none of these")

@@ -2,7 +2,8 @@
 
 import logging
 
-from ngramdb.db import ledger
+from ngramdb.db import ledger, totals
+from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
 from ngramdb.errors import StoreError
 from ngramdb.results import Info
@@ -13,12 +14,12 @@ log = logging.getLogger(__name__)
 
 def info(database: Database, settings: Settings, events: int | None) -> Info:
     try:
-        database.settle_books()
+        database.refresh_totals()
     except StoreError as error:
         log.warning("the totals may be out of date: %s", error)
     with database.reading() as connection:
         state = ledger.load_state(connection)
-        ((size,),) = database.fetch("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+        size = connection.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
         return Info(
             path=database.name,
             file_size=size,
@@ -27,7 +28,7 @@ def info(database: Database, settings: Settings, events: int | None) -> Info:
             words=state.words,
             oovs=state.oovs,
             pruned=state.lowest_pruned_order is not None,
-            totals=ledger.load_totals(connection, settings),
+            totals=totals.load(connection, settings),
             history=ledger.load_history(connection, events),
         )
 
@@ -37,7 +38,7 @@ def zipf(database: Database) -> list[tuple[int, Count]]:
     sql = "SELECT count, count(*) FROM nodes WHERE parent_id = 0 AND count > 0 GROUP BY count ORDER BY count DESC"
     points: list[tuple[int, Count]] = []
     passed = 0
-    for count, words in database.fetch(sql):
+    for count, words in database.look_up(Connection.rows, sql):
         passed += words
         while 2 ** len(points) <= passed:
             points.append((2 ** len(points), count))

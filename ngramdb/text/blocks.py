@@ -3,13 +3,17 @@
 import codecs
 import io
 from bisect import bisect_right
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ngramdb.errors import InputError, RefusedError, SettingsError, quoted
+from ngramdb.errors import Advice, EncodingError, InputError, RefusedError, SettingsError, quoted
 from ngramdb.kaldi.streams import display_name, open_input, read_chunks
-from ngramdb.settings import Budget, Name
+from ngramdb.settings import MAX_WORD_BYTES, Budget, Name
+from ngramdb.text.tokenizer import FIELD
+
+WORD_TOO_LONG = "a word is longer than the limit of 1 MiB"
+_SAMPLE_BYTES = 2 * MAX_WORD_BYTES
 
 
 class Origin(NamedTuple):
@@ -35,10 +39,24 @@ class Block:
         return InputError(f"{origin.name}, line {origin.line + index - origin.index}: {problem}")
 
 
+def overlong_word(text: str, split: Callable[[str], Iterable[str]] = FIELD.findall) -> str | None:
+    return WORD_TOO_LONG if any(len(word.encode()) > MAX_WORD_BYTES for word in split(text)) else None
+
+
 def read_blocks(
-    chunks: Iterable[bytes], name: str, encoding: str, *, skip: int = 0, cut_lines_at: int | None = None
+    chunks: Iterable[bytes],
+    name: str,
+    encoding: str,
+    *,
+    skip: int = 0,
+    cut_lines_at: int | None = None,
+    fault_in: Callable[[str], str | None] = overlong_word,
 ) -> Iterator[Block]:
-    """The text after its first `skip` bytes. A line longer than `cut_lines_at` may be cut between two words."""
+    """The text after its first `skip` bytes. A line longer than `cut_lines_at` may be cut between two words.
+
+    A line that goes on and on is sampled by `fault_in`, so that a hopeless one is refused before it fills the memory.
+    """
+    next_sample = _SAMPLE_BYTES
     held: list[bytes] = []
     held_size = 0
     line = 0
@@ -54,6 +72,10 @@ def read_blocks(
             yield Block(text, newlines or 1, (Origin(0, name, line),), unfinished)
             held, held_size = [], len(data) - end
         held.append(data[end:])
+        if held_size > next_sample:
+            next_sample = 2 * held_size
+            if fault := fault_in(b"".join(held)[-_SAMPLE_BYTES:].decode(errors="ignore")):
+                raise InputError(f"{name}, line {line + newlines}: {fault}")
         line += newlines
     if held_size or unfinished:
         yield Block(b"".join([*held, b"\n"]), 1, (Origin(0, name, line),))
@@ -102,12 +124,11 @@ def _decode(chunks: Iterable[bytes], name: str, encoding: str, skip: int) -> Ite
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += _line_ends(error.object[: error.start].decode(encoding, "ignore"))
-            problem = f"the text is not {encoding}; name its encoding with --encoding"
-            raise InputError(f"{name}, line {line}: {problem}") from None
+            raise EncodingError(f"{name}, line {line}: the text is not {encoding}; {Advice.ENCODING}") from None
         at_start = at_start and not text
         if (nul := data.find(b"\0")) >= 0:
             line += data.count(b"\n", 0, nul)
-            raise InputError(f"{name}, line {line}: the text has a NUL; if it is UTF-16, name that with --encoding")
+            raise EncodingError(f"{name}, line {line}: the text has a NUL; if it is UTF-16, {Advice.ENCODING}")
         if not data:
             continue
         newlines = data.count(b"\n")

@@ -12,7 +12,7 @@ from ngramdb.arrays import Strings, as_numpy, strings
 from ngramdb.errors import quoted
 from ngramdb.parallel import ordered_map
 from ngramdb.settings import Budget, Name, Reading, Settings
-from ngramdb.text.blocks import Block, gathered, read_blocks
+from ngramdb.text.blocks import Block, gathered, overlong_word, read_blocks
 from ngramdb.text.fields import Fields
 from ngramdb.text.guard import Unread
 from ngramdb.text.json_lines import json_fields
@@ -39,12 +39,15 @@ def read_sentences(
     symbol_ids = strings(map(str, (symbols or {}).values()))
     has_only_words = layout.weights is None and layout.field is None and not tokenizer.has_phrases
 
+    def fault_in(text: str) -> str | None:
+        return overlong_word(text, tokenizer.split) if layout.field is None else None  # Other fields may hold anything.
+
     def blocks() -> Iterator[tuple[Block, bool]]:
         with closing(inputs):
             for is_table, group in groupby(inputs, lambda unread: unread.source.is_table):
                 limit = budget.block_bytes if cut_lines and has_only_words and not is_table else None
                 files = (
-                    read_blocks(chunks, source.name, layout.encoding, skip=skip, cut_lines_at=limit)
+                    read_blocks(chunks, source.name, layout.encoding, skip=skip, cut_lines_at=limit, fault_in=fault_in)
                     for source, chunks, skip in group
                 )
                 yield from ((block, is_table) for block in gathered(chain.from_iterable(files), budget.block_bytes))

@@ -16,6 +16,7 @@ from ngramdb.kaldi import Holder, Int32VectorHolder, TableWriter, TokenVectorHol
 from ngramdb.kaldi.streams import output_stream
 from ngramdb.names import is_specifier
 from ngramdb.settings import Budget, Name, Reading, ReadingOptions, Settings, SettingsOptions, as_names
+from ngramdb.terminal import write_text
 from ngramdb.text.guard import Guard
 from ngramdb.text.pipeline import read_sentences, text_sources
 from ngramdb.text.sentences import Sentences
@@ -59,10 +60,7 @@ class TextReader:
         """One sentence a line, without keys."""
         names, layout = as_names(inputs), Reading(**reading)
         with output_stream(output, allow_commands=layout.allow_commands, inputs=names) as stream:
-            for block in self._blocks(names, to_ids, layout):
-                words = block.words.cast(pa.large_string()).take(block.ids)
-                lines = join_each(words, block.lengths[block.lengths > 0], " ")
-                stream.write(concatenated(pc.binary_join_element_wise(lines, string(""), string("\n"))))
+            write_text(stream, map(_as_lines, self._blocks(names, to_ids, layout)))
 
     def write_table(
         self,
@@ -128,3 +126,8 @@ class TextReader:
                     )
                 block = replace(block, words=pa.array(ids))
             yield block
+
+
+def _as_lines(block: Sentences) -> memoryview:
+    lines = join_each(block.words.cast(pa.large_string()).take(block.ids), block.lengths[block.lengths > 0], " ")
+    return concatenated(pc.binary_join_element_wise(lines, string(""), string("\n")))

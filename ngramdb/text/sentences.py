@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from ngramdb.arrays import Array, Strings, as_numpy, bounds_of, join_each, joined, ranges, split_text, string, strings
 from ngramdb.errors import InputError, quoted
 from ngramdb.settings import MAX_WORD_BYTES
+from ngramdb.text.blocks import WORD_TOO_LONG
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.tokenizer import NOT_IN_A_WORD, Tokenizer, check_word
 
@@ -57,7 +58,7 @@ def with_short_words(sentences: Sentences, fields: Fields) -> Sentences:
     too_long = _too_long(sentences.words)
     if too_long.any():
         at = int(too_long[sentences.ids].argmax())
-        raise replace(fields, lengths=sentences.lengths).error_at_value(at, "a word is longer than the limit of 1 MiB")
+        raise replace(fields, lengths=sentences.lengths).error_at_value(at, WORD_TOO_LONG)
     return sentences
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ngramdb.errors import InputError, RefusedError
+from ngramdb.kaldi.compression import COMPRESSED_SUFFIXES
 from ngramdb.kaldi.holders import Holder, Int32VectorHolder, TokenVectorHolder
 from ngramdb.kaldi.objects import BINARY_MARKER, open_stream
-from ngramdb.kaldi.streams import COMPRESSED_SUFFIXES, display_name, open_input, read_chunks, reading
+from ngramdb.kaldi.streams import display_name, open_input, read_chunks, reading
 from ngramdb.kaldi.tables import SequentialTableReader, read_archive
 from ngramdb.names import ReadSpecifier, is_specifier, parse_filename
 from ngramdb.settings import Name, Reading

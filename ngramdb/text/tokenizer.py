@@ -3,13 +3,14 @@
 import re
 import unicodedata
 
-from ngramdb.errors import InputError, quoted
+from ngramdb.errors import InputError, NotUnicodeError, quoted
 from ngramdb.settings import BOS, EOS, MAX_WORD_BYTES, Settings
 from ngramdb.text.trie import TokenTrie
 
 NOT_IN_A_WORD = r"[\x00\t-\r ]"
-_FIELD = re.compile(r"\S+", re.ASCII)
+FIELD = re.compile(r"\S+", re.ASCII)
 _UNICODE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _BOM = "\ufeff"
 
 
@@ -28,18 +29,21 @@ class Tokenizer:
         self._trie = TokenTrie([*cut_out, *settings.tokens, *stored_tokens])
         whole = [re.escape(word) for word in settings.special_words if word not in self._trie]
         self._whole_words = re.compile(rf"(?<!\S)({'|'.join(whole)})(?!\S)", re.ASCII) if whole else None
+        self._may_be_plain = not (settings.chars or settings.tokens) and "<" in settings.unk
         self.keeps_spelling = settings.verbatim and not settings.lower
         self.keeps_text = self.keeps_spelling and not cuts_words
 
     def split(self, text: str) -> list[str]:
+        if self._may_be_plain and text.isascii() and "<" not in text:  # Most queries: nothing to normalise or cut out.
+            return FIELD.findall(text.lower() if self.settings.lower else text)
         try:
-            return _FIELD.findall(self.spaced(" ".join(self.fields(text)) if self.has_phrases else text))
+            return FIELD.findall(self.spaced(" ".join(self.fields(text)) if self.has_phrases else text))
         except UnicodeEncodeError:
-            raise InputError(f"{text[:40]!a} is not valid Unicode") from None
+            raise NotUnicodeError(text) from None
 
     def fields(self, text: str) -> list[str]:
         """The normalised text between spaces, with nothing cut out or lower-cased."""
-        return _FIELD.findall(self._normalised(text))
+        return FIELD.findall(self._normalised(text))
 
     def spaced(self, text: str) -> str:
         """The text with its words in their stored spelling and ASCII white space between them. Lines stay lines."""
@@ -88,6 +92,8 @@ class Tokenizer:
 def check_word(word: str) -> str:
     if not word or re.search(NOT_IN_A_WORD, word):
         raise InputError(f"{quoted(word)} is not a word: it is empty, or holds white space or a NUL")
+    if _SURROGATE.search(word):
+        raise NotUnicodeError(word)
     if len(word.encode()) > MAX_WORD_BYTES:
         raise InputError(f"the word {quoted(word)} is longer than the limit of 1 MiB")
     return word

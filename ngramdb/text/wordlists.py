@@ -13,7 +13,7 @@ _LISTS = ("tokens", "vocab", "aliases")
 
 
 def given_options(options: SettingsOptions) -> dict[str, Any]:
-    """The options that are set, safe to use more than once."""
+    """The options that are set, safe to use more than once and to pickle."""
     for name in options:
         if name not in SETTING_NAMES:
             raise TypeError(f"unexpected keyword argument {name!r}")
@@ -23,7 +23,9 @@ def given_options(options: SettingsOptions) -> dict[str, Any]:
             given[name] = check_order(value)
         elif isinstance(getattr(Settings, name, None), bool):
             given[name] = bool(value)
-        elif isinstance(value, Iterator):
+        elif isinstance(value, Mapping):
+            given[name] = dict(value)
+        elif not isinstance(value, str | os.PathLike):
             given[name] = list(value)
     return given
 

@@ -1,0 +1,143 @@
+"""One write transaction, from taking SQLite's lock to leaving the change in the store's own file."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ngramdb.db import files, schema
+from ngramdb.db.claims import Claim
+from ngramdb.db.connection import Connection
+from ngramdb.db.store_file import StoreFile
+from ngramdb.db.waiting import FOR_A_READER, FOR_A_WRITER, attempts
+from ngramdb.errors import StoreError
+
+log = logging.getLogger(__name__)
+
+_PAGE_BYTES = 16384
+_CACHE_BYTES_FOR_APPENDS = 2**20
+_MILLISECONDS_FOR_LOOK_UPS_TO_DRAIN = 25
+
+
+@contextmanager
+def transaction(
+    store: StoreFile, name: str, claim: Claim, cache_bytes: int, *, create: bool, is_brief: bool
+) -> Iterator[Connection]:
+    """A brief write shuts readers out for its moment, which takes half the syncs of going to WAL mode and back."""
+    store.require_lockable(name)
+    with store.claims.writing(claim), claim.cleanup as cleanup:
+        staged = cleanup.enter_context(files.staging(store.path)) if create and not files.exists(store.path) else None
+        connection = store.open(name, staged=staged)
+        cleanup.callback(store.close, connection)
+        # In a rollback journal, a commit is the journal's deletion, and only EXTRA syncs that.
+        for pragma in f"synchronous = {'EXTRA' if is_brief else 'FULL'}", "fullfsync = ON", "secure_delete = OFF":
+            connection.rows(f"PRAGMA {pragma}")
+        connection.limit_cache(_CACHE_BYTES_FOR_APPENDS if staged else cache_bytes)
+        if staged:
+            _begin_creating(connection, claim)
+        else:
+            _begin_writing(connection, claim, store, is_brief)
+        yield connection
+        _commit(connection, staged or store.path)
+        if claim.wants_vacuum:
+            _vacuum(connection)
+        # Closing does this too, but only for the last to close. A failure here leaves the change safe in the log.
+        with suppress(StoreError):
+            connection.rows_unless_locked("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+@contextmanager
+def step(connection: Connection) -> Iterator[Connection]:
+    """All or nothing, within a larger transaction."""
+    _require_transaction(connection)
+    connection.rows("SAVEPOINT step")
+    try:
+        with connection.lock:  # Shows waiting threads that the transaction is at work.
+            yield connection
+    except BaseException:
+        connection.settings = None  # They may be undone with the rest.
+        with suppress(StoreError):
+            connection.rows("ROLLBACK TO step")
+            connection.rows("RELEASE step")
+        raise
+    connection.change("RELEASE step")
+
+
+def _begin_creating(connection: Connection, claim: Claim) -> None:
+    # A failure discards the file, so only the steps of a caller's transaction need a journal.
+    connection.rows(f"PRAGMA page_size = {_PAGE_BYTES}")
+    connection.rows(f"PRAGMA journal_mode = {'MEMORY' if claim.is_lent else 'OFF'}")
+    claim.connection = connection
+    connection.rows("BEGIN IMMEDIATE")
+    schema.create(connection)
+
+
+def _begin_writing(connection: Connection, claim: Claim, store: StoreFile, is_brief: bool) -> None:
+    files.remove_lock_file(store.path)
+    # While SQLite waits it holds new readers off, or a stream of look-ups would never leave a gap.
+    connection.rows(f"PRAGMA busy_timeout = {_MILLISECONDS_FOR_LOOK_UPS_TO_DRAIN}")
+    is_held_by_a_writer = connection.rows_unless_locked("PRAGMA journal_mode") == [("wal",)]
+    for _ in attempts(FOR_A_WRITER if is_held_by_a_writer else FOR_A_READER):
+        if not _is_in_place(connection, store.path):
+            raise _swapped(connection)
+        if _take_lock(connection, is_brief):
+            break
+        claim.awaits_readers = not is_held_by_a_writer
+        store.claims.refuse_waiting_for_own_reader(claim)
+    claim.connection, claim.awaits_readers = connection, False
+    version = schema.require_known_format(connection)
+    schema.stop_watching(connection)
+    if version != schema.REVISION:
+        from ngramdb.db.upgrade import upgrade
+
+        with connection:
+            upgrade(connection.sqlalchemy)
+
+
+def _take_lock(connection: Connection, is_brief: bool) -> bool:
+    if is_brief:
+        return connection.rows_unless_locked("BEGIN EXCLUSIVE") is not None
+    mode = connection.rows_unless_locked("PRAGMA journal_mode = WAL")
+    if mode is None or connection.rows_unless_locked("BEGIN IMMEDIATE") is None:
+        return False
+    if connection.rows("PRAGMA journal_mode") != mode:  # A reader that closed just now has switched it back.
+        connection.rows("ROLLBACK")
+    return connection.in_transaction
+
+
+def _commit(connection: Connection, path: Path) -> None:
+    _require_transaction(connection)
+    schema.watch_for_edits(connection)
+    _require_in_place(connection, path)
+    connection.rows("COMMIT")
+    _require_in_place(connection, path)
+
+
+def _require_transaction(connection: Connection) -> None:
+    if not connection.in_transaction:
+        raise StoreError("an earlier failure undid the whole transaction; start it again")
+
+
+def _require_in_place(connection: Connection, path: Path) -> None:
+    """SQLite finds a log by its name, so ours must be empty before it meets another file there."""
+    if not _is_in_place(connection, path):
+        with suppress(StoreError):
+            if connection.in_transaction:
+                connection.rows("ROLLBACK")
+            connection.rows_unless_locked("PRAGMA wal_checkpoint(TRUNCATE)")
+        raise _swapped(connection)
+
+
+def _is_in_place(connection: Connection, path: Path) -> bool:
+    return files.are_one_file(connection.stamp, files.stamp(str(path)))
+
+
+def _swapped(connection: Connection) -> StoreError:
+    return StoreError(f"{connection.name} was moved, replaced or deleted during the write, so nothing was saved there")
+
+
+def _vacuum(connection: Connection) -> None:
+    try:
+        connection.rows("VACUUM")
+    except StoreError as error:
+        log.warning("the change is saved, but the file could not be shrunk: %s", error)

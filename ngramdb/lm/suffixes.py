@@ -1,0 +1,45 @@
+"""Links from each n-gram to its suffix: the n-gram without its first word."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ngramdb.arrays import Array, search
+from ngramdb.batch import Batch, Level, word_columns
+from ngramdb.parallel import ordered_map
+
+_ROWS_A_PART = 2**17
+
+
+def link_suffixes(levels: list[Level]) -> list[Array]:
+    """For each level, the rows of its suffixes. One that was never counted is put into `levels` with a count of 0.
+
+    In the first level, a word's id is its row.
+    """
+    suffixes = [np.zeros(0, np.int32), *(level.word for level in levels[1:2])]
+    for order, (shorter, level) in enumerate(pairwise(levels[1:]), 3):
+        suffixes.append(_find(shorter, level, suffixes[-1], levels[0].size))
+        if len(lacking := np.flatnonzero(suffixes[-1] < 0)):
+            rows = np.column_stack(word_columns(levels[:order], lacking)[1:])
+            levels[:] = (
+                Batch(levels).joined(Batch.of_rows(rows, np.zeros(len(rows)), with_prefixes=True)).merged().levels
+            )
+            return link_suffixes(levels)
+    return suffixes
+
+
+def whole_contexts(level: Level) -> list[slice]:
+    """Parts that fit the cache, and that split no context."""
+    starts = np.searchsorted(level.parent, level.parent[::_ROWS_A_PART]).tolist()
+    return [slice(start, end) for start, end in pairwise([*starts, level.size]) if end > start]
+
+
+def _find(shorter: Level, level: Level, suffix_of_parent: Array, words: int) -> Array:
+    keys = np.multiply(shorter.parent, words, dtype=np.int64)
+    keys += shorter.word
+
+    def find(rows: slice) -> Array:
+        wanted = suffix_of_parent[level.parent[rows]].astype(np.int64) * words + level.word[rows]
+        return search(keys, wanted).astype(np.int32)
+
+    return np.concatenate(list(ordered_map(find, whole_contexts(level))))

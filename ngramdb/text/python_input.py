@@ -1,0 +1,78 @@
+"""Sentences that a program hands over, in blocks of bounded size."""
+
+import re
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from ngramdb.errors import InputError
+from ngramdb.settings import Budget, Count, Settings, check_count
+from ngramdb.text.sentences import Sentence, Sentences, from_python
+from ngramdb.text.tokenizer import Tokenizer
+
+_BYTES_A_SENTENCE = 16
+_BYTES_AN_ID = 8
+_SPACE = re.compile(r"\s", re.ASCII)
+
+
+def blocks_from_python(
+    sentences: Iterable[Sentence],
+    weights: Iterable[Count] | None,
+    settings: Settings,
+    spell: Callable[[list[int]], list[str]],
+    budget: Budget,
+) -> Generator[Sentences, None, None]:
+    tokenizer, unused_weights = Tokenizer(settings), iter(() if weights is None else weights)
+    for some, is_long in _groups(sentences, budget.block_bytes):
+        own = [check_count(weight, settings.fractional) for weight in islice(unused_weights, len(some))]
+        if weights is not None and len(own) < len(some):
+            raise InputError("there are fewer weights than sentences")
+        pieces = _pieces(some[0], budget.block_bytes, tokenizer) if is_long else [(some, False)]
+        for items, goes_on in pieces:
+            for positions, block in from_python(items, tokenizer, spell, strict=True):
+                own_weights = np.array(own, settings.count_type)[positions] if own else None
+                yield replace(block, weights=own_weights, unfinished=goes_on)
+    if next(unused_weights, None) is not None:
+        raise InputError("there are more weights than sentences")
+
+
+def _groups(sentences: Iterable[Sentence], most_bytes: int) -> Iterator[tuple[list[Sentence], bool]]:
+    """Lists of about that size, and whether each is one sentence that is longer by itself."""
+    group: list[Sentence] = []
+    total = 0
+    for sentence in sentences:
+        size = len(sentence) if isinstance(sentence, str) else _size(sentence)
+        if total + size > most_bytes and group:
+            yield group, False
+            group, total = [], 0
+        if size > most_bytes:
+            yield [sentence], True
+        else:
+            group.append(sentence)
+            total += size + _BYTES_A_SENTENCE
+    if group:
+        yield group, False
+
+
+def _size(sentence: Sentence) -> int:
+    """What is no sentence has none, and is refused when it is split."""
+    try:
+        if len(sentence) and isinstance(sentence[0], str):
+            return len(" ".join(sentence))  # type: ignore[arg-type]
+        return len(sentence) * _BYTES_AN_ID
+    except (TypeError, KeyError):
+        return 0
+
+
+def _pieces(sentence: Sentence, most_bytes: int, tokenizer: Tokenizer) -> Iterator[tuple[list[Sentence], bool]]:
+    """Cut between words, each with whether more follows. A protected phrase could span any cut in a text."""
+    start, step = 0, 0 if isinstance(sentence, str) else len(sentence) * most_bytes // _size(sentence) + 1
+    while start < len(sentence):
+        end = start + step
+        if isinstance(sentence, str):
+            space = None if tokenizer.has_phrases else _SPACE.search(sentence, start + most_bytes)
+            end = space.end() if space else len(sentence)
+        yield [sentence[start:end]], end < len(sentence)
+        start = end
