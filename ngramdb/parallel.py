@@ -1,12 +1,12 @@
-"""Threads. NumPy, Arrow and SQLite release the GIL, so these keep both cores busy."""
+"""Threads. NumPy, Arrow and SQLite release the GIL, so these keep the cores busy."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import copy_context
-from threading import Event
-from typing import TypeVar
+from queue import SimpleQueue
+from threading import RLock, Thread, current_thread
+from typing import Any, Generic, TypeVar
 
 WORKERS = 2
 
@@ -15,31 +15,93 @@ Result = TypeVar("Result")
 Piece = TypeVar("Piece", bound=Sized)
 
 
+def finish(cleanup: Callable[[], object]) -> None:
+    """Runs a cleanup that may have to wait, and runs it again if Ctrl-C cuts it short."""
+    try:
+        cleanup()
+    except BaseException:
+        cleanup()
+        raise
+
+
+class Task(Generic[Result]):
+    def __init__(self, function: Callable[..., Result], *arguments: Any) -> None:
+        self._call: tuple[Any, ...] = (copy_context().run, function, *arguments)
+        self._outcome: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+
+    def run(self) -> None:
+        (function, *arguments), self._call = self._call, ()
+        try:
+            self._outcome.put((function(*arguments), None))
+        except BaseException as error:
+            self._outcome.put((None, error))
+
+    def result(self) -> Result:
+        """Waits for it. It can be taken only once."""
+        result, error = self._outcome.get()
+        if error is not None:
+            raise error
+        return result  # type: ignore[no-any-return]
+
+
+class Pool:
+    """When `close` returns, no task is running. `ThreadPoolExecutor` loses track of a thread if Ctrl-C hits it."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.is_closed = False
+        self._tasks: SimpleQueue[Task[Any] | None] = SimpleQueue()
+        self._workers: list[tuple[Thread, RLock]] = []
+
+    def submit(self, function: Callable[..., Result], *arguments: Any) -> Task[Result]:
+        if self.is_closed:
+            raise RuntimeError("the job that these threads worked for has ended")
+        if len(self._workers) < self.size:
+            busy = RLock()
+            self._workers.append((Thread(target=self._work, args=[busy], daemon=True), busy))
+            self._workers[-1][0].start()
+        self._tasks.put(task := Task(function, *arguments))
+        return task
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """A few items ahead. Items are drawn on the caller's thread, where Ctrl-C can reach them."""
+        if self.size == 1:
+            yield from map(function, items)
+            return
+        pending: deque[Task[Result]] = deque()
+        for item in items:
+            pending.append(self.submit(function, item))
+            if len(pending) > self.size + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    def close(self) -> None:
+        """Drops the tasks that have not begun."""
+        self.is_closed = True
+        finish(self._join)
+
+    def _join(self) -> None:
+        for _ in self._workers:
+            self._tasks.put(None)
+        for thread, busy in self._workers:
+            if thread.is_alive() and thread is not current_thread():
+                with busy:  # After Ctrl-C, `join` alone may take a running thread for finished.
+                    pass
+                thread.join()
+
+    def _work(self, busy: RLock) -> None:
+        with busy:
+            while (task := self._tasks.get()) and not self.is_closed:
+                task.run()
+                del task
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """`map` on threads of its own."""
     source = iter(items)
-    pool = ThreadPoolExecutor(WORKERS)
-    try:
-        yield from map_on(pool, WORKERS, function, source)
-    finally:
-        pool.shutdown(cancel_futures=True)
-        _close(source)
-
-
-def map_on(
-    pool: ThreadPoolExecutor, threads: int, function: Callable[[Item], Result], items: Iterable[Item]
-) -> Iterator[Result]:
-    """`map`, a few items ahead. Items are drawn on the caller's thread, where Ctrl-C can reach them."""
-    if threads == 1:
-        yield from map(function, items)
-        return
-    pending: deque[Future[Result]] = deque()
-    for item in items:
-        pending.append(pool.submit(copy_context().run, function, item))
-        if len(pending) > threads + 1:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+    with _closing_generator(source), closing(Pool(WORKERS)) as pool:
+        yield from pool.map(function, source)
 
 
 @contextmanager
@@ -48,31 +110,29 @@ def running_ahead(pieces: Iterable[Piece], depth: int = 2) -> Iterator[Iterator[
 
     Empty pieces are dropped, so a long stage can yield them as points at which it may be stopped.
     """
-    source = iter(pieces)
-    stopped = Event()
+    source, pool = iter(pieces), Pool(1)
 
     def make() -> Piece | None:
-        while not stopped.is_set() and (piece := next(source, None)) is not None:
+        while not pool.is_closed and (piece := next(source, None)) is not None:
             if len(piece):
                 return piece
         return None
 
     def drain() -> Iterator[Piece]:
         while (piece := pending.popleft().result()) is not None:
-            pending.append(pool.submit(copy_context().run, make))
+            pending.append(pool.submit(make))
             yield piece
 
-    pool = ThreadPoolExecutor(1)
-    try:
-        pending = deque(pool.submit(copy_context().run, make) for _ in range(depth))
+    with _closing_generator(source), closing(pool):
+        pending = deque(pool.submit(make) for _ in range(depth))
         yield drain()
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
-        _close(source)
 
 
-def _close(source: object) -> None:
+@contextmanager
+def _closing_generator(source: object) -> Iterator[None]:
     # A traceback would otherwise keep a generator's files, threads and child processes alive.
-    if isinstance(source, Generator):
-        source.close()
+    try:
+        yield
+    finally:
+        if isinstance(source, Generator):
+            source.close()

@@ -51,6 +51,7 @@ class Connection:
         self.name = name
         self.lock = RLock()
         self.is_open = True
+        self._is_abandoned = False
         self.last_used = time.monotonic()
         self.stamp = files.stamp(str(path))
         """Of the file as it was opened."""
@@ -65,7 +66,8 @@ class Connection:
         except StatementError as error:
             raise self._explained(error) from error
         self._driver = cast(sqlite3.Connection, self.sqlalchemy.connection.driver_connection)
-        self._cursor = self._driver.cursor()
+        self._cursors.add(cursor := self._driver.cursor())
+        self._cursor = cursor
         # None of these runs Python code, in which `sqlite3` would swallow a signal handler's exception.
         self._driver.create_aggregate("doubles", 1, cast(Any, partial(_Doubles, "d")))
         self._driver.create_function("met", 2, self.met.setdefault)
@@ -126,7 +128,7 @@ class Connection:
     @property
     def in_transaction(self) -> bool:
         with self as driver:
-            return not self.sqlalchemy.invalidated and driver.in_transaction
+            return driver.in_transaction
 
     def cursor(self, sql: str, parameters: Any) -> sqlite3.Cursor:
         """For rows that are fetched bit by bit, within `with` this connection. It is closed with the connection."""
@@ -157,12 +159,19 @@ class Connection:
     def close(self) -> None:
         """Rolls back what is not committed."""
         with self.lock:
-            if self.is_open:
-                self.is_open = False
-                for cursor in self._cursors:  # An unfinished one would keep the file locked.
-                    with suppress(sqlite3.Error):
-                        cursor.close()
-                self.sqlalchemy.close()
+            if self._is_abandoned:
+                return
+            self.is_open = False
+            with suppress(sqlite3.Error):
+                for cursor in self._cursors:  # An unfinished one would keep the file open and locked.
+                    cursor.close()
+                self._driver.rollback()
+            self.sqlalchemy.close()
+            self._driver.close()
+
+    def abandon(self) -> None:
+        """Never touches SQLite again, not even to close."""
+        self.is_open, self._is_abandoned, self.lock = False, True, RLock()
 
     def _explained(self, error: BaseException | None) -> BaseException:
         if self._raised_by_signals:
@@ -183,9 +192,12 @@ def _engine(path: Path) -> sqlalchemy.Engine:
     def open_file() -> sqlite3.Connection:
         return sqlite3.connect(files.uri(path), uri=True, timeout=0, isolation_level=None, check_same_thread=False)
 
-    return sqlalchemy.create_engine(
+    engine = sqlalchemy.create_engine(
         "sqlite://", creator=open_file, poolclass=sqlalchemy.NullPool, isolation_level="AUTOCOMMIT"
     )
+    # After Ctrl-C, SQLAlchemy would drop the connection under its open cursor, which then keeps the file locked.
+    sqlalchemy.event.listen(engine, "handle_error", lambda failure: setattr(failure, "is_disconnect", False))
+    return engine
 
 
 def _running_signal_handlers(raised: list[BaseException]) -> Iterator[bool]:

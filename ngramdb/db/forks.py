@@ -66,7 +66,7 @@ def _disown() -> None:
                 connection.close()
                 connection.lock.release()
             else:
-                connection.is_open, connection.lock = False, RLock()
+                connection.abandon()
                 store.was_locked_at_fork = True
                 _keep_for_ever((store, connection))
         for claim in store.claims.writers:

@@ -1,14 +1,13 @@
 """One state of a store, readable from several threads at once."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import TypeVar
 
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
-from ngramdb.parallel import map_on
+from ngramdb.parallel import Pool
 from ngramdb.settings import Budget
 
 Item = TypeVar("Item")
@@ -23,8 +22,7 @@ class Snapshot:
         self.settings = ledger.load_settings(connections[0])
         self.state = ledger.load_state(connections[0])
         self.totals = totals.load(connections[0], self.settings)
-        self._size = len(connections)
-        self._threads = ThreadPoolExecutor(self._size)
+        self._threads = Pool(len(connections))
         self._idle: SimpleQueue[Connection] = SimpleQueue()
         for connection in connections:
             self._idle.put(connection)
@@ -39,7 +37,7 @@ class Snapshot:
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """On as many threads as there are connections."""
-        return map_on(self._threads, self._size, function, items)
+        return self._threads.map(function, items)
 
     def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        self._threads.close()

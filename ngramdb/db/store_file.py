@@ -18,6 +18,7 @@ from ngramdb.db import files, schema
 from ngramdb.db.claims import Claim, Claims
 from ngramdb.db.connection import Connection
 from ngramdb.errors import RefusedError, StoreError
+from ngramdb.parallel import finish
 
 Result = TypeVar("Result")
 
@@ -81,9 +82,11 @@ class StoreFile:
 
     def drop(self, connection: Connection) -> None:
         """Closes it, and leaves the store in the mode that it is in."""
-        connection.close()
-        with suppress(ValueError):
-            self.connections.remove(connection)
+        try:
+            finish(connection.close)
+        finally:
+            with suppress(ValueError):
+                self.connections.remove(connection)
 
     @contextmanager
     def reading(self, name: str, claim: Claim, cache_bytes: int, most: int = 1) -> Iterator[list[Connection]]:
@@ -128,9 +131,9 @@ class StoreFile:
     def _drop_look_up_connection(self) -> None:
         if self._closer:
             self._closer.cancel()
-        if self._for_look_ups:
-            self.drop(self._for_look_ups)
-        self._for_look_ups = self._closer = None
+        connection, self._for_look_ups, self._closer = self._for_look_ups, None, None
+        if connection:
+            self.drop(connection)
 
     def _has_wal(self) -> bool:
         return os.access(self._wal_text, os.F_OK)
