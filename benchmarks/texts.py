@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, Strings, as_text, concatenated, join_each, string, strings
-from ngramdb.settings import Settings
+from ngramdb.base.arrays import Array, Strings, as_text, concatenated, join_each, string, strings
+from ngramdb.base.settings import Settings
 from ngramdb.text.tokenizer import Tokenizer
 
 _LINES_A_STEP = 50_000

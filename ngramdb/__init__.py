@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ngramdb.errors import InputError, NgramDBError, RefusedError, SettingsError, StoreError
+from ngramdb.base.errors import InputError, NgramDBError, RefusedError, SettingsError, StoreError
 
 if TYPE_CHECKING:
     from ngramdb.lm.model import LanguageModel

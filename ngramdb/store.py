@@ -9,16 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Literal, Self, Unpack
 
-from ngramdb.db import adhoc, files, ledger, lookup
-from ngramdb.db.connection import Connection
-from ngramdb.db.database import Database
-from ngramdb.errors import InputError, SettingsError, quoted
-from ngramdb.lm.options import Method, Smoothing
-from ngramdb.operations import edit, summary
-from ngramdb.operations.job import Job
-from ngramdb.operations.queries import Ngram, QueryParser
-from ngramdb.results import Added, Continuation, Info, Ranked
-from ngramdb.settings import (
+from ngramdb.base.errors import InputError, SettingsError, quoted
+from ngramdb.base.results import Added, Continuation, Info, Ranked
+from ngramdb.base.settings import (
     DEFAULT_MEMORY,
     MAX_ORDER,
     Budget,
@@ -34,15 +27,22 @@ from ngramdb.settings import (
     check_threshold,
     no_progress,
 )
+from ngramdb.db import adhoc, ledger, lookup, paths
+from ngramdb.db.connection import Connection
+from ngramdb.db.database import Database
+from ngramdb.lm.options import Method, Smoothing
+from ngramdb.operations import edit, summary
+from ngramdb.operations.job import Job
+from ngramdb.operations.queries import Ngram, QueryParser
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import apply_options, given_options, read_vocab
 
 if TYPE_CHECKING:
     from ngramdb.kaldi import InputStream
     from ngramdb.lm.model import LanguageModel
+    from ngramdb.text.inputs import Source
     from ngramdb.text.reader import TextReader
     from ngramdb.text.sentences import Sentence
-    from ngramdb.text.sources import Source
 
 _DEFAULTS = Settings()
 
@@ -94,7 +94,7 @@ class NgramStore:
     @property
     def files(self) -> list[Path]:
         """The store's file, and those that stand beside it while it is written."""
-        return files.store_files(self._database.path)
+        return paths.store_files(self._database.path)
 
     @property
     def reader(self) -> TextReader:
@@ -119,7 +119,7 @@ class NgramStore:
         self, inputs: Name | Iterable[Name], *, again: bool = False, **reading: Unpack[ReadingOptions]
     ) -> Added:
         """Counts files, folders, stdin and Kaldi tables. What an earlier run counted is skipped, unless `again`."""
-        from ngramdb.names import is_specifier
+        from ngramdb.files.names import is_specifier
         from ngramdb.operations.count import count_files
 
         names, layout = as_names(inputs), Reading(**reading)
@@ -146,7 +146,7 @@ class NgramStore:
         allow_commands: bool = False,
     ) -> Added:
         """Adds text or binary count files. N-grams longer than the order are an error, unless `cut`."""
-        from ngramdb.text.sources import find_sources
+        from ngramdb.text.inputs import find_sources
 
         sources = find_sources(as_names(inputs), Reading(encoding, allow_commands=allow_commands), self.files)
         return self._import(sources, encoding, cut=cut, limit_vocab=limit_vocab, intersect=intersect, again=again)
@@ -318,7 +318,7 @@ class NgramStore:
         allow_commands: bool = False,
     ) -> None:
         """Writes a sorted count file, from one snapshot."""
-        from ngramdb.kaldi.streams import output_stream
+        from ngramdb.files.opening import output_stream
         from ngramdb.operations.export import export
 
         only_order, min_count = None if only_order is None else self._order(only_order), check_threshold(min_count)
@@ -357,7 +357,7 @@ class NgramStore:
 
     def read(self, stream: InputStream, binary: bool = False) -> None:
         """As a Kaldi object: adds the rest of the stream, whose first line tells its format."""
-        from ngramdb.text.sources import Source
+        from ngramdb.text.inputs import Source
 
         self._import([Source(stream.name, stream.chunks)], stream.encoding)
 

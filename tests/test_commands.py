@@ -210,6 +210,6 @@ main()"""
 
 
 def test_on_windows_a_closed_pipe_is_an_invalid_argument(monkeypatch):
-    monkeypatch.setattr("ngramdb.errors.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("ngramdb.base.errors.sys", SimpleNamespace(platform="win32"))
     with pytest.raises(BrokenPipeError), ngramdb.kaldi.open_output("-"):
         raise OSError(errno.EINVAL, "Invalid argument")

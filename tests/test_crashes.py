@@ -175,7 +175,7 @@ def test_the_journal_of_a_deleted_store_is_not_played_into_a_new_one(run, store)
     assert run.counts() == {"</s>": 1, "<s>": 1, "new": 1}
 
 
-@pytest.mark.parametrize("stage", ["ngramdb.text.pipeline.tokenize", "ngramdb.batch.Batch.merged"])
+@pytest.mark.parametrize("stage", ["ngramdb.text.pipeline.tokenize", "ngramdb.counts.batch.Batch.merged"])
 def test_an_error_in_a_worker_thread_reaches_the_caller(store, monkeypatch, stage):
     def fail(*arguments):
         assert threading.current_thread() is not threading.main_thread()

@@ -14,7 +14,7 @@ from reference import new_store, write
 from test_lm import SMALL_MODEL
 
 from ngramdb import LanguageModel, NgramDBError, TextReader, kaldi
-from ngramdb.names import ReadSpecifier, WriteSpecifier, parse_filename
+from ngramdb.files.names import ReadSpecifier, WriteSpecifier, parse_filename
 
 COUNTS = reference.count([["a", "b", "é"], ["a"]], 3)
 SCRAPS = [

@@ -16,8 +16,8 @@ from reference import EXAMPLE, write
 from reference_models import METHODS, arpa_of, assert_normalised, assert_same_model, log_prob, parse_arpa
 
 from ngramdb import InputError, LanguageModel, NgramStore, RefusedError, Smoothing
-from ngramdb.formats.decimals import decimals
 from ngramdb.kaldi import FloatHolder, SequentialTableReader
+from ngramdb.lm.decimals import decimals
 
 REFERENCE_MODELS = reference.ROOT.parent / "shared" / "reference-models"
 SMALL_MODEL = """made by hand

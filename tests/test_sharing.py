@@ -22,8 +22,9 @@ import pytest
 import reference
 from processes import PATIENCE, contents, finished, in_a_child, plain_sql, started, wait_until
 
-from ngramdb import InputError, NgramStore, RefusedError, StoreError, errors
-from ngramdb.db import claims, files
+from ngramdb import InputError, NgramStore, RefusedError, StoreError
+from ngramdb.base import errors
+from ngramdb.db import claims, paths
 
 LINES = reference.zipfian(3000)
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
@@ -338,6 +339,6 @@ def test_a_path_on_a_windows_share_opens():
     """Here that is an odd name for a file in this folder."""
     path = PureWindowsPath(r"\\server\share\my counts.db")
     Path(str(path)).touch()
-    connection = sqlite3.connect(files.uri(path), uri=True)
+    connection = sqlite3.connect(paths.uri(path), uri=True)
     assert connection.execute("PRAGMA database_list").fetchone()[2].endswith(str(path))
     connection.close()

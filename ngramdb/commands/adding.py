@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+from ngramdb.base.results import Added
+from ngramdb.base.settings import DEFAULT_MEMORY
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
-from ngramdb.results import Added
-from ngramdb.settings import DEFAULT_MEMORY
 
 app = Typer()
 

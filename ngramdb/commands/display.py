@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from ngramdb.settings import Progress, no_progress
-from ngramdb.terminal import escaped
+from ngramdb.base.settings import Progress, no_progress
+from ngramdb.files.terminal import escaped
 
 _ROWS_A_PAGE = 1000
 _BAR_WIDTH = 24

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option, Typer, confirm
 
+from ngramdb.base.errors import RefusedError
+from ngramdb.base.settings import DEFAULT_MEMORY, count_text
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_rows
-from ngramdb.errors import RefusedError
-from ngramdb.settings import DEFAULT_MEMORY, count_text
-from ngramdb.terminal import escaped
+from ngramdb.files.terminal import escaped
 
 app = Typer()
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]

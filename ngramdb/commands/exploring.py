@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal
 
 from typer import Argument, BadParameter, Option, Typer
 
+from ngramdb.base.settings import Count
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import Share, bar
 from ngramdb.commands.output import data_output, write_rows
 from ngramdb.commands.sql_values import with_typed_values
-from ngramdb.settings import Count
 
 if TYPE_CHECKING:
     from ngramdb.store import NgramStore
@@ -41,7 +41,7 @@ def _counts(store: "NgramStore", ngrams: list[str], encoding: str) -> Iterator[t
         if ngram != "-":
             yield ngram.replace("\t", " "), store[ngram]
             continue
-        from ngramdb.text.blocks import open_blocks
+        from ngramdb.files.blocks import open_blocks
 
         store.get_many([])  # A missing store is an error even where stdin is empty.
         for block in open_blocks("-", encoding):

@@ -11,9 +11,9 @@ import typer
 from typer.core import TyperGroup
 
 from ngramdb import __version__
+from ngramdb.base.errors import NgramDBError
 from ngramdb.commands import adding, editing, exploring, models, srilm, summary, text, writing_out
 from ngramdb.commands.display import MessageHandler, say
-from ngramdb.errors import NgramDBError
 
 _INTERRUPTED = 128 + signal.SIGINT
 

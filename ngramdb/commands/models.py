@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option, Typer
 
+from ngramdb.base.settings import Name, for_each_order
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, json_text, write_lines, write_rows
 from ngramdb.commands.text import SettingsFrom, reader_for
 from ngramdb.lm.options import Method, Smoothing
-from ngramdb.settings import Name, for_each_order
 
 if TYPE_CHECKING:
     from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
@@ -75,7 +75,7 @@ def ppl(
     Example:
       ngramdb ppl model.arpa.gz test.txt --db ngrams.db
     """
-    from ngramdb.kaldi.streams import display_name
+    from ngramdb.files.opening import display_name
     from ngramdb.lm.model import LanguageModel
     from ngramdb.lm.scores import Perplexity
 

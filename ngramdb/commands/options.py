@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 import typer
 from typer import Argument, Option
 
+from ngramdb.base.settings import DEFAULT_MEMORY, MAX_ORDER, Count, ReadingOptions, SettingsOptions
 from ngramdb.commands.display import progress_bar
-from ngramdb.names import Trusted
-from ngramdb.settings import DEFAULT_MEMORY, MAX_ORDER, Count, ReadingOptions, SettingsOptions
+from ngramdb.files.names import Trusted
 
 if TYPE_CHECKING:
     from ngramdb.store import NgramStore

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import BinaryIO
 
+from ngramdb.base.errors import explaining_os_errors
+from ngramdb.base.settings import Name, count_text
 from ngramdb.commands.display import one_line, table_lines
-from ngramdb.errors import explaining_os_errors
-from ngramdb.settings import Name, count_text
-from ngramdb.terminal import made_safe, write_text
+from ngramdb.files.terminal import made_safe, write_text
 
 _LINES_A_WRITE = 1000
 
@@ -24,7 +24,7 @@ def data_output(name: str, inputs: Iterable[Name] = ()) -> Iterator[BinaryIO]:
             yield made_safe(sys.stdout.buffer)
             sys.stdout.buffer.flush()
     else:
-        from ngramdb.kaldi.streams import open_output
+        from ngramdb.files.opening import open_output
 
         with open_output(name, inputs=inputs) as stream:
             yield stream

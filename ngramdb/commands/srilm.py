@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Literal
 
 from typer import BadParameter, Context, Typer
 
+from ngramdb.base.errors import Advice, NgramDBError
+from ngramdb.base.settings import MAX_ORDER, PAUSE, Count, Name, Settings, SettingsOptions
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines
-from ngramdb.errors import Advice, NgramDBError
+from ngramdb.files.names import Trusted
 from ngramdb.lm.options import Method, Smoothing
-from ngramdb.names import Trusted
-from ngramdb.settings import MAX_ORDER, PAUSE, Count, Name, Settings, SettingsOptions
 
 if TYPE_CHECKING:
     from ngramdb.store import NgramStore

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+from ngramdb.base.errors import StoreError
+from ngramdb.base.results import Event, Info, Totals
+from ngramdb.base.settings import SETTING_NAMES, Count
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import bar, say, table_lines
 from ngramdb.commands.output import data_output, json_text, write_lines, write_rows
-from ngramdb.errors import StoreError
-from ngramdb.results import Event, Info, Totals
-from ngramdb.settings import SETTING_NAMES, Count
 
 app = Typer()
 

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
+from ngramdb.base.settings import Name
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_rows
-from ngramdb.names import is_specifier
-from ngramdb.settings import Name
+from ngramdb.files.names import is_specifier
 
 if TYPE_CHECKING:
     from ngramdb.text.reader import TextReader

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from ngramdb.base.settings import DEFAULT_MEMORY
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines, write_rows
-from ngramdb.settings import DEFAULT_MEMORY
 
 app = Typer()
 

@@ -1,1 +1,1 @@
-"""All SQL. Nothing here knows a file format."""
+"""One SQLite file: connections, the schema, the writer, the readers and the edits. All SQL is here."""

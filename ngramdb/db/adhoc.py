@@ -8,11 +8,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from ngramdb.db import files, ledger, schema
+from ngramdb.base.errors import InputError, RefusedError, StoreError
+from ngramdb.base.settings import Name
+from ngramdb.db import ledger, paths, schema
 from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
-from ngramdb.errors import InputError, RefusedError, StoreError
-from ngramdb.settings import Name
 
 log = logging.getLogger(__name__)
 Parameters: TypeAlias = Sequence[object] | Mapping[str, object]
@@ -109,7 +109,7 @@ def _fetched_whole(cursor: sqlite3.Cursor) -> QueryResult:
 def _attach(connection: Connection, name: str, path: Path) -> None:
     if not path.is_file():
         raise StoreError(f"there is no database at {path} to attach")
-    connection.rows("ATTACH ? AS ?", (files.uri(path.resolve()), name))
+    connection.rows("ATTACH ? AS ?", (paths.uri(path.resolve()), name))
     connection.rows('SELECT 1 FROM "{}".sqlite_master LIMIT 1'.format(name.replace('"', '""')))
 
 

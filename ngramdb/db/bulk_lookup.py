@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ngramdb.arrays import Array, Groups
+from ngramdb.base.arrays import Array, Groups
 from ngramdb.db import ledger
 from ngramdb.db.columns import Keys, fetch_columns, json_array
 from ngramdb.db.connection import Connection

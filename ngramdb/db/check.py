@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, exact_sum, search
+from ngramdb.base.arrays import Array, exact_sum, search
+from ngramdb.base.results import Totals
+from ngramdb.base.settings import COUNT_LIMIT, MAX_WORD_BYTES, Settings
 from ngramdb.db import ledger, totals
 from ngramdb.db.columns import fetch_columns
 from ngramdb.db.connection import Connection
 from ngramdb.db.schema import ROOT
-from ngramdb.results import Totals
-from ngramdb.settings import COUNT_LIMIT, MAX_WORD_BYTES, Settings
 
 _ROWS_A_PAGE = 2**18
 _HAS_GOOD_IDS = f"""

@@ -12,9 +12,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from threading import Thread, current_thread
 
+from ngramdb.base.errors import RefusedError
 from ngramdb.db.connection import Connection
 from ngramdb.db.waiting import attempts
-from ngramdb.errors import RefusedError
 
 STILL_ITERATING = "the store is still being iterated over; finish or close that, or make it a list, first"
 _IN_ANOTHER_TRANSACTION = (

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, as_text, joined, string
+from ngramdb.base.arrays import Array, as_text, joined, string
+from ngramdb.base.errors import DamagedError, StoreError
 from ngramdb.db.connection import Connection
 from ngramdb.db.ledger import State
-from ngramdb.errors import DamagedError, StoreError
 
 # Text rounds doubles, so a fractional count travels as its whole part and its fraction in units of 2^-62.
 # That is exact from 2^-10 up. The rare smaller ones are marked, and come as bytes.

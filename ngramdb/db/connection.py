@@ -15,10 +15,10 @@ from weakref import WeakSet
 import sqlalchemy
 from sqlalchemy.exc import StatementError
 
-from ngramdb.db import files
+from ngramdb.base.errors import NotUnicodeError, StoreError
+from ngramdb.base.settings import Settings
+from ngramdb.db import paths
 from ngramdb.db.waiting import attempts
-from ngramdb.errors import NotUnicodeError, StoreError
-from ngramdb.settings import Settings
 
 OLDEST_SQLITE = (3, 36)
 _STEPS_BETWEEN_SIGNAL_CHECKS = 1_000_000
@@ -53,7 +53,7 @@ class Connection:
         self.is_open = True
         self._is_abandoned = False
         self.last_used = time.monotonic()
-        self.stamp = files.stamp(str(path))
+        self.stamp = paths.stamp(str(path))
         """Of the file as it was opened."""
         self.settings: Settings | None = None
         """The store's settings, once they have been read."""
@@ -190,7 +190,7 @@ def error_code(error: object) -> int:
 @lru_cache(maxsize=64)
 def _engine(path: Path) -> sqlalchemy.Engine:
     def open_file() -> sqlite3.Connection:
-        return sqlite3.connect(files.uri(path), uri=True, timeout=0, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(paths.uri(path), uri=True, timeout=0, isolation_level=None, check_same_thread=False)
 
     engine = sqlalchemy.create_engine(
         "sqlite://", creator=open_file, poolclass=sqlalchemy.NullPool, isolation_level="AUTOCOMMIT"

@@ -6,6 +6,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ngramdb.base.errors import DamagedError, RefusedError, StoreError
+from ngramdb.base.settings import Budget, Name
+from ngramdb.base.threads import WORKERS
 from ngramdb.db import ledger
 from ngramdb.db.claims import STILL_ITERATING, Claim
 from ngramdb.db.connection import Connection
@@ -13,9 +16,6 @@ from ngramdb.db.forks import watch_for_forks
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.store_file import StoreFile
 from ngramdb.db.transaction import step, transaction
-from ngramdb.errors import DamagedError, RefusedError, StoreError
-from ngramdb.parallel import WORKERS
-from ngramdb.settings import Budget, Name
 
 Result = TypeVar("Result")
 

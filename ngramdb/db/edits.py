@@ -4,12 +4,12 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from ngramdb.base.errors import CountOverflowError, RefusedError, StoreError
+from ngramdb.base.results import Totals
+from ngramdb.base.settings import BOS, COUNT_LIMIT, EOS, WRITTEN_COUNT_TOLERANCE, Count, Settings
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
 from ngramdb.db.totals import of_order
-from ngramdb.errors import CountOverflowError, RefusedError, StoreError
-from ngramdb.results import Totals
-from ngramdb.settings import BOS, COUNT_LIMIT, EOS, WRITTEN_COUNT_TOLERANCE, Count, Settings
 
 _FLOAT_TOLERANCE = 1e-9
 """Sums of fractional counts differ by this share with the order in which they were added."""

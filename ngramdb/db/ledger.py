@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select, update
 
+from ngramdb.base.errors import StoreError
+from ngramdb.base.results import Added, Event, Fingerprint
+from ngramdb.base.settings import SETTING_NAMES, Settings
 from ngramdb.db import schema
 from ngramdb.db.connection import Connection
 from ngramdb.db.views import create_views
-from ngramdb.errors import StoreError
-from ngramdb.results import Added, Event, Fingerprint
-from ngramdb.settings import SETTING_NAMES, Settings
 
 
 class State(NamedTuple):

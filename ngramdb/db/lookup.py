@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import cache
 
+from ngramdb.base.errors import DamagedError, InputError
+from ngramdb.base.settings import COUNT_LIMIT, Count
 from ngramdb.db import totals
 from ngramdb.db.connection import Connection
 from ngramdb.db.schema import ROOT
-from ngramdb.errors import DamagedError, InputError
-from ngramdb.settings import COUNT_LIMIT, Count
 
 _MOST_FREQUENT = "SELECT word_id, count FROM nodes WHERE parent_id = ? AND count > 0 ORDER BY count DESC LIMIT ?"
 _AT_LEAST = "SELECT word_id, count FROM nodes WHERE parent_id = ? AND count >= ?"

@@ -5,16 +5,16 @@ from typing import Literal
 
 import numpy as np
 
-from ngramdb.arrays import Array, strings
+from ngramdb.base.arrays import Array, strings
+from ngramdb.base.errors import RefusedError
+from ngramdb.base.results import Ranked
+from ngramdb.base.settings import BOS, EOS, Count
 from ngramdb.db import totals, vocab
 from ngramdb.db.columns import json_array
 from ngramdb.db.rows import NodeIndex, Parents, Rows, fetch_children, fetch_siblings
 from ngramdb.db.scan import parents_of_order, scan, stacked
 from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
-from ngramdb.errors import RefusedError
-from ngramdb.results import Ranked
-from ngramdb.settings import BOS, EOS, Count
 
 _MOST_TIES = 10_000
 """How many n-grams that tie for the last place are spelled to choose among them by their words."""

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, Growing, search, sort_order
+from ngramdb.base.arrays import Array, Growing, search, sort_order
+from ngramdb.base.errors import DamagedError
 from ngramdb.db.columns import Keys, fetch_columns, json_ranges
 from ngramdb.db.snapshot import Snapshot
-from ngramdb.errors import DamagedError
 
 _SIBLINGS_A_PAGE = 2**17
 

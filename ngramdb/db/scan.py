@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngramdb.arrays import Array, bounds_of, ranges, sort_order
-from ngramdb.batch import Batch, Level
+from ngramdb.base.arrays import Array, bounds_of, ranges, sort_order
+from ngramdb.base.errors import DamagedError
+from ngramdb.counts.batch import Batch, Level
 from ngramdb.db.columns import fetch_columns
 from ngramdb.db.rows import Parents, Rows, fetch_children
 from ngramdb.db.snapshot import Snapshot
-from ngramdb.errors import DamagedError
 
 
 def parents_of_order(snapshot: Snapshot, order: int) -> list[Parents]:

@@ -2,8 +2,8 @@
 
 from sqlalchemy import Column, Index, Integer, LargeBinary, MetaData, Numeric, Table, Text, insert
 
+from ngramdb.base.errors import StoreError
 from ngramdb.db.connection import Connection
-from ngramdb.errors import StoreError
 
 REVISION = "0002"
 APPLICATION_ID = int.from_bytes(b"NGDB")

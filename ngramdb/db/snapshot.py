@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import TypeVar
 
+from ngramdb.base.settings import Budget
+from ngramdb.base.threads import Pool
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
-from ngramdb.parallel import Pool
-from ngramdb.settings import Budget
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

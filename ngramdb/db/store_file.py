@@ -14,11 +14,11 @@ from threading import RLock, Timer
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
-from ngramdb.db import files, schema
+from ngramdb.base.errors import RefusedError, StoreError
+from ngramdb.base.threads import finish
+from ngramdb.db import paths, schema
 from ngramdb.db.claims import Claim, Claims
 from ngramdb.db.connection import Connection
-from ngramdb.errors import RefusedError, StoreError
-from ngramdb.parallel import finish
 
 Result = TypeVar("Result")
 
@@ -58,7 +58,7 @@ class StoreFile:
     def open(self, name: str, *, staged: Path | None = None) -> Connection:
         """A connection to the store, or to the file that is to become it. Messages call the store `name`."""
         self.require_lockable(name)
-        if not staged and not files.exists(self.path):
+        if not staged and not paths.exists(self.path):
             raise StoreError(f"there is no store at {name}; check the path, or create one with 'ngramdb count'")
         if not staged and not self.path.is_file():
             raise StoreError(f"{name} is not a file, so it is not an ngramdb store; check the path")
@@ -107,7 +107,7 @@ class StoreFile:
         """`question(connection, *arguments)`, on the file that is at the path now."""
         with self.look_up_lock:
             connection = self._for_look_ups
-            if connection is None or connection.stamp != files.stamp(self._path_text):
+            if connection is None or connection.stamp != paths.stamp(self._path_text):
                 self._drop_look_up_connection()
                 connection = self._for_look_ups = self.open(name)
                 # Mapping nearly halves a look-up's time. Bulk jobs do without, as mapped pages count as memory.
@@ -160,5 +160,5 @@ def _begin_together(first: Connection, *others: Connection) -> list[Connection]:
     return [first] + [
         other
         for other, version in zip(others, versions, strict=True)
-        if other.value("PRAGMA data_version") == version and files.are_one_file(other.stamp, first.stamp)
+        if other.value("PRAGMA data_version") == version and paths.are_one_file(other.stamp, first.stamp)
     ]

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.sqlite import insert
 
+from ngramdb.base.results import Totals
+from ngramdb.base.settings import Count, Settings
 from ngramdb.db import schema
 from ngramdb.db.connection import Connection
-from ngramdb.results import Totals
-from ngramdb.settings import Count, Settings
 
 _BITS_THAT_MAY_CANCEL = 8
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ngramdb.db import files, schema
+from ngramdb.base.errors import StoreError
+from ngramdb.db import paths, schema
 from ngramdb.db.claims import Claim
 from ngramdb.db.connection import Connection
 from ngramdb.db.store_file import StoreFile
 from ngramdb.db.waiting import FOR_A_READER, FOR_A_WRITER, attempts
-from ngramdb.errors import StoreError
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def transaction(
     """A brief write shuts readers out for its moment, which takes half the syncs of going to WAL mode and back."""
     store.require_lockable(name)
     with store.claims.writing(claim), claim.cleanup as cleanup:
-        staged = cleanup.enter_context(files.staging(store.path)) if create and not files.exists(store.path) else None
+        staged = cleanup.enter_context(paths.staging(store.path)) if create and not paths.exists(store.path) else None
         connection = store.open(name, staged=staged)
         cleanup.callback(store.close, connection)
         # In a rollback journal, a commit is the journal's deletion, and only EXTRA syncs that.
@@ -73,7 +73,7 @@ def _begin_creating(connection: Connection, claim: Claim) -> None:
 
 
 def _begin_writing(connection: Connection, claim: Claim, store: StoreFile, is_brief: bool) -> None:
-    files.remove_lock_file(store.path)
+    paths.remove_lock_file(store.path)
     # While SQLite waits it holds new readers off, or a stream of look-ups would never leave a gap.
     connection.rows(f"PRAGMA busy_timeout = {_MILLISECONDS_FOR_LOOK_UPS_TO_DRAIN}")
     is_held_by_a_writer = connection.rows_unless_locked("PRAGMA journal_mode") == [("wal",)]
@@ -129,7 +129,7 @@ def _require_in_place(connection: Connection, path: Path) -> None:
 
 
 def _is_in_place(connection: Connection, path: Path) -> bool:
-    return files.are_one_file(connection.stamp, files.stamp(str(path)))
+    return paths.are_one_file(connection.stamp, paths.stamp(str(path)))
 
 
 def _swapped(connection: Connection) -> StoreError:

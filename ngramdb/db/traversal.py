@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.arrays import Array, sort_order
-from ngramdb.batch import Batch, Level
+from ngramdb.base.arrays import Array, sort_order
+from ngramdb.base.errors import DamagedError
+from ngramdb.counts.batch import Batch, Level
 from ngramdb.db.rows import CHILDREN, NodeIndex, Rows, fetch_children, fetch_rows, fetch_siblings
 from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.vocab import Vocabulary, load_vocabulary
-from ngramdb.errors import DamagedError
 
 _DESCENDANTS = f"""
 WITH RECURSIVE below (depth, id, parent_id, word_id, count) AS (

@@ -7,14 +7,14 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from ngramdb.arrays import Array, exact_sum, inverse, sort_order
-from ngramdb.batch import Batch, Counts
+from ngramdb.base.arrays import Array, exact_sum, inverse, sort_order
+from ngramdb.base.errors import CountOverflowError
+from ngramdb.base.settings import COUNT_LIMIT, Count
+from ngramdb.counts.batch import Batch, Counts
 from ngramdb.db import ledger, totals, vocab
 from ngramdb.db.columns import Keys
 from ngramdb.db.connection import Connection
 from ngramdb.db.schema import ROOT
-from ngramdb.errors import CountOverflowError
-from ngramdb.settings import COUNT_LIMIT, Count
 
 # Few sizes, so that each statement is prepared once.
 _ROWS_A_STATEMENT = (1024, 32, 1)

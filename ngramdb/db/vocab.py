@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.arrays import (
+from ngramdb.base.arrays import (
     Array,
     GrowingStrings,
     Strings,
@@ -19,10 +19,10 @@ from ngramdb.arrays import (
     split_text,
     strings,
 )
+from ngramdb.base.errors import DamagedError, InputError, StoreError
 from ngramdb.db import ledger
 from ngramdb.db.columns import fetch_columns, json_array, parse_integers
 from ngramdb.db.connection import Connection
-from ngramdb.errors import DamagedError, InputError, StoreError
 
 _WORDS_A_QUERY = 2**15
 _WORDS_A_STATEMENT = 512

@@ -8,14 +8,14 @@ from typing import BinaryIO, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from ngramdb.arrays import Array
-from ngramdb.errors import Advice, InputError, quoted
+from ngramdb.base.arrays import Array
+from ngramdb.base.errors import Advice, InputError, quoted
+from ngramdb.base.settings import FIELD
 from ngramdb.kaldi.objects import InputStream
 
 Value = TypeVar("Value")
 Number = TypeVar("Number", int, float)
 
-_FIELD = re.compile(r"\S+", re.ASCII)
 _TOKEN = re.compile(r"[^\x00-\x20\x7f\ud800-\udfff]+")
 _RANGE = re.compile(r"([0-9]{1,10}):([0-9]{1,10})")
 _SIZED_INT32 = np.dtype([("size", "u1"), ("value", "<i4")])
@@ -49,7 +49,7 @@ class TokenVectorHolder(Holder[Sequence[str]]):
     def read(self, stream: InputStream, binary: bool) -> None:
         if binary:
             raise stream.error(f"the record is binary, not words; {Advice.SYMBOLS}")
-        self.value = _FIELD.findall(stream.read_line())
+        self.value = FIELD.findall(stream.read_line())
 
     def write(self, stream: BinaryIO, binary: bool) -> None:
         if isinstance(self.value, str):
@@ -65,7 +65,7 @@ class Int32VectorHolder(Holder[Sequence[int]]):
                 raise stream.error("the vector does not hold 32-bit integers")
             self.value = items["value"].tolist()
         else:
-            self.value = [_parse(stream, field, _int32) for field in _FIELD.findall(stream.read_line())]
+            self.value = [_parse(stream, field, _int32) for field in FIELD.findall(stream.read_line())]
 
     def write(self, stream: BinaryIO, binary: bool) -> None:
         stream.write(_int32_bytes([len(self.value), *self.value] if binary else self.value, binary))

@@ -6,9 +6,9 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, ClassVar, Protocol
 
-from ngramdb.errors import Advice, InputError
-from ngramdb.kaldi.streams import display_name, open_input, open_output, reading, seek
-from ngramdb.settings import MAX_WORD_BYTES, Name
+from ngramdb.base.errors import Advice, InputError
+from ngramdb.base.settings import MAX_WORD_BYTES, Name
+from ngramdb.files.opening import display_name, open_input, open_output, reading, seek
 
 BINARY_MARKER = b"\0B"
 _BOM = "\ufeff".encode()

@@ -9,12 +9,12 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from types import TracebackType
 from typing import Generic, Self, TypeVar
 
-from ngramdb.errors import InputError, quoted
+from ngramdb.base.errors import InputError, quoted
+from ngramdb.base.settings import Name
+from ngramdb.files.names import ReadSpecifier, WriteSpecifier, parse_filename
+from ngramdb.files.opening import is_same_file, open_output
 from ngramdb.kaldi.holders import Holder, Value, check_token
 from ngramdb.kaldi.objects import BINARY_MARKER, InputStream, open_stream
-from ngramdb.kaldi.streams import is_same_file, open_output
-from ngramdb.names import ReadSpecifier, WriteSpecifier, parse_filename
-from ngramdb.settings import Name
 
 log = logging.getLogger(__name__)
 Entry = TypeVar("Entry")

@@ -1,1 +1,1 @@
-"""Back-off language models: estimating them from counts, and scoring text."""
+"""Back-off language models: their tables, and estimating, scoring, reading and writing them."""

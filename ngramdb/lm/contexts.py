@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array
+from ngramdb.base.arrays import Array
 from ngramdb.lm.options import Smoothing
 from ngramdb.lm.smoothing import EPSILON, Rule
 

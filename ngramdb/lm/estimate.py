@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngramdb.arrays import Array, positions_in, strings, sums_by
-from ngramdb.batch import Level
-from ngramdb.formats.backoff import BackoffTables, Entries
+from ngramdb.base.arrays import Array, positions_in, strings, sums_by
+from ngramdb.base.settings import BOS, EOS, PAUSE
+from ngramdb.base.threads import ordered_map
+from ngramdb.counts.batch import Level
 from ngramdb.lm.contexts import Estimator
 from ngramdb.lm.fitness import History, check_fitness
 from ngramdb.lm.options import Smoothing
 from ngramdb.lm.smoothing import rule_for
 from ngramdb.lm.suffixes import link_suffixes, whole_contexts
+from ngramdb.lm.tables import BackoffTables, Entries
 from ngramdb.lm.words import ModelCounts
-from ngramdb.parallel import ordered_map
-from ngramdb.settings import BOS, EOS, PAUSE
 
 log = logging.getLogger(__name__)
 

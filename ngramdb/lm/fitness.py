@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, sums_by
-from ngramdb.batch import Level, word_columns
-from ngramdb.errors import Advice, RefusedError
+from ngramdb.base.arrays import Array, sums_by
+from ngramdb.base.errors import Advice, RefusedError
+from ngramdb.base.settings import WRITTEN_COUNT_TOLERANCE
+from ngramdb.base.threads import ordered_map
+from ngramdb.counts.batch import Level, word_columns
 from ngramdb.lm.options import Smoothing
-from ngramdb.parallel import ordered_map
-from ngramdb.settings import WRITTEN_COUNT_TOLERANCE
 
 log = logging.getLogger(__name__)
 

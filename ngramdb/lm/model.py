@@ -7,17 +7,17 @@ from typing import BinaryIO, Unpack
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.arrays import Array, strings, sums_by
-from ngramdb.batch import END
-from ngramdb.counting.windows import SentenceMarker
-from ngramdb.formats.arpa_reader import read_arpa
-from ngramdb.formats.arpa_writer import write_arpa
-from ngramdb.formats.backoff import BackoffTables
-from ngramdb.kaldi.streams import display_name, open_input, output_stream, read_chunks
+from ngramdb.base.arrays import Array, strings, sums_by
+from ngramdb.base.settings import BOS, EOS, PAUSE, UNK, Budget, Name, Reading, ReadingOptions, Settings, as_names
+from ngramdb.base.threads import ordered_map
+from ngramdb.counts.batch import END
+from ngramdb.counts.windows import SentenceMarker
+from ngramdb.files.opening import display_name, open_input, output_stream, read_chunks
+from ngramdb.lm.arpa_reader import read_arpa
+from ngramdb.lm.arpa_writer import write_arpa
 from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
+from ngramdb.lm.tables import BackoffTables
 from ngramdb.lm.words import CAPITAL_UNK
-from ngramdb.parallel import ordered_map
-from ngramdb.settings import BOS, EOS, PAUSE, UNK, Budget, Name, Reading, ReadingOptions, Settings, as_names
 from ngramdb.text.reader import TextReader
 from ngramdb.text.sentences import Sentences
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
-from ngramdb.errors import SettingsError, quoted
-from ngramdb.settings import Count
+from ngramdb.base.errors import SettingsError, quoted
+from ngramdb.base.settings import Count
 
 Method: TypeAlias = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing"]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, Strings, bounds_of
-from ngramdb.settings import Count
+from ngramdb.base.arrays import Array, Strings, bounds_of
+from ngramdb.base.settings import Count
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array
+from ngramdb.base.arrays import Array
+from ngramdb.base.threads import ordered_map
 from ngramdb.lm.options import Method, Smoothing
-from ngramdb.parallel import ordered_map
 
 EPSILON = 3e-6
 _FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngramdb.arrays import Array, search
-from ngramdb.batch import Batch, Level, word_columns
-from ngramdb.parallel import ordered_map
+from ngramdb.base.arrays import Array, search
+from ngramdb.base.threads import ordered_map
+from ngramdb.counts.batch import Batch, Level, word_columns
 
 _ROWS_A_PART = 2**17
 

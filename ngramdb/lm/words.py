@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.arrays import Array, Strings, positions_in, strings
-from ngramdb.batch import Batch, Level
-from ngramdb.counting.lexicon import sorted_distinct
-from ngramdb.errors import Advice, RefusedError
-from ngramdb.settings import BOS, EOS, UNK, Settings
+from ngramdb.base.arrays import Array, Strings, positions_in, strings
+from ngramdb.base.errors import Advice, RefusedError
+from ngramdb.base.settings import BOS, EOS, UNK, Settings
+from ngramdb.counts.batch import Batch, Level
+from ngramdb.counts.lexicon import sorted_distinct
 from ngramdb.text.vocabulary import aliased, restricted
 
 CAPITAL_UNK = UNK.upper()

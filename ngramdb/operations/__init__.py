@@ -1,1 +1,1 @@
-"""The store's jobs, each of which joins a reader of files or of the store to a writer."""
+"""Each job of a store, as its list of stages."""

@@ -7,20 +7,20 @@ from functools import partial
 
 import pyarrow.compute as pc
 
-from ngramdb.batch import Counts
-from ngramdb.counting.aggregate import Aggregation
-from ngramdb.counting.corpus import Corpus
-from ngramdb.counting.windows import SentenceMarker
+from ngramdb.base.errors import InputError
+from ngramdb.base.results import Added
+from ngramdb.base.settings import BOS, EOS, Count, Name, Reading
+from ngramdb.base.threads import running_ahead
+from ngramdb.counts.batch import Counts
+from ngramdb.counts.buckets import Aggregation
+from ngramdb.counts.corpus import Corpus
+from ngramdb.counts.windows import SentenceMarker
 from ngramdb.db import ledger, vocab
-from ngramdb.db.files import store_files
+from ngramdb.db.paths import store_files
 from ngramdb.db.upsert import add_counts
-from ngramdb.errors import InputError
+from ngramdb.files.spool import Spool
 from ngramdb.operations.job import Job, listed
-from ngramdb.parallel import running_ahead
-from ngramdb.results import Added
-from ngramdb.settings import BOS, EOS, Count, Name, Reading
-from ngramdb.spool import Spool
-from ngramdb.text.guard import Guard
+from ngramdb.sources.guard import Guard
 from ngramdb.text.pipeline import read_sentences, text_sources
 from ngramdb.text.python_input import blocks_from_python
 from ngramdb.text.sentences import Sentence, Sentences

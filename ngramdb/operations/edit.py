@@ -3,11 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from ngramdb.base.errors import InputError, quoted
+from ngramdb.base.settings import Count, Settings, check_count, check_order, for_each_order
 from ngramdb.db import edits, ledger, lookup, totals
 from ngramdb.db.schema import ROOT
-from ngramdb.errors import InputError, quoted
 from ngramdb.operations.job import Job
-from ngramdb.settings import Count, Settings, check_count, check_order, for_each_order
 from ngramdb.text.tokenizer import check_word
 
 
@@ -62,7 +62,7 @@ def prune(job: Job, min_count: Count | Sequence[Count], *, force: bool, dry_run:
 
 
 def add_word(job: Job, word: str) -> int:
-    from ngramdb.arrays import strings
+    from ngramdb.base.arrays import strings
     from ngramdb.db.vocab import add_words
 
     _require_in_vocabulary([word], job.settings)
@@ -73,8 +73,8 @@ def _insert(job: Job, words: list[str], count: Count) -> Count:
     """Adds to the n-gram, and returns its count."""
     import numpy as np
 
-    from ngramdb.arrays import strings
-    from ngramdb.batch import Batch, Counts
+    from ngramdb.base.arrays import strings
+    from ngramdb.counts.batch import Batch, Counts
     from ngramdb.db.upsert import add_counts
 
     if not words:

@@ -8,19 +8,19 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ngramdb.arrays import Array, as_numpy, byte_lengths, inverse
-from ngramdb.batch import Batch, Counts, word_columns
+from ngramdb.base.arrays import Array, as_numpy, byte_lengths, inverse
+from ngramdb.base.errors import Advice, RefusedError
+from ngramdb.base.settings import Count, Progress, count_text
+from ngramdb.base.threads import ordered_map
+from ngramdb.counts.batch import Batch, Counts, word_columns
+from ngramdb.counts.binary_writer import write_binary
+from ngramdb.counts.text_reader import lines_to_write, render_lines
 from ngramdb.db import lookup
 from ngramdb.db.database import Database
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.traversal import Walk, load_top
 from ngramdb.db.vocab import load_vocabulary, unused_ids
-from ngramdb.errors import Advice, RefusedError
-from ngramdb.formats.binary_writer import write_binary
-from ngramdb.formats.text_counts import lines_to_write, render_lines
-from ngramdb.parallel import ordered_map
-from ngramdb.settings import Count, Progress, count_text
-from ngramdb.terminal import write_text
+from ngramdb.files.terminal import write_text
 
 
 def export(

@@ -7,14 +7,14 @@ from itertools import islice
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, as_numpy
-from ngramdb.batch import chains
-from ngramdb.counting.windows import line_windows
+from ngramdb.base.arrays import Array, as_numpy
+from ngramdb.base.settings import Count
+from ngramdb.counts.batch import chains
+from ngramdb.counts.windows import line_windows
 from ngramdb.db import vocab
 from ngramdb.db.bulk_lookup import find_levels
 from ngramdb.db.connection import Connection
 from ngramdb.operations.queries import QueryParser
-from ngramdb.settings import Count
 from ngramdb.text.sentences import Sentence, Sentences, from_python
 from ngramdb.text.vocabulary import aliased
 

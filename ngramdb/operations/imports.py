@@ -10,29 +10,29 @@ from itertools import chain, islice
 
 import numpy as np
 
-from ngramdb.arrays import Array, Strings
-from ngramdb.batch import Batch, Counts
-from ngramdb.counting.aggregate import Aggregation
-from ngramdb.counting.corpus import Corpus
-from ngramdb.counting.lexicon import sorted_distinct
-from ngramdb.counting.windows import line_windows
+from ngramdb.base.arrays import Array, Strings
+from ngramdb.base.errors import InputError, SettingsError
+from ngramdb.base.results import Added
+from ngramdb.base.settings import Settings
+from ngramdb.base.threads import ordered_map, running_ahead
+from ngramdb.counts.batch import Batch, Counts
+from ngramdb.counts.binary_reader import BinaryReader
+from ngramdb.counts.buckets import Aggregation
+from ngramdb.counts.corpus import Corpus
+from ngramdb.counts.lexicon import sorted_distinct
+from ngramdb.counts.text_reader import fault_in_long_line, parse_lines, refuse_other_tables
+from ngramdb.counts.varints import MAGIC
+from ngramdb.counts.windows import line_windows
 from ngramdb.db import ledger, vocab
 from ngramdb.db.bulk_lookup import find_levels
 from ngramdb.db.upsert import add_counts
-from ngramdb.errors import InputError, SettingsError
-from ngramdb.formats.binary_reader import BinaryReader
-from ngramdb.formats.text_counts import fault_in_long_line, parse_lines, refuse_other_tables
-from ngramdb.formats.varints import MAGIC
+from ngramdb.files.blocks import Block, gathered, read_blocks
+from ngramdb.files.spool import Spool
 from ngramdb.operations.count import warn_if_pruned
 from ngramdb.operations.job import Job, listed
-from ngramdb.parallel import ordered_map, running_ahead
-from ngramdb.results import Added
-from ngramdb.settings import Settings
-from ngramdb.spool import Spool
-from ngramdb.text.blocks import Block, gathered, read_blocks
-from ngramdb.text.guard import Guard
+from ngramdb.sources.guard import Guard
+from ngramdb.text.inputs import Source
 from ngramdb.text.sentences import respelled
-from ngramdb.text.sources import Source
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.vocabulary import restricted
 

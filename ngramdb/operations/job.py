@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ngramdb.base.settings import Budget, Progress, Settings
 from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
-from ngramdb.settings import Budget, Progress, Settings
 
 
 @dataclass

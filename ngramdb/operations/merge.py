@@ -2,21 +2,21 @@
 
 from contextlib import closing
 
-from ngramdb.batch import Counts
+from ngramdb.base.errors import RefusedError
+from ngramdb.base.results import Added
+from ngramdb.base.settings import Name
+from ngramdb.base.threads import running_ahead
+from ngramdb.counts.batch import Counts
 from ngramdb.db import ledger, totals
 from ngramdb.db.database import Database
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.traversal import Walk, load_top
 from ngramdb.db.upsert import add_counts
-from ngramdb.errors import RefusedError
-from ngramdb.kaldi.streams import is_same_file
+from ngramdb.files.opening import is_same_file
 from ngramdb.operations.count import warn_if_pruned
 from ngramdb.operations.export import with_progress
 from ngramdb.operations.job import Job
-from ngramdb.parallel import running_ahead
-from ngramdb.results import Added
-from ngramdb.settings import Name
-from ngramdb.text.guard import first_shared_file
+from ngramdb.sources.guard import first_shared_file
 
 
 def merge_stores(job: Job, paths: list[Name], *, again: bool) -> Added:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from ngramdb.base.errors import RefusedError
 from ngramdb.db.database import Database
 from ngramdb.db.scan import load_trie
 from ngramdb.db.traversal import load_top
-from ngramdb.errors import RefusedError
 from ngramdb.lm.estimate import Recipe, estimate
 from ngramdb.lm.fitness import History
 from ngramdb.lm.model import LanguageModel

@@ -4,10 +4,10 @@ import operator
 from collections.abc import Sequence
 from typing import SupportsIndex, TypeAlias
 
+from ngramdb.base.errors import InputError, quoted
+from ngramdb.base.settings import Settings
 from ngramdb.db import lookup
 from ngramdb.db.connection import Connection
-from ngramdb.errors import InputError, quoted
-from ngramdb.settings import Settings
 from ngramdb.text.tokenizer import Tokenizer
 
 Ngram: TypeAlias = str | int | Sequence[str] | Sequence[int]

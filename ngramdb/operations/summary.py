@@ -2,12 +2,12 @@
 
 import logging
 
+from ngramdb.base.errors import StoreError
+from ngramdb.base.results import Info
+from ngramdb.base.settings import Count, Settings
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
-from ngramdb.errors import StoreError
-from ngramdb.results import Info
-from ngramdb.settings import Count, Settings
 
 log = logging.getLogger(__name__)
 

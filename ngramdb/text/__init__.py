@@ -1,1 +1,1 @@
-"""From files to words: decoding, splitting, protected tokens and vocabularies."""
+"""From lines to word ids: splitting, protected tokens and vocabularies."""

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ngramdb.arrays import Strings, as_numpy, joined, strings
-from ngramdb.errors import quoted
-from ngramdb.text.blocks import Block
+from ngramdb.base.arrays import Strings, as_numpy, joined, strings
+from ngramdb.base.errors import quoted
+from ngramdb.files.blocks import Block
 from ngramdb.text.fields import Fields, split_lines
 
 

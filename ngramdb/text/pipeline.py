@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Strings, as_numpy, strings
-from ngramdb.errors import quoted
-from ngramdb.parallel import ordered_map
-from ngramdb.settings import Budget, Name, Reading, Settings
-from ngramdb.text.blocks import Block, gathered, overlong_word, read_blocks
+from ngramdb.base.arrays import Strings, as_numpy, strings
+from ngramdb.base.errors import quoted
+from ngramdb.base.settings import Budget, Name, Reading, Settings
+from ngramdb.base.threads import ordered_map
+from ngramdb.files.blocks import Block, gathered, overlong_word, read_blocks
+from ngramdb.sources.guard import Unread
 from ngramdb.text.fields import Fields
-from ngramdb.text.guard import Unread
+from ngramdb.text.inputs import Source, find_sources, refuse_mistaken_text
 from ngramdb.text.json_lines import json_fields
 from ngramdb.text.sentences import Sentences, tokenize
-from ngramdb.text.sources import Source, find_sources, refuse_mistaken_text
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_symbols
 

@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from ngramdb.errors import InputError
-from ngramdb.settings import Budget, Count, Settings, check_count
+from ngramdb.base.errors import InputError
+from ngramdb.base.settings import Budget, Count, Settings, check_count
 from ngramdb.text.sentences import Sentence, Sentences, from_python
 from ngramdb.text.tokenizer import Tokenizer
 

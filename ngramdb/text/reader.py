@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Strings, concatenated, join_each, string, strings
-from ngramdb.errors import InputError, quoted
+from ngramdb.base.arrays import Strings, concatenated, join_each, string, strings
+from ngramdb.base.errors import InputError, quoted
+from ngramdb.base.settings import Budget, Name, Reading, ReadingOptions, Settings, SettingsOptions, as_names
+from ngramdb.files.names import is_specifier
+from ngramdb.files.opening import output_stream
+from ngramdb.files.terminal import write_text
 from ngramdb.kaldi import Holder, Int32VectorHolder, TableWriter, TokenVectorHolder
-from ngramdb.kaldi.streams import output_stream
-from ngramdb.names import is_specifier
-from ngramdb.settings import Budget, Name, Reading, ReadingOptions, Settings, SettingsOptions, as_names
-from ngramdb.terminal import write_text
-from ngramdb.text.guard import Guard
+from ngramdb.sources.guard import Guard
 from ngramdb.text.pipeline import read_sentences, text_sources
 from ngramdb.text.sentences import Sentences
 from ngramdb.text.tokenizer import Tokenizer

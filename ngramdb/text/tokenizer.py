@@ -3,12 +3,11 @@
 import re
 import unicodedata
 
-from ngramdb.errors import InputError, NotUnicodeError, quoted
-from ngramdb.settings import BOS, EOS, MAX_WORD_BYTES, Settings
+from ngramdb.base.errors import InputError, NotUnicodeError, quoted
+from ngramdb.base.settings import BOS, EOS, FIELD, MAX_WORD_BYTES, Settings
 from ngramdb.text.trie import TokenTrie
 
 NOT_IN_A_WORD = r"[\x00\t-\r ]"
-FIELD = re.compile(r"\S+", re.ASCII)
 _UNICODE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BOM = "\ufeff"

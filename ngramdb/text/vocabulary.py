@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, Strings, as_numpy, string, strings
-from ngramdb.settings import Settings
+from ngramdb.base.arrays import Array, Strings, as_numpy, string, strings
+from ngramdb.base.settings import Settings
 
 
 def aliased(words: Strings, aliases: Mapping[str, str]) -> Strings:

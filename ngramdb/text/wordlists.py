@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ngramdb.errors import InputError, SettingsError, quoted
-from ngramdb.settings import SETTING_NAMES, Name, Settings, SettingsOptions, check_order
+from ngramdb.base.errors import InputError, SettingsError, quoted
+from ngramdb.base.settings import SETTING_NAMES, Name, Settings, SettingsOptions, check_order
 from ngramdb.text.tokenizer import Tokenizer, check_word
 
 _LISTS = ("tokens", "vocab", "aliases")
@@ -103,7 +103,7 @@ def _final_word(alias: str, aliases: Mapping[str, str]) -> str:
 
 def _read_rows(name: Name, tokenizer: Tokenizer, encoding: str) -> Iterator[tuple[str, list[str]]]:
     """The place and the fields of each line that is not blank."""
-    from ngramdb.text.blocks import open_blocks  # Not at the top: a plain look-up reads no file.
+    from ngramdb.files.blocks import open_blocks  # Not at the top: a plain look-up reads no file.
 
     for block in open_blocks(name, encoding):
         (origin,) = block.origins

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, Groups, Strings, bounds_of, sums_by
-from ngramdb.errors import CountOverflowError
-from ngramdb.settings import COUNT_LIMIT
+from ngramdb.base.arrays import Array, Groups, Strings, bounds_of, sums_by
+from ngramdb.base.errors import CountOverflowError
+from ngramdb.base.settings import COUNT_LIMIT
 
 END = -1
 """Stands after the last word of a row."""

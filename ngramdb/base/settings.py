@@ -1,17 +1,21 @@
 """What fixes how a store counts, and the limits that every part shares."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Number
 from typing import Literal, TypeAlias, TypedDict
 
-from ngramdb.errors import Advice, InputError, SettingsError, quoted
+from ngramdb.base.errors import Advice, InputError, SettingsError, quoted
 
 BOS = "<s>"
 EOS = "</s>"
 UNK = "<unk>"
 PAUSE = "-pau-"
+
+FIELD = re.compile(r"\S+", re.ASCII)
+"""What stands between ASCII white space."""
 
 MAX_ORDER = 30
 COUNT_LIMIT = 2**62

@@ -10,13 +10,13 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from ngramdb import disk
-from ngramdb.errors import Advice, InputError, NgramDBError, RefusedError, explaining_os_errors
-from ngramdb.kaldi.compression import COMPRESSED_SUFFIXES, compressing, decompressed
-from ngramdb.kaldi.pipes import command_stream
-from ngramdb.names import ReadSpecifier, Target, Trusted, is_specifier, parse_filename
-from ngramdb.settings import Name
-from ngramdb.terminal import made_safe
+from ngramdb.base.errors import Advice, InputError, NgramDBError, RefusedError, explaining_os_errors
+from ngramdb.base.settings import Name
+from ngramdb.files import disk
+from ngramdb.files.compression import COMPRESSED_SUFFIXES, compressing, decompressed
+from ngramdb.files.names import ReadSpecifier, Target, Trusted, is_specifier, parse_filename
+from ngramdb.files.pipes import command_stream
+from ngramdb.files.terminal import made_safe
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 

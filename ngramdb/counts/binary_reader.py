@@ -16,13 +16,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, Growing, GrowingStrings, Strings, as_numpy, search
-from ngramdb.batch import Batch, Level
-from ngramdb.errors import Advice, InputError
-from ngramdb.formats.varints import MAGIC, WIDEST, Numbers
-from ngramdb.settings import COUNT_LIMIT, MAX_ORDER, MAX_WORD_BYTES, Budget, Progress
-from ngramdb.spool import Spool
-from ngramdb.text.blocks import read_blocks
+from ngramdb.base.arrays import Array, Growing, GrowingStrings, Strings, as_numpy, search
+from ngramdb.base.errors import Advice, InputError
+from ngramdb.base.settings import COUNT_LIMIT, MAX_ORDER, MAX_WORD_BYTES, Budget, Progress
+from ngramdb.counts.batch import Batch, Level
+from ngramdb.counts.varints import MAGIC, WIDEST, Numbers
+from ngramdb.files.blocks import read_blocks
+from ngramdb.files.spool import Spool
 from ngramdb.text.fields import Fields
 
 _START = re.compile(MAGIC + rb"\nmaxorder ([0-9]{1,9})\n")

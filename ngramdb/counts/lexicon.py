@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.arrays import (
+from ngramdb.base.arrays import (
     Array,
     Growing,
     GrowingStrings,
@@ -21,9 +21,9 @@ from ngramdb.arrays import (
     slices_of,
     sums_by,
 )
-from ngramdb.parallel import ordered_map
-from ngramdb.settings import Budget
-from ngramdb.spool import Spool, Ticket
+from ngramdb.base.settings import Budget
+from ngramdb.base.threads import ordered_map
+from ngramdb.files.spool import Spool, Ticket
 
 _PARTS_A_RUN = 32
 _WORDS_A_PART = 2**17

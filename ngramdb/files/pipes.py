@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, cast
 
-from ngramdb.errors import InputError, recognising_closed_pipes
+from ngramdb.base.errors import InputError, recognising_closed_pipes
 
 # `cat big | head` ends with a broken pipe, and that is no failure.
 _BROKEN_PIPE = (-signal.SIGPIPE, 128 + signal.SIGPIPE) if hasattr(signal, "SIGPIPE") else ()

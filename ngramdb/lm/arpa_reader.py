@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.arrays import Array, Groups, Strings, as_numpy
-from ngramdb.batch import word_columns
-from ngramdb.counting.corpus import Corpus
-from ngramdb.errors import EncodingError, InputError, quoted
-from ngramdb.formats.backoff import BackoffTables, Entries
-from ngramdb.formats.decimals import LOG_ZERO
-from ngramdb.parallel import ordered_map
-from ngramdb.settings import MAX_ORDER, Budget
-from ngramdb.spool import Spool
-from ngramdb.text.blocks import Block, Origin, check_encoding, read_blocks
+from ngramdb.base.arrays import Array, Groups, Strings, as_numpy
+from ngramdb.base.errors import EncodingError, InputError, quoted
+from ngramdb.base.settings import MAX_ORDER, Budget
+from ngramdb.base.threads import ordered_map
+from ngramdb.counts.batch import word_columns
+from ngramdb.counts.corpus import Corpus
+from ngramdb.files.blocks import Block, Origin, check_encoding, read_blocks
+from ngramdb.files.spool import Spool
+from ngramdb.lm.decimals import LOG_ZERO
+from ngramdb.lm.tables import BackoffTables, Entries
 from ngramdb.text.fields import Fields
 from ngramdb.text.sentences import Sentences, with_short_words
 

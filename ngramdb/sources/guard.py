@@ -7,10 +7,10 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from ngramdb.errors import InputError
-from ngramdb.results import Fingerprint
-from ngramdb.settings import Progress, no_progress
-from ngramdb.text.sources import Source
+from ngramdb.base.errors import InputError
+from ngramdb.base.results import Fingerprint
+from ngramdb.base.settings import Progress, no_progress
+from ngramdb.text.inputs import Source
 
 log = logging.getLogger(__name__)
 

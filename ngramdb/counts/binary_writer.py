@@ -10,12 +10,12 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, as_text, byte_lengths, concatenated, slices_within, string, sums_by
-from ngramdb.batch import Batch, Counts
-from ngramdb.formats.varints import MAGIC, UNIT, encode, put, units_for, with_own_length
-from ngramdb.parallel import ordered_map
-from ngramdb.settings import Count
-from ngramdb.spool import Spool
+from ngramdb.base.arrays import Array, as_text, byte_lengths, concatenated, slices_within, string, sums_by
+from ngramdb.base.settings import Count
+from ngramdb.base.threads import ordered_map
+from ngramdb.counts.batch import Batch, Counts
+from ngramdb.counts.varints import MAGIC, UNIT, encode, put, units_for, with_own_length
+from ngramdb.files.spool import Spool
 
 _BYTES_A_WRITE = 2**22
 _BYTES_AN_ID = 16

@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, Strings, as_text, bounds_of, interleaved, inverse, slices_within, string, strings
-from ngramdb.batch import Batch
-from ngramdb.settings import MAX_ORDER, Count
-from ngramdb.text.blocks import Block, overlong_word
+from ngramdb.base.arrays import Array, Strings, as_text, bounds_of, interleaved, inverse, slices_within, string, strings
+from ngramdb.base.settings import FIELD, MAX_ORDER, Count
+from ngramdb.counts.batch import Batch
+from ngramdb.files.blocks import Block, overlong_word
 from ngramdb.text.fields import Fields
 from ngramdb.text.sentences import Sentences, with_short_words
-from ngramdb.text.tokenizer import FIELD
 
 _SAMPLE_BYTES = 2**16
 _YEARLY_COUNTS = re.compile(rb"\d{4},\d+,\d+")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, bounds_of
-from ngramdb.batch import END
+from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.counts.batch import END
 from ngramdb.text.sentences import Sentences
 
 

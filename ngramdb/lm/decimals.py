@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from ngramdb.arrays import Array, Strings, slices_of
+from ngramdb.base.arrays import Array, Strings, slices_of
 
 LOG_ZERO = -99
 _DIGITS = 7

@@ -8,9 +8,9 @@ from pathlib import Path, PurePath
 from typing import TypeAlias
 from urllib.parse import quote
 
+from ngramdb.base.errors import StoreError, explaining_os_errors
 from ngramdb.db.waiting import attempts
-from ngramdb.disk import sync_folder
-from ngramdb.errors import StoreError, explaining_os_errors
+from ngramdb.files.disk import sync_folder
 
 Stamp: TypeAlias = tuple[int, int, int] | None
 """A file's device, its inode and the time of its last change; None where there is no file."""

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, bounds_of
-from ngramdb.batch import Batch
-from ngramdb.counting.windows import Windows
-from ngramdb.parallel import ordered_map
-from ngramdb.settings import Budget, Progress
-from ngramdb.spool import Spool
+from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.base.settings import Budget, Progress
+from ngramdb.base.threads import ordered_map
+from ngramdb.counts.batch import Batch
+from ngramdb.counts.windows import Windows
+from ngramdb.files.spool import Spool
 
 _MOST_BUCKETS = _IS_WIDE = 2**15  # Buckets fit 16 bits, which NumPy sorts fastest, with one bit for a mark.
 

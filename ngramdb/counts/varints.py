@@ -6,7 +6,7 @@ A fractional count is a plain double.
 
 import numpy as np
 
-from ngramdb.arrays import Array
+from ngramdb.base.arrays import Array
 
 MAGIC = b"SRILM_BINARY_COUNTS_001"
 UNIT = np.dtype(">u2")

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ngramdb.errors import InputError
-from ngramdb.settings import Name
+from ngramdb.base.errors import InputError
+from ngramdb.base.settings import Name
 
 _SPECIFIER = re.compile(r"(?:[^:,/]*,)*(?:ark|scp)(?:,[^:,/]*)*:")
 _OFFSET = re.compile(r"(.+):([0-9]+)", re.DOTALL)

@@ -8,11 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.arrays import Array, Strings, byte_lengths, interleaved, joined_in_groups, slices_within, string, strings
-from ngramdb.batch import word_columns
-from ngramdb.formats.backoff import BackoffTables
-from ngramdb.formats.decimals import decimals
-from ngramdb.parallel import ordered_map
+from ngramdb.base.arrays import (
+    Array,
+    Strings,
+    byte_lengths,
+    interleaved,
+    joined_in_groups,
+    slices_within,
+    string,
+    strings,
+)
+from ngramdb.base.threads import ordered_map
+from ngramdb.counts.batch import word_columns
+from ngramdb.lm.decimals import decimals
+from ngramdb.lm.tables import BackoffTables
 
 _LINES_A_BLOCK = 2**15
 _BYTES_A_BLOCK = 2**26

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ngramdb.settings import Count, Settings
+from ngramdb.base.settings import Count, Settings
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, Strings, search
+from ngramdb.base.arrays import Array, Strings, search
 
 
 class Entries(NamedTuple):

@@ -7,10 +7,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ngramdb.errors import Advice, EncodingError, InputError, RefusedError, SettingsError, quoted
-from ngramdb.kaldi.streams import display_name, open_input, read_chunks
-from ngramdb.settings import MAX_WORD_BYTES, Budget, Name
-from ngramdb.text.tokenizer import FIELD
+from ngramdb.base.errors import Advice, EncodingError, InputError, RefusedError, SettingsError, quoted
+from ngramdb.base.settings import FIELD, MAX_WORD_BYTES, Budget, Name
+from ngramdb.files.opening import display_name, open_input, read_chunks
 
 WORD_TOO_LONG = "a word is longer than the limit of 1 MiB"
 _SAMPLE_BYTES = 2 * MAX_WORD_BYTES

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array, Strings, strings, sums_by
-from ngramdb.counting.lexicon import Lexicon, sorted_distinct
-from ngramdb.settings import Budget
-from ngramdb.spool import Spool, Ticket
+from ngramdb.base.arrays import Array, Strings, strings, sums_by
+from ngramdb.base.settings import Budget
+from ngramdb.counts.lexicon import Lexicon, sorted_distinct
+from ngramdb.files.spool import Spool, Ticket
 from ngramdb.text.sentences import Sentences
 
 

@@ -9,15 +9,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ngramdb.errors import InputError, RefusedError
-from ngramdb.kaldi.compression import COMPRESSED_SUFFIXES
+from ngramdb.base.errors import InputError, RefusedError
+from ngramdb.base.settings import Name, Reading
+from ngramdb.files.blocks import check_encoding
+from ngramdb.files.compression import COMPRESSED_SUFFIXES
+from ngramdb.files.names import ReadSpecifier, is_specifier, parse_filename
+from ngramdb.files.opening import display_name, open_input, read_chunks, reading
 from ngramdb.kaldi.holders import Holder, Int32VectorHolder, TokenVectorHolder
 from ngramdb.kaldi.objects import BINARY_MARKER, open_stream
-from ngramdb.kaldi.streams import display_name, open_input, read_chunks, reading
 from ngramdb.kaldi.tables import SequentialTableReader, read_archive
-from ngramdb.names import ReadSpecifier, is_specifier, parse_filename
-from ngramdb.settings import Name, Reading
-from ngramdb.text.blocks import check_encoding
 
 log = logging.getLogger(__name__)
 _RECORDS_A_CHUNK = 4096

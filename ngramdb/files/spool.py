@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.arrays import Array
-from ngramdb.errors import explaining_os_errors
+from ngramdb.base.arrays import Array
+from ngramdb.base.errors import explaining_os_errors
 
 _PIECE = 2**22
 

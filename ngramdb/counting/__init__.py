@@ -1,1 +1,0 @@
-"""From words to batches."""

@@ -1,0 +1,1 @@
+"""From names to bytes and text: extended filenames, the one opener, pipes, compression, decoding and spools."""

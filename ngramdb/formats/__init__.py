@@ -1,1 +1,0 @@
-"""Count files and ARPA models. Nothing here knows SQL."""

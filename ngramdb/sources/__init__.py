@@ -1,0 +1,1 @@
+"""What was counted: recognising the files that a store already holds."""
