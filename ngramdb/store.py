@@ -7,44 +7,25 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, ClassVar, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal, Self, Unpack
 
-from ngramdb.base.errors import InputError, SettingsError, quoted
+from ngramdb.base.numbers import Count, check_order
+from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
 from ngramdb.base.results import Added, Continuation, Info, Ranked
-from ngramdb.base.settings import (
-    DEFAULT_MEMORY,
-    MAX_ORDER,
-    Budget,
-    Count,
-    Name,
-    Progress,
-    Reading,
-    ReadingOptions,
-    Settings,
-    SettingsOptions,
-    as_names,
-    check_order,
-    check_threshold,
-    no_progress,
-)
-from ngramdb.db import adhoc, ledger, lookup, paths
-from ngramdb.db.connection import Connection
+from ngramdb.base.settings import Name, Permission, Reading, Settings, SettingsOptions, as_names
+from ngramdb.db import adhoc, lookup
 from ngramdb.db.database import Database
-from ngramdb.lm.options import Method, Smoothing
-from ngramdb.operations import edit, summary
-from ngramdb.operations.job import Job
-from ngramdb.operations.queries import Ngram, QueryParser
-from ngramdb.text.tokenizer import Tokenizer
-from ngramdb.text.wordlists import apply_options, given_options, read_vocab
+from ngramdb.lm.options import Recipe, Smoothings
+from ngramdb.operations import edit, questions, summary
+from ngramdb.operations.handle import Handle
+from ngramdb.operations.queries import Ngram
+from ngramdb.text.choices import Choices
 
 if TYPE_CHECKING:
     from ngramdb.kaldi import InputStream
     from ngramdb.lm.model import LanguageModel
-    from ngramdb.text.inputs import Source
     from ngramdb.text.reader import TextReader
     from ngramdb.text.sentences import Sentence
-
-_DEFAULTS = Settings()
 
 
 class NgramStore:
@@ -63,19 +44,13 @@ class NgramStore:
         *,
         create: bool = True,
         memory: int = DEFAULT_MEMORY,
+        threads: int | None = None,
         progress: Progress = no_progress,
         **settings: Unpack[SettingsOptions],
     ) -> None:
-        self._database = Database(path, Budget(memory))
-        self._may_create = create
-        self._progress = progress
-        self._options = given_options(settings)
-        self._known_parser: QueryParser | None = None
+        self._database = Database(path, Resources(memory, threads, progress))
+        self._handle = Handle(self._database, Choices(settings), create)
         weakref.finalize(self, self._database.close)
-
-    def __getstate__(self) -> dict[str, object]:
-        """The progress callback stays behind."""
-        return self.__dict__ | {"_progress": no_progress, "_known_parser": None}
 
     def __enter__(self) -> Self:
         return self
@@ -89,12 +64,12 @@ class NgramStore:
 
     @property
     def settings(self) -> Settings:
-        return self._database.look_up(self._parser).settings
+        return self._handle.settings
 
     @property
     def files(self) -> list[Path]:
         """The store's file, and those that stand beside it while it is written."""
-        return paths.store_files(self._database.path)
+        return self._database.files
 
     @property
     def reader(self) -> TextReader:
@@ -109,30 +84,25 @@ class NgramStore:
 
         The transaction belongs to this object, in this thread or task. Others see the store as it was before.
         """
-        with self._database.writing(create=self._may_create, is_lent=True) as connection:
+        with self._handle.transaction():
             yield self
-            self._fix_settings(connection, self.settings)
 
     # Adding
 
-    def count_files(
-        self, inputs: Name | Iterable[Name], *, again: bool = False, **reading: Unpack[ReadingOptions]
-    ) -> Added:
-        """Counts files, folders, stdin and Kaldi tables. What an earlier run counted is skipped, unless `again`."""
-        from ngramdb.files.names import is_specifier
+    def count_files(self, inputs: Name | Iterable[Name], *, again: bool = False, **reading: Any) -> Added:
+        """Counts files, folders, stdin and Kaldi tables. What an earlier run counted is skipped, unless `again`.
+
+        The other keywords are `encoding`, `weights`, `field`, `symbols`, `as_is` and `allow_commands`.
+        """
         from ngramdb.operations.count import count_files
 
-        names, layout = as_names(inputs), Reading(**reading)
-        with self._job(creating=Settings(verbatim=any(map(is_specifier, names))), encoding=layout.encoding) as job:
-            return count_files(job, names, layout, again=again)
+        return count_files(self._handle, as_names(inputs), Reading(**reading), again=again)
 
     def count_sentences(self, sentences: Iterable[Sentence], weights: Iterable[Count] | None = None) -> Added:
         """Each sentence is a string, a list of words, or a list of vocabulary ids."""
         from ngramdb.operations.count import count_sentences
 
-        # The caller's iterator may itself use the store, as in asking for word ids.
-        with self.transaction(), self._job(creating=Settings()) as job:
-            return count_sentences(job, sentences, weights)
+        return count_sentences(self._handle, sentences, weights)
 
     def import_files(
         self,
@@ -143,76 +113,68 @@ class NgramStore:
         intersect: bool = False,
         again: bool = False,
         encoding: str = "utf-8",
-        allow_commands: bool = False,
+        allow_commands: Permission = False,
     ) -> Added:
         """Adds text or binary count files. N-grams longer than the order are an error, unless `cut`."""
-        from ngramdb.text.inputs import find_sources
+        from ngramdb.operations.imports import import_files
+        from ngramdb.text.inputs import find_inputs
 
-        sources = find_sources(as_names(inputs), Reading(encoding, allow_commands=allow_commands), self.files)
-        return self._import(sources, encoding, cut=cut, limit_vocab=limit_vocab, intersect=intersect, again=again)
+        reading = Reading(encoding, allow_commands=allow_commands)
+        files = find_inputs(as_names(inputs), reading, self.files)
+        return import_files(
+            self._handle, files, reading, cut=cut, limit_vocab=limit_vocab, intersect=intersect, again=again
+        )
 
     def merge(self, stores: Name | Iterable[Name], *, again: bool = False) -> Added:
         """Adds other stores that have the same settings. A new store takes theirs."""
         from ngramdb.operations.merge import merge_stores
 
-        paths = as_names(stores)
-        if not paths:
-            raise InputError("name at least one store to merge")
-        with NgramStore(paths[0]) as first:
-            settings = first.settings
-        with self._job(creating=settings) as job:
-            return merge_stores(job, paths, again=again)
+        return merge_stores(self._handle, as_names(stores), again=again)
 
     # Looking up
 
     def get(self, ngram: Ngram, *, prefix: Ngram = ()) -> Count:
         """The count of the prefix's words followed by the n-gram's; 0 where absent."""
-        return self._database.look_up(self._find, ngram, prefix)[1]
+        return self._database.look_up(questions.find, self._handle, ngram, prefix)[1]
 
     def __getitem__(self, ngram: Ngram) -> Count:
-        return self._database.look_up(self._find, ngram, ())[1]
+        return self._database.look_up(questions.find, self._handle, ngram, ())[1]
 
     def __contains__(self, ngram: Ngram) -> bool:
-        return self._database.look_up(self._find, ngram, ())[0]
+        return self._database.look_up(questions.find, self._handle, ngram, ())[0]
 
     def get_many(self, ngrams: Iterable[Sentence]) -> list[Count]:
         from ngramdb.operations.get_many import get_many
 
-        if isinstance(ngrams, str):
-            raise InputError("get_many takes a list of n-grams, not one string")
-        with self._database.reading() as connection:
-            return get_many(connection, self._parser(connection), ngrams)
+        return get_many(self._handle, ngrams)
 
     def word_id(self, word: str, *, add: bool = False) -> int | None:
         """The word's vocabulary id. An unknown word has none, or with `add` gets one."""
-        if not add:
-            return self._database.look_up(lambda store: lookup.word_id(store, *self._words(store, [word])))
-        with self._job(creating=Settings(), is_brief=True) as job:
-            return edit.add_word(job, *self._words(job.connection, [word]))
+        if add:
+            return edit.add_word(self._handle, word)
+        return self._database.look_up(questions.word_id, self._handle, word)
 
     def word(self, word_id: int) -> str:
         return self._database.look_up(lookup.word_of, operator.index(word_id))
 
     def ngrams(self, order: int | None = None, prefix: Ngram = ()) -> Iterator[tuple[tuple[str, ...], Count]]:
         """Lazy, sorted `(words, count)` pairs that start with the prefix, of one order or of all."""
-        from ngramdb.operations.export import iterate
+        from ngramdb.operations.iterate import iterate
 
-        words = self._database.look_up(self._words, prefix)
-        return iterate(self._database, words, self._order(order), only_order=order is not None)
+        return iterate(self._handle, prefix, order, only_order=order is not None)
 
     def __iter__(self) -> Iterator[tuple[tuple[str, ...], Count]]:
         return self.ngrams()
 
     def dump(self, prefix: Ngram = (), order: int | None = None) -> Iterator[str]:
         """The lines of the trie as an indented tree, down to an order."""
-        from ngramdb.operations.export import iterate, tree_lines
+        from ngramdb.operations.iterate import tree_lines
 
-        words, depth = self._database.look_up(self._words, prefix), self._order(order)
-        return tree_lines(iterate(self._database, words, depth, only_order=False), self.settings.order)
+        return tree_lines(self._handle, prefix, order)
 
     def next(self, context: Ngram, n: int = 10) -> list[Continuation]:
         """The most frequent words after the context, with their shares of its count."""
-        return self._database.look_up(self._continuations, context, _positive(n))
+        return self._database.look_up(questions.continuations, self._handle, context, n)
 
     def top(
         self,
@@ -223,21 +185,11 @@ class NgramStore:
         min_count: Count = 0,
     ) -> list[Ranked]:
         """The most frequent n-grams of an order, scored by their share; or the best bigram collocations."""
-        from ngramdb.db import ranking
-
-        if by not in ("count", "pmi", "llr"):
-            raise SettingsError(f"n-grams are ranked by count, pmi or llr, not {quoted(by)}")
-        if by != "count" and (order not in (None, 2) or self.settings.order < 2):
-            raise SettingsError(f"{by} ranks bigrams, so it needs order 2")
-        order, n, min_count = self._order(order), _positive(n), check_threshold(min_count)
-        with self._database.snapshot() as snapshot:
-            if by == "count":
-                return ranking.most_frequent(snapshot, order, n, min_count)
-            return ranking.collocations(snapshot, by, n, min_count)
+        return questions.top(self._handle, n, order, by, min_count)
 
     def vocab(self) -> adhoc.QueryResult:
         """Rows of `(word, count, id)`, sorted by word."""
-        return self.sql(lookup.VOCABULARY)
+        return adhoc.stream(self._database, lookup.VOCABULARY)
 
     def sql(
         self,
@@ -248,63 +200,47 @@ class NgramStore:
         attach: Mapping[str, Name] | None = None,
     ) -> adhoc.QueryResult:
         """Runs one statement, which may change the store only with `write`. A reading one may `attach` other files."""
-        if write and attach:
-            raise SettingsError("files can be attached only to a query that reads")
-        if write:
-            return adhoc.write(self._database, query, parameters)
-        return adhoc.read(self._database, query, parameters, attach or {})
+        return (adhoc.write if write else adhoc.read)(self._database, query, parameters, attach or {})
 
     def info(self, events: int | None = None) -> Info:
         """Settings, statistics, totals and the history, or its last `events`."""
-        return summary.info(self._database, self.settings, events and int(events))
+        return summary.info(self._handle, events and int(events))
 
     def zipf(self) -> list[tuple[int, Count]]:
         """`(rank, count)` of the unigrams at ranks 1, 2, 4, 8, ..."""
-        return summary.zipf(self._database)
+        return summary.zipf(self._handle)
 
     def check(self, *, repair: bool = False) -> list[str]:
-        """The store's problems. `repair` first deletes the nodes that spell no n-gram, and redoes the totals."""
-        return summary.check(self._database, repair=repair)
+        """The store's problems. `repair` first deletes the nodes that spell no n-gram, and recomputes the totals."""
+        return summary.check(self._handle, repair=repair)
 
     # Editing
 
     def add(self, ngram: Ngram, count: Count = 1, *, prefix: Ngram = ()) -> Count:
         """Adds to one n-gram, and returns its new count. Missing prefixes are created with count 0."""
-        with self._job(creating=Settings(), is_brief=True) as job:
-            return edit.add(job, self._words(job.connection, ngram, prefix), count)
+        return edit.add(self._handle, ngram, prefix, count)
 
     def set(self, ngram: Ngram, count: Count, *, prefix: Ngram = ()) -> None:
-        with self._job(creating=Settings(), is_brief=True) as job:
-            edit.set_one(job, self._words(job.connection, ngram, prefix), count)
+        edit.set_one(self._handle, ngram, prefix, count)
 
     def set_all(self, count: Count) -> None:
-        with self._job() as job:
-            edit.set_all(job, count)
+        edit.set_all(self._handle, count)
 
     def remove(self, ngram: Ngram, *, prefix: Ngram = ()) -> Count:
         """Removes the n-gram and everything under it, and returns its count."""
-        with self._job() as job:
-            return edit.remove(job, self._words(job.connection, ngram, prefix))
+        return edit.remove(self._handle, ngram, prefix)
 
     def clear(self) -> None:
         """Removes every n-gram, and forgets which files were added. The settings stay."""
-        with self._job(needs_sound_trie=False) as job:
-            edit.clear(job)
+        edit.clear(self._handle)
 
     def sum(self, order: int | None = None, *, force: bool = False) -> Count:
         """Gives each n-gram shorter than `order` the sum of its children, and returns the sum of the unigrams."""
-        with self._job() as job:
-            return edit.sum_counts(job, order, force=force)
+        return edit.sum_counts(self._handle, order, force=force)
 
     def prune(self, min_count: Count | Sequence[Count], *, force: bool = False, dry_run: bool = False) -> int:
         """Removes the n-grams below one threshold, or one for each order, and returns how many went."""
-        if dry_run:
-            self._database.refresh_totals()
-            with self._database.reading() as connection:
-                job = Job(self._database, connection, self.settings, False, self._progress)
-                return edit.prune(job, min_count, force=force, dry_run=True)
-        with self._job() as job:
-            return edit.prune(job, min_count, force=force, dry_run=False)
+        return edit.prune(self._handle, min_count, force=force, dry_run=dry_run)
 
     # Writing out
 
@@ -315,26 +251,23 @@ class NgramStore:
         binary: bool = False,
         only_order: int | None = None,
         min_count: Count = 0,
-        allow_commands: bool = False,
+        allow_commands: Permission = False,
     ) -> None:
         """Writes a sorted count file, from one snapshot."""
-        from ngramdb.files.opening import output_stream
         from ngramdb.operations.export import export
 
-        only_order, min_count = None if only_order is None else self._order(only_order), check_threshold(min_count)
-        with output_stream(output, allow_commands=allow_commands, inputs=self.files) as stream:
-            export(
-                self._database,
-                stream,
-                binary=binary,
-                only_order=only_order,
-                min_count=min_count,
-                progress=self._progress,
-            )
+        export(
+            self._handle,
+            output,
+            binary=binary,
+            only_order=only_order,
+            min_count=min_count,
+            allow_commands=allow_commands,
+        )
 
     def lm(
         self,
-        smoothing: Method | Smoothing | Sequence[Smoothing] = "modified-kn",
+        smoothing: Smoothings = "modified-kn",
         *,
         order: int | None = None,
         vocab: Name | Iterable[str] | None = None,
@@ -342,90 +275,23 @@ class NgramStore:
         predict_unk: bool = True,
         like_srilm: bool = False,
         force: bool = False,
+        allow_commands: Permission = False,
     ) -> LanguageModel:
         """Estimates a back-off model, by one smoothing or one for each order. The store does not change."""
-        from ngramdb.lm.estimate import Recipe
         from ngramdb.operations.model import estimate_model
 
-        order = self._order(order)
-        smoothing = Smoothing(smoothing) if isinstance(smoothing, str) else smoothing
-        smoothings = [smoothing] * order if isinstance(smoothing, Smoothing) else smoothing
-        if len(smoothings) != order:
-            raise SettingsError(f"give one smoothing, or one for each of the {order} orders, not {len(smoothings)}")
-        words = None if vocab is None else read_vocab(vocab, Tokenizer(self.settings), encoding)
-        return estimate_model(self._database, Recipe(smoothings, predict_unk, like_srilm, force), words)
+        order = self.settings.order if order is None else check_order(order, self.settings.order)
+        recipe = Recipe.of(smoothing, order, predict_unk, like_srilm, force)
+        return estimate_model(self._handle, recipe, vocab, Reading(encoding, allow_commands=allow_commands))
+
+    # As a Kaldi object
 
     def read(self, stream: InputStream, binary: bool = False) -> None:
-        """As a Kaldi object: adds the rest of the stream, whose first line tells its format."""
-        from ngramdb.text.inputs import Source
+        """Adds the rest of the stream, whose first line tells its format."""
+        from ngramdb.operations.imports import import_files
+        from ngramdb.text.inputs import Input
 
-        self._import([Source(stream.name, stream.chunks)], stream.encoding)
+        import_files(self._handle, [Input(stream.name, stream.chunks)], Reading(stream.encoding))
 
     def write(self, stream: BinaryIO, binary: bool) -> None:
-        """As a Kaldi object."""
         self.export(stream, binary=binary)
-
-    # Plumbing
-
-    def _parser(self, connection: Connection, if_new: Settings = _DEFAULTS, encoding: str = "utf-8") -> QueryParser:
-        """Holds the given options against the stored settings, or lays them over the defaults for a new store."""
-        known, stored = self._known_parser, connection.settings or ledger.find_settings(connection)
-        if known and known.settings is stored:
-            return known
-        if stored is None:
-            return QueryParser(apply_options(if_new, self._options, encoding))
-        if not (known and known.settings == stored):
-            stored.require_same(apply_options(stored, self._options, encoding), ours=connection.name, theirs="this run")
-        self._known_parser = parser = QueryParser(stored)
-        return parser
-
-    def _fix_settings(self, connection: Connection, settings: Settings) -> None:
-        if ledger.find_settings(connection) is None:
-            ledger.save_settings(connection, settings)
-            self._known_parser = QueryParser(settings)
-
-    @contextmanager
-    def _job(self, *, creating: Settings | None = None, encoding: str = "utf-8", **kind: bool) -> Iterator[Job]:
-        """A write. With `creating`, it may make the store, by these settings where no option says otherwise."""
-        with self._database.writing(create=self._may_create and bool(creating), **kind) as connection:
-            settings = self._parser(connection, creating or _DEFAULTS, encoding).settings
-            job = Job(self._database, connection, settings, connection.settings is None, self._progress)
-            yield job
-            self._fix_settings(connection, job.settings)
-
-    def _find(self, connection: Connection, ngram: Ngram, prefix: Ngram) -> tuple[bool, Count]:
-        """Whether the n-gram is stored, and its count."""
-        parser = self._known_parser
-        if parser is None or parser.settings is not connection.settings:
-            parser = self._parser(connection)
-        node = lookup.find_node(connection, parser.ngram(connection, ngram, prefix))
-        return node is not None, parser.count_type(node[1] if node else 0)
-
-    def _continuations(self, connection: Connection, context: Ngram, n: int) -> list[Continuation]:
-        parser = self._parser(connection)
-        words, longest = parser.words(connection, context), parser.settings.order - 1
-        if len(words) > longest:
-            raise InputError(f"{quoted(' '.join(words))} has {len(words)} words; a context has at most {longest}")
-        with connection.one_state():
-            best, total = lookup.continuations(connection, words, n)
-        return [Continuation(word, parser.settings.count_type(count), count / total) for word, count in best]
-
-    def _import(self, sources: list[Source], encoding: str, **flags: bool) -> Added:
-        from ngramdb.operations.imports import ImportOptions, import_sources
-
-        with self._job(creating=Settings(order=MAX_ORDER, verbatim=True), encoding=encoding) as job:
-            return import_sources(
-                job, sources, ImportOptions(encoding, takes_order="order" not in self._options, **flags)
-            )
-
-    def _words(self, connection: Connection, ngram: Ngram, prefix: Ngram = ()) -> list[str]:
-        return self._parser(connection).ngram(connection, ngram, prefix)
-
-    def _order(self, order: int | None) -> int:
-        return self.settings.order if order is None else check_order(order, self.settings.order)
-
-
-def _positive(n: int) -> int:
-    if n < 1:
-        raise SettingsError(f"n must be at least 1, not {n}")
-    return int(min(n, 2**62))

@@ -133,7 +133,7 @@ def test_a_file_that_cannot_grow(materials, command):
     before = contents()
     result = finished(*arguments, preexec_fn=limit_file_size)
     assert (result.returncode, result.stderr.count(b"\n")) == (1, 1)
-    assert b"full" in result.stderr
+    assert b"full" in result.stderr or b"too large" in result.stderr
     assert contents() == before
     assert os.listdir() == ["ngrams.db"] * bool(before)
 
@@ -175,9 +175,9 @@ def test_the_journal_of_a_deleted_store_is_not_played_into_a_new_one(run, store)
     assert run.counts() == {"</s>": 1, "<s>": 1, "new": 1}
 
 
-@pytest.mark.parametrize("stage", ["ngramdb.text.pipeline.tokenize", "ngramdb.counts.batch.Batch.merged"])
+@pytest.mark.parametrize("stage", ["ngramdb.text.pipeline.tokenize", "ngramdb.counts.buckets.add_up"])
 def test_an_error_in_a_worker_thread_reaches_the_caller(store, monkeypatch, stage):
-    def fail(*arguments):
+    def fail(*arguments, **keywords):
         assert threading.current_thread() is not threading.main_thread()
         raise ZeroDivisionError
 
@@ -191,7 +191,8 @@ def test_an_error_in_a_worker_thread_reaches_the_caller(store, monkeypatch, stag
     assert store.get_many(["a", "b"]) == [1, 0]
 
 
-def test_temporary_files_go_where_tmpdir_says(store, monkeypatch):
+def test_temporary_files_go_where_tmpdir_says(monkeypatch):
+    store = NgramStore(memory=2**24)
     monkeypatch.setattr("tempfile.tempdir", "missing")
     with pytest.raises(Exception, match="temporary file in missing"):
         store.count_files(write("a.txt", "a b c\n" * 500_000))

@@ -1,5 +1,6 @@
 """The few NumPy and Arrow idioms that the bulk paths are built from."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -30,6 +31,15 @@ def as_text(numbers: Array) -> Strings:
 def as_numpy(values: pa.Array) -> Array:
     array: Array = values.to_numpy(zero_copy_only=False)
     return array
+
+
+def take(texts: Strings, rows: Array) -> Strings:
+    return pc.take(texts, rows, boundscheck=False)
+
+
+def place_among_sorted(texts: Strings, text: str) -> int:
+    """Where the text stands, or would be put, among texts in the order of their bytes."""
+    return bisect_left(texts, text, key=lambda own: own.as_py())
 
 
 def byte_lengths(texts: Strings) -> Array:
@@ -131,7 +141,7 @@ def search(ascending: Array, wanted: Array) -> Array:
 def bounds_of(lengths: Array) -> Array:
     """Where each of a row of runs starts, and then where the last one ends."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=bounds[1:])
+    np.cumsum(lengths, dtype=np.int64, out=bounds[1:])
     return bounds
 
 
@@ -158,19 +168,27 @@ def inverse(permutation: Array) -> Array:
 
 
 def sort_order(keys: Array) -> Array:
-    """A stable `argsort` of integers, by 16 bits at a time.
-
-    NumPy sorts such digits by radix. Its own sort of wide keys crawls where keys repeat, and on some processors.
-    """
+    """A stable `argsort` of integers. NumPy's `sort` is several times faster, so the index rides below each key."""
     descents = np.count_nonzero(keys[1:] < keys[:-1])
-    if descents <= len(keys) >> 12:  # A few sorted runs, which this merges.
-        return np.argsort(keys, kind="stable") if descents else np.arange(len(keys))
-    keys = keys - keys.min()
-    order = np.argsort(keys.astype(np.uint16), kind="stable")
-    for shift in range(16, int(keys.max()).bit_length(), 16):
-        digits = (keys >> shift).astype(np.uint16 if keys.max() >> shift > 255 else np.uint8)
-        order = order.take(np.argsort(digits.take(order), kind="stable"))
-    return order
+    if not descents:
+        return np.arange(len(keys))
+    lowest, index_bits = int(keys.min()), len(keys).bit_length()
+    is_nearly_sorted = descents <= len(keys) >> 12  # The stable sort merges a few runs quickly.
+    if is_nearly_sorted or (int(keys.max()) - lowest).bit_length() + index_bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed: Array = np.subtract(keys, lowest, dtype=np.int64)
+    packed <<= index_bits
+    packed += np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << index_bits) - 1
+    return packed
+
+
+def run_starts(values: Array) -> Array:
+    """Where each run of equal values starts."""
+    is_start = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=is_start[1:])
+    return np.flatnonzero(is_start)
 
 
 class Groups(NamedTuple):
@@ -183,12 +201,10 @@ class Groups(NamedTuple):
     @classmethod
     def by(cls, keys: Array) -> "Groups":
         order = sort_order(keys)
-        ascending = keys.take(order)
-        is_start = np.ones(len(keys), bool)
-        np.not_equal(ascending[1:], ascending[:-1], out=is_start[1:])
+        starts = run_starts(keys.take(order))
         of_row = np.empty(len(keys), np.int64)
-        of_row[order] = np.cumsum(is_start) - 1
-        return cls(order, np.flatnonzero(is_start), of_row)
+        of_row[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
+        return cls(order, starts, of_row)
 
     @property
     def first_rows(self) -> Array:

@@ -1,9 +1,11 @@
 """What the store's methods give back."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from operator import add
 from typing import NamedTuple
 
-from ngramdb.base.settings import Count, Settings
+from ngramdb.base.numbers import Count
+from ngramdb.base.settings import Settings
 
 
 @dataclass
@@ -15,6 +17,21 @@ class Added:
     oovs: int = 0
     new_ngrams: int = 0
     skipped_ngrams: int = 0
+
+    def __add__(self, other: "Added") -> "Added":
+        return Added(*map(add, astuple(self), astuple(other)))
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Of the text behind some counts. Imported counts have none."""
+
+    sentences: int = 0
+    words: int = 0
+    oovs: int = 0
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(*map(add, astuple(self), astuple(other)))
 
 
 class Continuation(NamedTuple):

@@ -8,8 +8,6 @@ from queue import SimpleQueue
 from threading import RLock, Thread, current_thread
 from typing import Any, Generic, TypeVar
 
-WORKERS = 2
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Piece = TypeVar("Piece", bound=Sized)
@@ -97,10 +95,12 @@ class Pool:
                 del task
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result, None, None]:
     """`map` on threads of its own."""
     source = iter(items)
-    with _closing_generator(source), closing(Pool(WORKERS)) as pool:
+    with closing_generator(source), closing(Pool(threads)) as pool:
         yield from pool.map(function, source)
 
 
@@ -123,16 +123,16 @@ def running_ahead(pieces: Iterable[Piece], depth: int = 2) -> Iterator[Iterator[
             pending.append(pool.submit(make))
             yield piece
 
-    with _closing_generator(source), closing(pool):
+    with closing_generator(source), closing(pool):
         pending = deque(pool.submit(make) for _ in range(depth))
         yield drain()
 
 
 @contextmanager
-def _closing_generator(source: object) -> Iterator[None]:
-    # A traceback would otherwise keep a generator's files, threads and child processes alive.
+def closing_generator(source: Iterable[Item]) -> Iterator[Iterable[Item]]:
+    """A traceback would otherwise keep a generator's files, threads and child processes alive."""
     try:
-        yield
+        yield source
     finally:
         if isinstance(source, Generator):
             source.close()

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.results import Added
-from ngramdb.base.settings import DEFAULT_MEMORY
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 
@@ -22,6 +22,7 @@ def count(
     order: Annotated[int | None, opt.order_option(help="The longest n-grams to count.  [default: 3]")] = None,
     again: opt.Again = False,
     memory: opt.Memory = DEFAULT_MEMORY,
+    threads: opt.Threads = None,
 ) -> None:
     """Count text, one sentence a line, into the store.
 
@@ -33,7 +34,9 @@ def count(
       ngramdb count --order 4 --lower monday.txt.gz tuesday.txt
     """
     started = time.monotonic()
-    with opt.open_store(db, create=True, memory=memory, **(text.settings() | {"order": order})) as store:
+    with opt.open_store(
+        db, create=True, memory=memory, threads=threads, **(text.settings() | {"order": order})
+    ) as store:
         added = store.count_files(inputs, again=again, **text.reading())
     _report(added, started)
 
@@ -53,6 +56,7 @@ def import_(
     again: opt.Again = False,
     encoding: opt.Encoding = "utf-8",
     memory: opt.Memory = DEFAULT_MEMORY,
+    threads: opt.Threads = None,
 ) -> None:
     """Add SRILM's text or binary count files.
 
@@ -64,10 +68,23 @@ def import_(
     """
     started = time.monotonic()
     with opt.open_store(
-        db, create=True, memory=memory, order=order, vocab=vocab, unk=unk, fractional=fractional or None
+        db,
+        create=True,
+        memory=memory,
+        threads=threads,
+        order=order,
+        vocab=vocab,
+        unk=unk,
+        fractional=fractional or None,
     ) as store:
         added = store.import_files(
-            files, cut=order is not None, limit_vocab=limit_vocab, intersect=intersect, again=again, encoding=encoding
+            files,
+            cut=order is not None,
+            limit_vocab=limit_vocab,
+            intersect=intersect,
+            again=again,
+            encoding=encoding,
+            allow_commands=opt.TYPED_COMMANDS,
         )
     _report(added, started, from_text=False)
 
@@ -78,6 +95,7 @@ def merge(
     db: opt.Db = opt.DEFAULT_DB,
     again: opt.Again = False,
     memory: opt.Memory = DEFAULT_MEMORY,
+    threads: opt.Threads = None,
 ) -> None:
     """Add other stores, with their history.
 
@@ -86,7 +104,7 @@ def merge(
       ngramdb merge shard1.db shard2.db --db all.db
     """
     started = time.monotonic()
-    with opt.open_store(db, create=True, memory=memory) as store:
+    with opt.open_store(db, create=True, memory=memory, threads=threads) as store:
         added = store.merge(stores, again=again)
     _report(added, started)
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from ngramdb.base.settings import Progress, no_progress
+from ngramdb.base.resources import Progress, no_progress
 from ngramdb.files.terminal import escaped
 
 _ROWS_A_PAGE = 1000

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option, Typer, confirm
 
 from ngramdb.base.errors import RefusedError
-from ngramdb.base.settings import DEFAULT_MEMORY, count_text
+from ngramdb.base.numbers import count_text
+from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_rows
@@ -92,7 +93,7 @@ def remove(
     Example:
       ngramdb remove "lorem ipsum"
     """
-    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
         with store.transaction():
             removed = [(ngram, store.remove(ngram)) for ngram in ngrams]
         write_rows(stream, ["ngram", "count"], removed, as_json)

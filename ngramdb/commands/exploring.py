@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal
 
 from typer import Argument, BadParameter, Option, Typer
 
-from ngramdb.base.settings import Count
+from ngramdb.base.numbers import Count
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import Share, bar
 from ngramdb.commands.output import data_output, write_rows
@@ -32,7 +32,7 @@ def get(
     Example:
       ngramdb get "in the beginning" "the end"
     """
-    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
         write_rows(stream, ["ngram", "count"], _counts(store, ngrams, encoding), as_json)
 
 
@@ -63,7 +63,7 @@ def next_(
     Example:
       ngramdb next "one of" -n 5
     """
-    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
         rows = [(word, count, Share(share)) for word, count, share in store.next(context, n)]
         _write_with_bars(stream, ["word", "count", "share"], rows, as_json)
 
@@ -86,7 +86,7 @@ def top(
     Example:
       ngramdb top --by pmi --min-count 20
     """
-    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
         best = store.top(n, order=order, by=by, min_count=min_count)
         rows = [(" ".join(words), count, Share(score) if by == "count" else score) for words, count, score in best]
         _write_with_bars(stream, ["ngram", "count", "share" if by == "count" else by], rows, as_json)
@@ -122,7 +122,7 @@ def sql(
     attached, given = _pairs(attach), values or _pairs(parameter)
     with (
         opt.open_store(db) as store,
-        data_output(output, [*store.files, *attached.values()]) as stream,
+        data_output(output, inputs=[*store.files, *attached.values()]) as stream,
         store.sql(with_typed_values(query, given), given, write=write, attach=attached) as result,
     ):
         write_rows(stream, result.columns, result, as_json)

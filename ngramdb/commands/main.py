@@ -16,6 +16,10 @@ from ngramdb.commands import adding, editing, exploring, models, srilm, summary,
 from ngramdb.commands.display import MessageHandler, say
 
 _INTERRUPTED = 128 + signal.SIGINT
+_FOR_OUR_LIBRARIES = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # Arrow's own allocator keeps some 100 MB more.
+    "OPENBLAS_NUM_THREADS": "1",  # NumPy would start a thread for each core, which spin for a while and are never used.
+}
 
 
 class _Commands(TyperGroup):
@@ -85,7 +89,9 @@ class _NoPandas:
 def main() -> None:
     """Sets up what only the owner of the process may, and runs the command."""
     sys.meta_path.insert(0, _NoPandas)
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own allocator keeps some 100 MB more.
+    for name, value in _FOR_OUR_LIBRARIES.items():
+        if name not in os.environ:
+            os.putenv(name, value)  # Commands in file names are given `os.environ`, which stays as it was.
     for ending in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(ending) == signal.SIG_DFL:  # Not under nohup.
             signal.signal(ending, signal.default_int_handler)

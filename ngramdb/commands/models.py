@@ -5,13 +5,14 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option, Typer
 
-from ngramdb.base.settings import Name, for_each_order
+from ngramdb.base.numbers import for_each_order
+from ngramdb.base.settings import DEFAULTS, Name
 from ngramdb.commands import options as opt
-from ngramdb.commands.display import say
+from ngramdb.commands.display import progress_bar, say
 from ngramdb.commands.output import data_output, json_text, write_lines, write_rows
 from ngramdb.commands.text import SettingsFrom, reader_for
 from ngramdb.lm.options import Method, Smoothing
@@ -24,48 +25,85 @@ _COLUMNS = {"sentence": ["key", "logprob", "sentence"], "word": ["key", "word", 
 
 
 @app.command()
+@opt.with_text_flags
 def lm(
+    text: opt.TextFlags,
     db: opt.Db = opt.DEFAULT_DB,
+    inputs: Annotated[
+        list[str] | None,
+        Option(
+            "--text", metavar="INPUT", callback=opt.expanded, help="Count this text, with no store. May be repeated."
+        ),
+    ] = None,
     output: opt.Output = "-",
-    order: Annotated[int | None, opt.order_option(help="A lower order than the store's.")] = None,
+    order: Annotated[int | None, opt.order_option(help="[default: the store's; 3 with --text]")] = None,
     smoothing: Annotated[Method, Option(help="kn is Kneser-Ney.")] = "modified-kn",
     interpolate: Annotated[bool, Option(help="Mix the lower orders in, or only back off to them.")] = True,
     discount: Annotated[float | None, Option(min=0, max=1, metavar="D", help="For absolute.  [default: 0.75]")] = None,
     min_count: Annotated[str, Option(metavar="N[,N...]", help="Leave out lower counts; or one for each order.")] = "0",
-    vocab: opt.Vocab = None,
     no_unk: Annotated[bool, Option("--no-unk", help="Do not predict the unknown word.")] = False,
     force: Annotated[bool, Option("--force", help="Even from counts that were pruned or edited.")] = False,
-    encoding: opt.Encoding = "utf-8",
+    threads: opt.Threads = None,
 ) -> None:
     """Estimate a back-off language model, and write it as an ARPA file.
+
+    The counts come from the store or, with --text, straight from a text. The flags of count say how to read that.
 
     \b
     Example:
       ngramdb lm --min-count 1,1,2 -o model.arpa.gz
+      ngramdb lm --text train.txt --order 5 -o model.arpa.gz
     """
     if discount is not None and smoothing != "absolute":
         raise BadParameter("--discount goes with --smoothing absolute")
     common = Smoothing(smoothing, interpolate, discount=Smoothing.discount if discount is None else discount)
-    with opt.open_store(db) as store, data_output(output, [*store.files, *filter(None, [vocab])]) as stream:
-        minimums = for_each_order(opt.numbers(min_count), order or store.settings.order)
-        smoothings = [replace(common, min_count=minimum) for minimum in minimums]
-        model = store.lm(smoothings, order=order, vocab=vocab, encoding=encoding, predict_unk=not no_unk, force=force)
-        model.write(stream)
+
+    def smoothings(orders: int) -> list[Smoothing]:
+        return [replace(common, min_count=minimum) for minimum in for_each_order(opt.numbers(min_count), orders)]
+
+    if inputs:
+        from ngramdb.lm.model import LanguageModel
+
+        order = order or DEFAULTS.order
+        options: dict[str, Any] = {**text.settings(), **text.reading(), "order": order, "threads": threads}
+        with data_output(output, inputs=[*inputs, *text.files()]) as stream:
+            with progress_bar(quiet=False) as progress:
+                model = LanguageModel.from_text(
+                    inputs, smoothings(order), predict_unk=not no_unk, progress=progress, **options
+                )
+            model.write(stream)
+        return
+    if text != opt.TextFlags(vocab=text.vocab, encoding=text.encoding):
+        raise BadParameter("the flags for reading text go with --text; a store has its own settings")
+    with (
+        opt.open_store(db, threads=threads) as store,
+        data_output(output, inputs=[*store.files, *text.files()]) as stream,
+    ):
+        store.lm(
+            smoothings(order or store.settings.order),
+            order=order,
+            vocab=text.vocab,
+            encoding=text.encoding,
+            predict_unk=not no_unk,
+            force=force,
+            allow_commands=opt.TYPED_COMMANDS,
+        ).write(stream)
 
 
 @app.command()
 @opt.with_text_flags
 def ppl(
     text: opt.TextFlags,
-    model: Annotated[str, Argument(parser=opt.name, metavar="MODEL", help="An ARPA file.")],
+    model: Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")],
     inputs: opt.Inputs,
     db: SettingsFrom = None,
     each: Annotated[Literal["sentence", "word"] | None, Option(help="List scores; the report goes to stderr.")] = None,
     scores: Annotated[
-        str | None, Option(parser=opt.name, metavar="WSPECIFIER", help="Write each sentence's log10 probability there.")
+        str | None, Option(metavar="WSPECIFIER", help="Write each sentence's log10 probability there.")
     ] = None,
     output: opt.Output = "-",
     as_json: opt.Json = False,
+    threads: opt.Threads = None,
 ) -> None:
     """Score text with an ARPA model, and report its perplexity.
 
@@ -84,8 +122,10 @@ def ppl(
     says_how = db is not None or any(value is not None for value in text.settings().values())
     reader, used_files = reader_for(text if says_how else replace(text, verbatim=True), db)
     used_files += [model, *inputs]
-    with data_output(output, used_files) as stream:
-        blocks = LanguageModel.load(model, reader, encoding=text.encoding).score_files(inputs, **text.reading())
+    with data_output(output, inputs=used_files) as stream:
+        blocks = LanguageModel.load(
+            model, reader, encoding=text.encoding, allow_commands=opt.TYPED_COMMANDS, threads=threads
+        ).score_files(inputs, **text.reading())
         totals: list[Perplexity] = []
         with closing(_tallied(blocks, totals, scores, used_files)) as tallied:
             try:
@@ -113,7 +153,11 @@ def _tallied(
     """Passes the blocks on, noting their totals and writing their sentences' scores to the table."""
     from ngramdb.kaldi import FloatHolder, TableWriter
 
-    with TableWriter(wspecifier, FloatHolder, inputs=inputs) if wspecifier else nullcontext() as table:
+    with (
+        TableWriter(wspecifier, FloatHolder, allow_commands=opt.TYPED_COMMANDS, inputs=inputs)
+        if wspecifier
+        else nullcontext() as table
+    ):
         for block in blocks:
             totals.append(block.total())
             if table:

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 import typer
 from typer import Argument, Option
 
-from ngramdb.base.settings import DEFAULT_MEMORY, MAX_ORDER, Count, ReadingOptions, SettingsOptions
+from ngramdb.base.numbers import MAX_ORDER, Count
+from ngramdb.base.resources import DEFAULT_MEMORY
+from ngramdb.base.settings import Permission, Reading, SettingsOptions
 from ngramdb.commands.display import progress_bar
-from ngramdb.files.names import Trusted
 
 if TYPE_CHECKING:
     from ngramdb.store import NgramStore
@@ -24,20 +25,16 @@ if TYPE_CHECKING:
 _LEAST_MEMORY = 2**24
 
 
-def name(text: str) -> str:
-    return Trusted(text)
-
-
-def expanded(names: list[str]) -> list[str]:
+def expanded(names: list[str] | None) -> list[str] | None:
     """Windows leaves wildcards to the program. A pattern that matches nothing stays, as in other shells."""
-    if sys.platform != "win32":
+    if sys.platform != "win32" or not names:
         return names
     matches = ([] if os.path.lexists(given) else sorted(glob(os.path.expanduser(given))) for given in names)
-    return [Trusted(match) for given, own in zip(names, matches, strict=True) for match in own or [given]]
+    return [match for given, own in zip(names, matches, strict=True) for match in own or [given]]
 
 
 def files_argument(metavar: str, help: str) -> Any:
-    return Argument(parser=name, callback=expanded, metavar=metavar, help=help)
+    return Argument(callback=expanded, metavar=metavar, help=help)
 
 
 def size(text: str | int) -> int:
@@ -68,13 +65,15 @@ def numbers(text: str) -> list[Count]:
 
 
 def file_option(*flags: str, help: str) -> Any:
-    return Option(*flags, parser=name, metavar="FILE", help=help)
+    return Option(*flags, metavar="FILE", help=help)
 
 
 def order_option(*flags: str, help: str) -> Any:
     return Option(*flags, min=1, max=MAX_ORDER, metavar="N", help=help)
 
 
+TYPED_COMMANDS: Permission = "named"
+"""A command that is typed on the command line runs."""
 DEFAULT_DB = "ngrams.db"
 Db = Annotated[str, Option("--db", envvar="NGRAMDB_PATH", metavar="PATH", help="The store.")]
 Inputs = Annotated[list[str], files_argument("INPUT", "Files, folders, -, 'command |' or ark:FILE.")]
@@ -82,6 +81,9 @@ Output = Annotated[str, file_option("-o", "--output", help="Write here: a file, 
 Json = Annotated[bool, Option("--json", help="Write JSON.")]
 Memory = Annotated[
     int, Option("--memory", parser=size, metavar="SIZE", show_default=False, help="Memory for buffers.  [default: 1G]")
+]
+Threads = Annotated[
+    int | None, Option("--threads", min=1, metavar="N", help="The most threads to use.  [default: one a core]")
 ]
 Again = Annotated[bool, Option("--again", help="Add even what is already in the store.")]
 Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of the text files that are read.")]
@@ -128,15 +130,9 @@ class TextFlags:
             eos=False if self.no_eos else None,
         )
 
-    def reading(self) -> ReadingOptions:
-        return ReadingOptions(
-            encoding=self.encoding,
-            weights=self.weights,
-            field=self.field,
-            symbols=self.symbols,
-            as_is=self.as_is,
-            allow_commands=self.allow_commands,
-        )
+    def reading(self) -> dict[str, Any]:
+        given = {option.name: getattr(self, option.name) for option in fields(Reading)}
+        return given | {"allow_commands": self.allow_commands or TYPED_COMMANDS}
 
     def files(self) -> list[str]:
         return [name for name in (self.vocab, self.aliases, self.tokens, self.symbols) if name is not None]
@@ -162,6 +158,7 @@ def open_store(
     *,
     create: bool = False,
     memory: int = DEFAULT_MEMORY,
+    threads: int | None = None,
     quiet: bool = False,
     **settings: Unpack[SettingsOptions],
 ) -> "Iterator[NgramStore]":
@@ -169,6 +166,6 @@ def open_store(
 
     with (
         progress_bar(quiet) as progress,
-        NgramStore(db, create=create, memory=memory, progress=progress, **settings) as store,
+        NgramStore(db, create=create, memory=memory, threads=threads, progress=progress, **settings) as store,
     ):
         yield store

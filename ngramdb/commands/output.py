@@ -2,32 +2,21 @@
 
 import json
 import math
-import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import BinaryIO
 
-from ngramdb.base.errors import explaining_os_errors
-from ngramdb.base.settings import Name, count_text
+from ngramdb.base.numbers import count_text
 from ngramdb.commands.display import one_line, table_lines
-from ngramdb.files.terminal import made_safe, write_text
+from ngramdb.commands.options import TYPED_COMMANDS
+from ngramdb.files.opening import open_output
+from ngramdb.files.terminal import write_text
 
 _LINES_A_WRITE = 1000
 
 
-@contextmanager
-def data_output(name: str, inputs: Iterable[Name] = ()) -> Iterator[BinaryIO]:
-    """Where a command's data goes, which may not be one of its inputs."""
-    if name == "-":  # Short of the opener, which would load libraries that a look-up has no use for.
-        with explaining_os_errors("write to stdout"):
-            yield made_safe(sys.stdout.buffer)
-            sys.stdout.buffer.flush()
-    else:
-        from ngramdb.files.opening import open_output
-
-        with open_output(name, inputs=inputs) as stream:
-            yield stream
+data_output = partial(open_output, allow_commands=TYPED_COMMANDS)
 
 
 def write_lines(stream: BinaryIO, lines: Iterable[str]) -> None:

@@ -1,22 +1,23 @@
-"""ngram-count: SRILM's flags, translated into library calls on a temporary store."""
+"""ngram-count: SRILM's flags, translated into one job that keeps nothing."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from typer import BadParameter, Context, Typer
 
 from ngramdb.base.errors import Advice, NgramDBError
-from ngramdb.base.settings import MAX_ORDER, PAUSE, Count, Name, Settings, SettingsOptions
+from ngramdb.base.numbers import Count, check_order
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import DEFAULTS, PAUSE, Name, Reading, SettingsOptions
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines
-from ngramdb.files.names import Trusted
-from ngramdb.lm.options import Method, Smoothing
+from ngramdb.lm.options import Method, Recipe, Smoothing
 
 if TYPE_CHECKING:
-    from ngramdb.store import NgramStore
+    from ngramdb.operations.one_off import Counted, OneOff
 
 app = Typer()
 
@@ -35,6 +36,7 @@ _METHODS: dict[str, Method] = {
     "-wbdiscount": "witten-bell",
     "-cdiscount": "absolute",
 }
+_WEIGHTS: dict[str, Literal["first", "last"]] = {"-text-has-weights": "first", "-text-has-weights-last": "last"}
 _INPUTS = ("-text", "-read", "-intersect", "-vocab", "-vocab-aliases")
 _ADVICE = {
     Advice.ENCODING: "convert it to UTF-8, as iconv does",
@@ -60,7 +62,7 @@ class _Flags(dict[str, str]):
             elif (value := next(rest, None)) is None:
                 raise BadParameter(f"{flag} needs a value")
             else:
-                self[flag] = Trusted(value)
+                self[flag] = value
 
     def number(self, flag: str, default: Count) -> Count:
         return opt.number(self.get(flag, default))
@@ -110,8 +112,6 @@ def ngram_count(context: Context) -> None:
     Example:
       ngramdb ngram-count -order 3 -text train.txt -kndiscount -interpolate -lm model.arpa.gz
     """
-    from tempfile import TemporaryDirectory
-
     flags = _Flags(context.args)
     if "-text-has-weights" in flags and "-text-has-weights-last" in flags:
         raise BadParameter("-text-has-weights and -text-has-weights-last cannot be used at once")
@@ -119,16 +119,14 @@ def ngram_count(context: Context) -> None:
         raise BadParameter("-intersect filters the counts of -read, which is missing")
     if len(set(flags.outputs().values())) < len(flags.outputs()):
         raise BadParameter("two outputs have the same name")
-    settings = _settings(flags)
-    smoothings = [flags.smoothing(order) for order in range(1, min(flags.whole("-order", 3), MAX_ORDER) + 1)]
-    with (
-        _advising_in_srilms_flags(),
-        TemporaryDirectory(prefix="ngramdb-") as folder,
-        opt.open_store(os.path.join(folder, "counts.db"), create=True, quiet=True, **settings) as store,
-    ):
-        with store.transaction():
-            _add_counts(store, flags)
-        _write_outputs(store, flags, smoothings)
+    with _advising_in_srilms_flags():
+        job = _job(flags)
+        # These flags ask for filtered or summed counts by name, so they bring a warning and not a refusal.
+        force = job.recompute or (job.count_file is not None and ("-limit-vocab" in flags or "-intersect" in flags))
+        smoothings = [flags.smoothing(order) for order in range(1, job.settings.order + 1)]
+        recipe = Recipe(smoothings, "-unk" in flags, like_srilm=True, force=force)
+        with job.counted(len(flags.outputs())) as counted:
+            _write_outputs(counted, flags, recipe)
 
 
 @contextmanager
@@ -141,11 +139,13 @@ def _advising_in_srilms_flags() -> Iterator[None]:
         raise
 
 
-def _settings(flags: _Flags) -> SettingsOptions:
-    from ngramdb.text.tokenizer import Tokenizer
-    from ngramdb.text.wordlists import read_vocab
+def _job(flags: _Flags) -> "OneOff":
+    from ngramdb.operations.one_off import OneOff
+    from ngramdb.text.choices import Choices
 
-    settings = SettingsOptions(
+    weights = (where for flag, where in _WEIGHTS.items() if flag in flags)
+    reading = Reading(weights=next(weights, None), as_is=True, allow_commands=opt.TYPED_COMMANDS)
+    chosen = SettingsOptions(
         order=flags.whole("-order", 3),
         verbatim=True,
         lower="-tolower" in flags,
@@ -153,46 +153,34 @@ def _settings(flags: _Flags) -> SettingsOptions:
         eos="-no-eos" not in flags,
         fractional="-float-counts" in flags,
         unk=flags.get("-map-unk"),
+        vocab=flags.get("-vocab"),
         aliases=flags.get("-vocab-aliases"),
     )
-    if "-vocab" in flags:
-        settings["vocab"] = [PAUSE, *read_vocab(flags["-vocab"], Tokenizer(Settings(verbatim=True)), "utf-8")]
-    return settings
+    settings = Choices(chosen).over(DEFAULTS, reading)
+    if settings.vocab is not None:
+        settings = replace(settings, vocab=tuple(sorted({PAUSE, *settings.vocab})))
+    return OneOff(
+        settings,
+        reading,
+        Resources(),
+        text=flags.get("-text"),
+        count_file=flags.get("-read"),
+        intersect=flags.get("-intersect"),
+        limit_vocab="-limit-vocab" in flags and "-vocab" in flags,
+        recompute="-recompute" in flags,
+    )
 
 
-def _add_counts(store: "NgramStore", flags: _Flags) -> None:
-    limit_vocab = "-limit-vocab" in flags and "-vocab" in flags
-    if "-read" in flags:
-        if "-intersect" in flags:
-            store.import_files(flags["-intersect"], cut=True, limit_vocab=limit_vocab)
-            store.set_all(0)
-        store.import_files(
-            flags["-read"], cut=True, limit_vocab=limit_vocab, intersect="-intersect" in flags, again=True
-        )
-    if "-text" in flags:
-        weights: Literal["first", "last"] | None = None
-        if "-text-has-weights" in flags or "-text-has-weights-last" in flags:
-            weights = "first" if "-text-has-weights" in flags else "last"
-        store.count_files(flags["-text"], weights=weights, as_is=True)
-    if "-recompute" in flags:
-        store.sum(force=True)
-
-
-def _write_outputs(store: "NgramStore", flags: _Flags, smoothings: list[Smoothing]) -> None:
+def _write_outputs(counted: "Counted", flags: _Flags, recipe: Recipe) -> None:
     inputs: list[Name] = [flags[flag] for flag in _INPUTS if flag in flags]
     # Files first: a reader that closes its pipe early ends the command.
     for flag, name in sorted(flags.outputs().items(), key=lambda output: output[1] == "-"):
-        with data_output(name, inputs) as stream:
+        with data_output(name, inputs=inputs) as stream:
             if flag == "-lm":
-                # These flags ask for filtered or summed counts by name, so they bring a warning and not a refusal.
-                force = "-recompute" in flags or (
-                    "-read" in flags and ("-limit-vocab" in flags or "-intersect" in flags)
-                )
-                store.lm(smoothings, predict_unk="-unk" in flags, like_srilm=True, force=force).write(stream)
+                counted.write_model(stream, recipe)
             elif flag == "-write-vocab":
-                settings = store.settings
-                stored = (word for word, _, _ in store.vocab())
-                write_lines(stream, sorted({PAUSE, *settings.special_words, *(settings.vocab or ()), *stored}))
+                write_lines(stream, counted.vocabulary())
             else:
                 order = int(flag[6:]) if flag[6:].isdigit() else flags.whole("-write-order", 0)
-                store.export(stream, binary=flag == "-write-binary", only_order=order or None)
+                write = counted.write_binary if flag == "-write-binary" else counted.write_text
+                write(stream, check_order(order, recipe.order) if order else None)

@@ -8,8 +8,10 @@ from typing import Annotated
 from typer import Option, Typer
 
 from ngramdb.base.errors import StoreError
+from ngramdb.base.numbers import Count
+from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.results import Event, Info, Totals
-from ngramdb.base.settings import SETTING_NAMES, Count
+from ngramdb.base.settings import SETTING_NAMES
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import bar, say, table_lines
 from ngramdb.commands.output import data_output, json_text, write_lines, write_rows
@@ -31,7 +33,7 @@ def info(
     Example:
       ngramdb info --zipf
     """
-    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
         summary, points = store.info(history), store.zipf() if zipf else []
         if as_json:
             write_lines(stream, [json_text(_as_record(summary, points))])
@@ -82,6 +84,8 @@ def check(
     repair: Annotated[bool, Option("--repair", help="First delete the nodes that spell no n-gram.")] = False,
     output: opt.Output = "-",
     as_json: opt.Json = False,
+    memory: opt.Memory = DEFAULT_MEMORY,
+    threads: opt.Threads = None,
 ) -> None:
     """Check the file and the trie; exit 1 if there are problems.
 
@@ -89,7 +93,7 @@ def check(
     Example:
       ngramdb check --db corpus.db
     """
-    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+    with opt.open_store(db, memory=memory, threads=threads) as store, data_output(output, inputs=store.files) as stream:
         problems = store.check(repair=repair)
         if problems or as_json:
             write_rows(stream, ["problem"], [(problem,) for problem in problems], as_json)

@@ -37,7 +37,7 @@ def split(
     if is_specifier(output):
         reader.write_table(inputs, output, to_ids=to_ids, protect=used_files, **text.reading())
         return
-    with data_output(output, used_files) as stream:
+    with data_output(output, inputs=used_files) as stream:
         if as_json:
             write_rows(stream, ["key", "words"], reader.sentences(inputs, to_ids=to_ids, **text.reading()), as_json)
         else:

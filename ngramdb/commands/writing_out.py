@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ngramdb.base.settings import DEFAULT_MEMORY
+from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines, write_rows
 
@@ -20,6 +20,7 @@ def export(
     only_order: Annotated[int | None, opt.order_option(help="Write only the n-grams of this order.")] = None,
     min_count: opt.MinCount = 0,
     memory: opt.Memory = DEFAULT_MEMORY,
+    threads: opt.Threads = None,
 ) -> None:
     """Write the counts as a sorted SRILM count file.
 
@@ -28,7 +29,10 @@ def export(
       ngramdb export --min-count 2 -o counts.txt.gz
     """
     shows_data = output == "-" and sys.stdout.isatty()
-    with opt.open_store(db, memory=memory, quiet=shows_data) as store, data_output(output, store.files) as stream:
+    with (
+        opt.open_store(db, memory=memory, threads=threads, quiet=shows_data) as store,
+        data_output(output, inputs=store.files) as stream,
+    ):
         store.export(stream, binary=binary, only_order=only_order, min_count=min_count)
 
 
@@ -40,7 +44,7 @@ def vocab(db: opt.Db = opt.DEFAULT_DB, output: opt.Output = "-", as_json: opt.Js
     Example:
       ngramdb vocab -o words.txt
     """
-    with opt.open_store(db) as store, data_output(output, store.files) as stream, store.vocab() as words:
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream, store.vocab() as words:
         write_rows(stream, words.columns, words, as_json)
 
 
@@ -57,5 +61,5 @@ def dump(
     Example:
       ngramdb dump "in the"
     """
-    with opt.open_store(db) as store, data_output(output, store.files) as stream:
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
         write_lines(stream, store.dump(prefix, order))

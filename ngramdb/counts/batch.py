@@ -1,21 +1,20 @@
-"""The one value that moves between files and the store: a piece of the trie, as columns."""
+"""A batch: a piece of the trie, as columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Groups, Strings, bounds_of, sums_by
+from ngramdb.base.arrays import Array, Groups, bounds_of, inverse, slices_within, sums_by
 from ngramdb.base.errors import CountOverflowError
-from ngramdb.base.settings import COUNT_LIMIT
+from ngramdb.base.numbers import COUNT_LIMIT
 
-END = -1
-"""Stands after the last word of a row."""
+Path: TypeAlias = tuple[int, ...]
+"""The words of an n-gram. Python orders such tuples depth first."""
 
 
 class Level(NamedTuple):
-    """The nodes of one depth. `parent` indexes the level above, and is 0 in a batch's first level."""
+    """The nodes of one order. `parent` indexes the level above, and is 0 for unigrams."""
 
     parent: Array
     word: Array
@@ -29,77 +28,108 @@ class Level(NamedTuple):
         return Level(self.parent[rows], self.word[rows], self.counts[rows])
 
 
-@dataclass(frozen=True)
 class Batch:
-    """Levels of nodes under the words of `prefix`. It is *merged* if each level ascends by parent and word."""
+    """Some n-grams with all their prefixes. It is *merged* if each level ascends by parent and word."""
 
-    levels: Sequence[Level]
-    prefix: tuple[int, ...] = ()
+    def __init__(self, levels: Sequence[Level]) -> None:
+        self.levels = [level for level in levels if level.size]
 
     def __len__(self) -> int:
         return sum(level.size for level in self.levels)
 
     @classmethod
-    def of_rows(cls, rows: Array, counts: Array, *, with_prefixes: bool) -> "Batch":
-        """A chain of nodes for each row of words. Its count goes to the last node, or to every node."""
+    def joining(cls, batches: Sequence["Batch"]) -> "Batch":
+        """The nodes of all, one after another."""
         levels = []
-        for step in chains(rows):
-            own = counts[step.row]
-            levels.append(Level(step.parent, step.word, own if with_prefixes else own * step.is_last))
+        for depth in range(max(len(batch.levels) for batch in batches)):
+            pieces, offset = [], 0
+            for batch in batches:
+                pieces += [own._replace(parent=own.parent + offset) for own in batch.levels[depth : depth + 1]]
+                offset += sum(above.size for above in batch.levels[max(depth - 1, 0) : depth])
+            levels.append(Level(*map(np.concatenate, zip(*pieces, strict=True))))
         return cls(levels)
 
-    def numbered(self) -> Iterator[tuple[int, Level]]:
-        """Each level, with the length of its n-grams."""
-        return enumerate(self.levels, len(self.prefix) + 1)
-
     def renamed(self, new_ids: Array) -> "Batch":
-        levels = [level._replace(word=new_ids.take(level.word)) for level in self.levels]
-        return Batch(levels, tuple(int(new_ids[word]) for word in self.prefix))
+        return Batch([level._replace(word=new_ids.take(level.word)) for level in self.levels])
 
-    def rooted(self) -> "Batch":
-        """The same n-grams under the root, with the prefix as nodes of count 0."""
-        chain = [
-            Level(np.zeros(1, np.int64), np.array([word]), np.zeros(1, self.levels[0].counts.dtype))
-            for word in self.prefix
-        ]
-        return Batch([*chain, *self.levels])
+    def with_counts(self, counts: Sequence[Array]) -> "Batch":
+        return Batch([level._replace(counts=own) for level, own in zip(self.levels, counts, strict=True)])
 
-    def joined(self, other: "Batch") -> "Batch":
-        """The nodes of both, which have the same prefix. The other is no deeper."""
-        levels, offset = list(self.levels), 0
-        for depth, theirs in enumerate(other.levels):
-            moved = theirs._replace(parent=theirs.parent + offset)
-            levels[depth], offset = Level(*map(np.append, levels[depth], moved)), levels[depth].size
-        return Batch(levels, self.prefix)
+    def under(self, prefix: Path) -> "Batch":
+        """With the prefix before each n-gram. Its nodes have a count of 0."""
+        zero = np.zeros(1, self.levels[0].counts.dtype)
+        return Batch([*(Level(np.zeros(1, np.int64), np.array([word]), zero) for word in prefix), *self.levels])
 
     def merged(self) -> "Batch":
         """The same counts with siblings in the order of their ids, and repeats added up."""
-        levels = []
-        place = np.zeros(1, np.int64)
+        levels, place = [], None
         for level in self.levels:
-            parent = place.take(level.parent)
-            keys = parent * (int(level.word.max(initial=0)) + 1) + level.word
+            parent = level.parent if place is None else place.take(level.parent)
+            keys = np.multiply(parent, int(level.word.max()) + 1, dtype=np.int64)
+            keys += level.word
             if (keys[1:] > keys[:-1]).all():
                 levels.append(level._replace(parent=parent))
-                place = np.arange(level.size)
+                place = None
                 continue
             groups = Groups.by(keys)
             first, place = groups.first_rows, groups.of_row
-            levels.append(Level(parent.take(first), level.word.take(first), _add_up(level.counts, place, len(first))))
-        return Batch(levels, self.prefix)
+            levels.append(
+                Level(parent.take(first), level.word.take(first), add_counts(level.counts, place, len(first)))
+            )
+        return Batch(levels)
 
     def keeping(self, wanted: Sequence[Array], others: int = 0) -> "Batch":
         """The wanted nodes and, with the count `others`, the nodes that lead to them."""
-        needed = with_ancestors([level.parent for level in self.levels], wanted)
+        needed = [mask.copy() for mask in wanted]
+        for depth in range(len(needed) - 1, 0, -1):
+            needed[depth - 1][self.levels[depth].parent[needed[depth]]] = True
         levels = []
         place = np.zeros(1, np.int64)
         for level, own, kept in zip(self.levels, wanted, needed, strict=True):
             levels.append(Level(place[level.parent[kept]], level.word[kept], np.where(own, level.counts, others)[kept]))
             place = np.cumsum(kept) - 1
-        return Batch(levels, self.prefix)
+        return Batch(levels)
+
+    # The rest is for merged batches.
+
+    @property
+    def first_path(self) -> Path:
+        """Down from the first unigram, through each node's first child."""
+        depth = next((depth for depth, level in enumerate(self.levels) if level.parent[0]), len(self.levels))
+        return tuple(int(level.word[0]) for level in self.levels[:depth])
+
+    @property
+    def last_path(self) -> Path:
+        """The last n-gram in depth-first order."""
+        path, above = [], 1
+        for level in self.levels:
+            if level.parent[-1] != above - 1:
+                break
+            path.append(int(level.word[-1]))
+            above = level.size
+        return tuple(path)
+
+    def split_after(self, path: Path) -> tuple["Batch", "Batch"]:
+        """The n-grams up to this one in depth-first order, and the rest."""
+        cuts, above, is_on_path = [], 1, True
+        for depth, level in enumerate(self.levels):
+            cut = int(np.searchsorted(level.parent, level.parent.dtype.type(above - is_on_path)))
+            if is_on_path := is_on_path and depth < len(path):
+                siblings = level.word[cut : np.searchsorted(level.parent, level.parent.dtype.type(above))]
+                elder = int(np.searchsorted(siblings, siblings.dtype.type(path[depth]), "right"))
+                cut, is_on_path = cut + elder, elder > 0 and bool(siblings[elder - 1] == path[depth])
+            cuts.append(above := cut)
+        return self._between([0] * len(cuts), cuts), self._between(cuts, [level.size for level in self.levels])
+
+    def pieces(self, sizes: Sequence[Array], limit: int, repeated: int = 0) -> Iterator["Batch"]:
+        """In depth-first order, each with nodes whose sizes add up to at most the limit."""
+        ranks = self.depth_first_offsets([np.ones(level.size, np.int64) for level in self.levels])
+        for part in slices_within(np.concatenate(sizes).take(inverse(np.concatenate(ranks))), limit):
+            starts, ends = zip(*(np.searchsorted(own, [part.start, part.stop]) for own in ranks), strict=True)
+            yield self._between(starts, ends, repeated)
 
     def depth_first_offsets(self, sizes: Sequence[Array]) -> list[Array]:
-        """Where each node of a merged batch starts, if nodes of these sizes are laid out depth first."""
+        """Where each node starts, if nodes of these sizes are laid out depth first."""
         totals = list(sizes)
         for depth in range(len(totals) - 1, 0, -1):
             below = sums_by(self.levels[depth].parent, totals[depth], len(totals[depth - 1]))
@@ -109,43 +139,35 @@ class Batch:
         # the subtries of its elder cousins, which `shift` takes off again.
         shift = np.zeros(1, np.int64)
         for level, own, total in zip(self.levels, sizes, totals, strict=True):
-            offsets.append(bounds_of(total)[:-1] + shift[level.parent])
-            shift = offsets[-1] + own - bounds_of(total - own)[:-1]
+            before = bounds_of(total)[:-1]
+            offsets.append(before + shift.take(level.parent))
+            if level is not self.levels[-1]:
+                shift = offsets[-1] + own - bounds_of(total - own)[:-1]
         return offsets
 
     def depth_first_ranks(self) -> Array:
         """Each node's place in depth-first order, level after level."""
         return np.concatenate(self.depth_first_offsets([np.ones(level.size, np.int64) for level in self.levels]))
 
-
-class Counts(NamedTuple):
-    """A stream of batches, and the words that their ids stand for. Batches that overlap add up."""
-
-    words: Strings
-    batches: Iterable[Batch]
-
-
-class Step(NamedTuple):
-    """One column of the rows that reach it."""
-
-    row: Array
-    parent: Array
-    word: Array
-    is_last: Array
+    def _between(self, starts: Sequence[int], ends: Sequence[int], repeated: int = 0) -> "Batch":
+        """Those rows of each level. A prefix that lies before them comes along, with the count `repeated`."""
+        firsts = list(starts)
+        for depth in range(len(firsts) - 1, 0, -1):
+            if firsts[depth] < ends[depth]:
+                firsts[depth - 1] = min(firsts[depth - 1], int(self.levels[depth].parent[firsts[depth]]))
+        levels = []
+        for level, first, start, end, above in zip(self.levels, firsts, starts, ends, [0, *firsts], strict=False):
+            parent, word, counts = level.select(slice(first, end))
+            if first < start:
+                counts = np.append(counts.dtype.type(repeated), counts[1:])
+            levels.append(Level(parent - above if above else parent, word, counts))
+        return Batch(levels)
 
 
-def chains(rows: Array) -> Iterator[Step]:
-    """Follows rows of word ids from left to right. A row stops at its first `END`."""
-    row = np.flatnonzero(rows[:, 0] != END)
-    parent, word = np.zeros(len(row), np.int64), rows[:, 0][row]
-    for column in range(1, rows.shape[1] + 1):
-        if not len(row):
-            return
-        following = rows[:, column][row] if column < rows.shape[1] else np.full(len(row), END)
-        is_last = following == END
-        yield Step(row, parent, word, is_last)
-        parent = np.flatnonzero(~is_last)
-        row, word = row[parent], following[parent]
+def shared_length(first: Path, second: Path) -> int:
+    """Of the longest prefix of both."""
+    differing = (at for at, (ours, theirs) in enumerate(zip(first, second, strict=False)) if ours != theirs)
+    return next(differing, min(len(first), len(second)))
 
 
 def word_columns(levels: Sequence[Sequence[Array]], rows: Array) -> list[Array]:
@@ -157,18 +179,19 @@ def word_columns(levels: Sequence[Sequence[Array]], rows: Array) -> list[Array]:
     return columns
 
 
-def with_ancestors(parents: Sequence[Array], chosen: Sequence[Array]) -> list[Array]:
-    """For each level, which nodes are chosen or stand above a chosen one."""
-    needed = [mask.copy() for mask in chosen]
-    for depth in range(len(needed) - 1, 0, -1):
-        needed[depth - 1][parents[depth][needed[depth]]] = True
-    return needed
-
-
-def _add_up(counts: Array, group: Array, groups: int) -> Array:
+def add_counts(counts: Array, group: Array, groups: int) -> Array:
+    """Each group's sum, which must stay within the limit."""
     sums = sums_by(group, counts, groups)
-    could_overflow = counts.max(initial=0).item() * len(counts) >= COUNT_LIMIT
-    # An integer sum may have wrapped around; one in floats shows that.
-    if could_overflow and (sums.max() >= COUNT_LIMIT or np.bincount(group, counts).max() > 1.5 * COUNT_LIMIT):
-        raise CountOverflowError
+    if could_overflow(counts):
+        require_within_limit(sums, np.bincount(group, counts))
     return sums
+
+
+def could_overflow(counts: Array) -> bool:
+    return bool(counts.max(initial=0).item() * len(counts) >= COUNT_LIMIT)
+
+
+def require_within_limit(sums: Array, as_floats: Array) -> None:
+    """An integer sum may have wrapped around; the same sum in floats shows that."""
+    if sums.max() >= COUNT_LIMIT or as_floats.max() > 1.5 * COUNT_LIMIT:
+        raise CountOverflowError

@@ -18,11 +18,13 @@ import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Array, Growing, GrowingStrings, Strings, as_numpy, search
 from ngramdb.base.errors import Advice, InputError
-from ngramdb.base.settings import COUNT_LIMIT, MAX_ORDER, MAX_WORD_BYTES, Budget, Progress
+from ngramdb.base.numbers import COUNT_LIMIT, MAX_ORDER
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import MAX_WORD_BYTES
 from ngramdb.counts.batch import Batch, Level
 from ngramdb.counts.varints import MAGIC, WIDEST, Numbers
 from ngramdb.files.blocks import read_blocks
-from ngramdb.files.spool import Spool
+from ngramdb.files.spool import Copy
 from ngramdb.text.fields import Fields
 
 _START = re.compile(MAGIC + rb"\nmaxorder ([0-9]{1,9})\n")
@@ -39,23 +41,34 @@ class _Open(NamedTuple):
     end: int
 
 
+def is_binary(head: bytes) -> bool:
+    return head.startswith((MAGIC + b"\n", MAGIC + b"\r")) or head == MAGIC
+
+
 class BinaryReader:
-    def __init__(self, spool: Spool, name: str, encoding: str, fractional: bool) -> None:
-        self._spool = spool
-        self._name = name
+    def __init__(self, data: Copy, name: str, encoding: str, fractional: bool) -> None:
+        self._data = data
+        self._encoding = encoding
+        self.name = name
         self._is_for_fractions = fractional
-        start = _START.match(spool.read(0, 64))
+        start = _START.match(data.read(0, 64))
         if not start:
             raise InputError(f"{name}, byte {len(MAGIC)}: 'maxorder N' should follow the first line")
         self.order = int(start[1])
         if not 1 <= self.order <= MAX_ORDER:
             raise InputError(f"{name}, line 2: the order must be from 1 to {MAX_ORDER}, not {self.order}")
         self._trie_offset = self._find_end_of_words(start.end() - 1)
-        self._ids, self.words = self._read_words(start.end(), encoding)
+        self._words_offset = start.end()
+        self._ids = np.zeros(0, np.uint32)
 
-    def batches(self, budget: Budget, progress: Progress) -> Iterator[Batch]:
+    def read(self, resources: Resources) -> tuple[Strings, Iterator[Batch]]:
+        """The file's words, in its own order, and its nodes."""
+        self._ids, words = self._read_words(self._words_offset, self._encoding)
+        return words, self._batches(resources)
+
+    def _batches(self, resources: Resources) -> Iterator[Batch]:
         """Positions count units from the start of the trie."""
-        size = self._spool.size - self._trie_offset
+        size = self._data.size - self._trie_offset
         root = self._numbers(0, 1)
         declared = int(root.integers(slice(1))[0])
         if declared != size or size % 2 or size < 2 * root.units[0]:
@@ -64,13 +77,13 @@ class BinaryReader:
         position, path = int(root.units[0]), [_Open(0, size // 2)]
         fractional = self._holds_fractions(position, path)
         if fractional and not self._is_for_fractions:
-            raise InputError(f"{self._name} holds fractional counts, not integers; {Advice.FRACTIONAL}")
+            raise InputError(f"{self.name} holds fractional counts, not integers; {Advice.FRACTIONAL}")
         while position < size // 2:
-            window = _Window(self, position, min(2 * budget.batch_nodes, size // 2 - position), fractional)
+            window = _Window(self, position, min(2 * resources.batch_nodes, size // 2 - position), fractional)
             batch, position, path = window.parse(path)
-            progress("writing", position, size // 2)
+            resources.progress("copying", position, size // 2)
             dtype = np.float64 if self._is_for_fractions else np.int64
-            yield Batch([level._replace(counts=level.counts.astype(dtype, copy=False)) for level in batch.levels])
+            yield batch.with_counts([level.counts.astype(dtype, copy=False) for level in batch.levels])
 
     def _holds_fractions(self, position: int, path: list[_Open]) -> bool:
         """The file does not say. But read the wrong way, its start hardly ever makes a trie of distinct siblings."""
@@ -88,23 +101,23 @@ class BinaryReader:
 
     def _numbers(self, position: int, units: int) -> Numbers:
         size = 2 * (units + _LONGEST_NODE)
-        return Numbers(self._spool.read(self._trie_offset + 2 * position, size).ljust(size, b"\0"))
+        return Numbers(self._data.read(self._trie_offset + 2 * position, size).ljust(size, b"\0"))
 
     def _error(self, position: int, problem: str) -> InputError:
-        return InputError(f"{self._name}, byte {self._trie_offset + 2 * position}: {problem}")
+        return InputError(f"{self.name}, byte {self._trie_offset + 2 * position}: {problem}")
 
     def _find_end_of_words(self, offset: int) -> int:
         overlap = b""
-        for piece in self._spool.pieces(offset, self._spool.size):
+        for piece in self._data.pieces(offset, self._data.size):
             if (found := (overlap + piece).find(_END_OF_WORDS)) >= 0:
                 return offset - len(overlap) + found + len(_END_OF_WORDS)
             offset, overlap = offset + len(piece), piece[-2:]
-        raise InputError(f"{self._name}, byte {self._spool.size}: the file is cut short within its list of words")
+        raise InputError(f"{self.name}, byte {self._data.size}: the file is cut short within its list of words")
 
     def _read_words(self, offset: int, encoding: str) -> tuple[Array, Strings]:
         ids, words, last_id = Growing(), GrowingStrings(), -1
-        pieces = self._spool.pieces(0, self._trie_offset - len(b".\n"))
-        for block in read_blocks(pieces, self._name, encoding, skip=offset):
+        pieces = self._data.pieces(0, self._trie_offset - len(b".\n"))
+        for block in read_blocks(pieces, self.name, encoding, skip=offset):
             fields = Fields.of(block)
             fields.require(fields.lengths == 2, "a line of the word list is 'ID WORD'")
             numbers, fields = fields.pop(first=True)

@@ -1,136 +1,161 @@
-"""Adds windows up into batches, in bounded memory.
+"""Adds windows up into sorted batches, in bounded memory.
 
-Windows are dealt into buckets by their first two words, and the buckets wait in a temporary file. Each is then a
-finished range of the trie, so a node is written once however large the input is. Batches that overlap still add
-up, so a bucket that comes out too large is simply cut.
+Windows are first dealt into buckets by their first words, and the buckets wait in a spool. Each bucket is then a
+finished range of the trie, which any thread can add up by itself.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, bounds_of
-from ngramdb.base.settings import Budget, Progress
-from ngramdb.base.threads import ordered_map
-from ngramdb.counts.batch import Batch
+from ngramdb.base.arrays import Array, bounds_of, exact_sum, slices_within
+from ngramdb.base.errors import CountOverflowError
+from ngramdb.base.numbers import COUNT_LIMIT
+from ngramdb.base.resources import Resources
+from ngramdb.counts.batch import Batch, Level
+from ngramdb.counts.merging import merge_runs
+from ngramdb.counts.rows import add_up, most_rows
 from ngramdb.counts.windows import Windows
-from ngramdb.files.spool import Spool
+from ngramdb.files.spool import Spool, Ticket
 
-_MOST_BUCKETS = _IS_WIDE = 2**15  # Buckets fit 16 bits, which NumPy sorts fastest, with one bit for a mark.
+Block = TypeVar("Block")
+
+_MOST_BUCKETS = 2**15
+"""Bucket numbers fit 16 bits, which NumPy sorts by radix, with one bit left to mark a frequent word."""
+_ROOM_FOR_ERROR = 4
 
 
 class _Run(NamedTuple):
-    """Windows in the spool, bucket by bucket."""
+    """One block's windows in the spool, bucket by bucket."""
 
-    rows_at: int
-    weights_at: int | None
+    rows: Ticket
+    weights: Ticket | None
     bounds: Array
 
 
-@dataclass(frozen=True)
-class Aggregation:
-    order: int
-    dtype: type[int] | type[float]
-    with_prefixes: bool
-    """Whether a window counts for each of its prefixes, as in text, or only for itself, as in a count file."""
-    budget: Budget
-    progress: Progress
+class _Part(NamedTuple):
+    """Some rows of a run."""
 
-    def batches(self, windows: Iterable[Windows], frequency: Array, total: int) -> Iterator[Batch]:
-        """`frequency` of each word and the `total` of windows size the buckets; they need not be exact."""
-        buckets = _Buckets(frequency, min(total // self.budget.batch_rows(self.order) + 1, _MOST_BUCKETS))
-        with Spool() as spool:
-            runs = []
-            deal = partial(self._deal, buckets)
-            for rows, weights, bounds in ordered_map(deal, _regrouped(windows, self.budget.run_rows(self.order))):
-                runs.append(_Run(spool.append(rows), None if weights is None else spool.append(weights), bounds))
-                yield Batch([])  # A point at which this long stage can be stopped.
-            for bucket in range(buckets.count):
-                yield from self._gather(runs, bucket, spool)
-                self.progress("writing", bucket + 1, buckets.count)
+    run: _Run
+    start: int
+    end: int
 
-    def _deal(self, buckets: "_Buckets", windows: Windows) -> tuple[Array, Array | None, Array]:
-        """The rows and their weights, bucket by bucket, and the buckets' bounds."""
-        bucket = buckets.of(windows)
-        order = np.argsort(bucket, kind="stable")
-        rows = windows._replace(starts=windows.starts.take(order)).rows(self.order)
-        bounds = bounds_of(np.bincount(bucket, minlength=buckets.count)).astype(np.int32)
-        return rows, None if windows.weights is None else windows.weights.take(order), bounds
-
-    def _gather(self, runs: list[_Run], bucket: int, spool: Spool) -> Iterator[Batch]:
-        limit, row_bytes = self.budget.batch_rows(self.order) * 3 // 2, 4 * self.order
-        rows: list[bytes] = []
-        weights: list[bytes] = []
-        held = 0
-        for run in runs:
-            start, end = run.bounds[bucket : bucket + 2].tolist()
-            while size := min(end - start, limit - held):
-                rows.append(spool.read(run.rows_at + start * row_bytes, size * row_bytes))
-                if run.weights_at is not None:
-                    weights.append(spool.read(run.weights_at + start * 8, size * 8))
-                start, held = start + size, held + size
-                if held == limit:
-                    yield self._add_up(rows, weights)
-                    rows, weights, held = [], [], 0
-        if held:
-            yield self._add_up(rows, weights)
-
-    def _add_up(self, rows: list[bytes], weights: list[bytes]) -> Batch:
-        matrix = np.frombuffer(b"".join(rows), np.int32).reshape(-1, self.order)
-        counts = np.frombuffer(b"".join(weights), self.dtype) if weights else np.ones(len(matrix), self.dtype)
-        return Batch.of_rows(matrix, counts, with_prefixes=self.with_prefixes).merged()
+    @property
+    def size(self) -> int:
+        return self.end - self.start
 
 
 class _Buckets:
     """Ranges of the sorted windows, of about equal size.
 
-    Each word owns a share of the scale as large as its frequency. A word that owns more than a bucket, such as
-    `<s>`, divides its share among the second words in the same way.
+    Most words share a bucket with their neighbours. A frequent word, such as `<s>`, has several to itself, and its
+    windows are divided among them by their second words.
     """
 
-    def __init__(self, frequency: Array, count: int) -> None:
-        self.count = count
-        start = bounds_of(frequency).astype(np.float32)
-        start /= max(1, start[-1])
-        self._start = start
-        self._first_bucket = np.minimum(start[:-1] * count, count - 1).astype(np.uint16)
-        self._first_bucket[frequency > 2 * frequency.sum() // count] += _IS_WIDE
+    def __init__(self, frequency: Array, rows: int) -> None:
+        before = bounds_of(frequency)
+        size = max(rows, 5 * int(before[-1]) // _MOST_BUCKETS + 1)
+        self._frequent = np.flatnonzero(frequency > size)
+        self._widths = frequency[self._frequent] // size + 1
+        steps = np.minimum(np.diff(before[:-1] // size, prepend=0), 1)
+        steps[self._frequent] = 1
+        steps = np.append(steps, 0)
+        steps[self._frequent + 1] = self._widths
+        first = np.cumsum(steps)
+        self.count = int(first[-1]) + 1
+        self.of_frequent_words = {
+            int(first[word]): (int(word), int(first[word] + width))
+            for word, width in zip(self._frequent, self._widths, strict=True)
+        }
+        """By the first of its buckets: the word, and the end of its buckets."""
+        self._first = first.astype(np.uint16)
+        self._first[self._frequent] += _MOST_BUCKETS
+        self._width_by_first = np.zeros(self.count, np.float32)
+        self._width_by_first[first[self._frequent]] = self._widths - 0.01
+        # The last entry is for `END`, which sorts first.
+        self._share_before = np.append(before[:-1] / max(before[-1], 1), 0).astype(np.float32)
 
     def of(self, windows: Windows) -> Array:
-        bucket = self._first_bucket.take(windows.tokens).take(windows.starts)
-        wide = np.flatnonzero(bucket >= _IS_WIDE)
-        starts = windows.starts.take(wide)
-        first, second = windows.tokens.take(starts), np.maximum(windows.tokens.take(starts + 1), 0)
-        start = self._start.take(first)
-        place = start + (self._start.take(first + 1) - start) * self._start.take(second)
-        bucket[wide] = np.minimum(place * self.count, self.count - 1)
-        return bucket
+        bucket = self._first.take(windows.tokens.take(windows.starts))
+        frequent = np.flatnonzero(bucket >= _MOST_BUCKETS)
+        first = bucket.take(frequent) - _MOST_BUCKETS
+        share = self._share_before.take(windows.tokens.take(windows.starts.take(frequent) + 1))
+        bucket[frequent] = first + (share * self._width_by_first.take(first)).astype(np.uint16)
+        return bucket.astype(np.uint8) if self.count <= 256 else bucket
 
 
-def _regrouped(pieces: Iterable[Windows], size: int) -> Iterator[Windows]:
-    """Joins small pieces and cuts large ones, to between one and two times `size` windows."""
-    held: list[Windows] = []
-    held_size = 0
-    for piece in pieces:
-        for at in range(0, len(piece.starts), size):
-            weights = None if piece.weights is None else piece.weights[at : at + size]
-            held.append(Windows(piece.tokens, piece.starts[at : at + size], weights))
-            held_size += len(held[-1].starts)
-            if held_size >= size:
-                yield _joined(held)
-                held, held_size = [], 0
-    if held:
-        yield _joined(held)
+@dataclass(frozen=True)
+class Tally:
+    order: int
+    dtype: type[int] | type[float]
+    with_prefixes: bool
+    """Whether a window counts for each of its prefixes, as in text, or only for itself, as in a count file."""
+    resources: Resources
+
+    def batches(
+        self, blocks: Iterable[Block], windows_of: Callable[[Block], Windows], frequency: Array
+    ) -> Generator[Batch, None, None]:
+        """`frequency` is about how many windows start with each word. Empty batches mark where the work may stop."""
+        most = min(_ROOM_FOR_ERROR * self.resources.batch_rows(self.order), most_rows(len(frequency)))
+        buckets = _Buckets(frequency, most // _ROOM_FOR_ERROR)
+        with Spool(2 * self.resources.spool_bytes) as spool:
+            runs = []
+            for run in self.resources.map(lambda block: self._deal(windows_of(block), buckets, spool), blocks):
+                runs.append(run)
+                yield Batch([])
+            add_up_bucket = partial(self._add_up_bucket, runs, most, spool)
+            frequent_word_ends = 0
+            for bucket, batches in enumerate(self.resources.map(add_up_bucket, range(buckets.count))):
+                if self.with_prefixes and bucket in buckets.of_frequent_words:
+                    # A node's whole count must come before its children, so it is added up ahead of its buckets.
+                    word, frequent_word_ends = buckets.of_frequent_words[bucket]
+                    yield self._unigram(word, _parts(runs, bucket, frequent_word_ends), spool)
+                for batch in batches:
+                    if bucket < frequent_word_ends:
+                        batch.levels[0] = batch.levels[0]._replace(counts=np.zeros(1, self.dtype))
+                    yield batch
+                self.resources.progress("counting", bucket + 1, buckets.count)
+
+    def _deal(self, windows: Windows, buckets: _Buckets, spool: Spool) -> _Run:
+        bucket = buckets.of(windows)
+        order = np.argsort(bucket, kind="stable")
+        rows = windows._replace(starts=windows.starts.take(order)).rows(self.order)
+        weights = None if windows.weights is None else spool.put(windows.weights.take(order))
+        bounds = np.append(
+            np.searchsorted(bucket, np.arange(buckets.count, dtype=bucket.dtype), sorter=order), len(order)
+        )
+        return _Run(spool.put(rows), weights, bounds.astype(np.int32))
+
+    def _add_up_bucket(self, runs: list[_Run], most: int, spool: Spool, bucket: int) -> Iterable[Batch]:
+        groups = _in_groups(_parts(runs, bucket, bucket + 1), most)
+        batches = (self._add_up(parts, spool) for parts in groups)
+        return merge_runs(batches, self.resources) if len(groups) > 1 else list(batches)
+
+    def _add_up(self, parts: list[_Part], spool: Spool) -> Batch:
+        rows = np.concatenate([spool.get(run.rows, start, end) for run, start, end in parts])
+        weights = [spool.get(run.weights, start, end) for run, start, end in parts if run.weights]
+        batch = add_up(rows, np.concatenate(weights) if weights else None, with_prefixes=self.with_prefixes)
+        return batch.with_counts([level.counts.astype(self.dtype, copy=False) for level in batch.levels])
+
+    def _unigram(self, word: int, parts: list[_Part], spool: Spool) -> Batch:
+        count = sum(
+            exact_sum(spool.get(run.weights, start, end)) if run.weights else end - start for run, start, end in parts
+        )
+        if count >= COUNT_LIMIT:
+            raise CountOverflowError
+        return Batch([Level(np.zeros(1, np.int64), np.array([word]), np.array([count], self.dtype))] if parts else [])
 
 
-def _joined(pieces: list[Windows]) -> Windows:
-    offsets = bounds_of(np.array([len(piece.tokens) for piece in pieces]))
-    weights = [piece.weights for piece in pieces if piece.weights is not None]
-    return Windows(
-        np.concatenate([piece.tokens for piece in pieces]),
-        np.concatenate([piece.starts + offset for piece, offset in zip(pieces, offsets, strict=False)]),
-        np.concatenate(weights) if weights else None,
-    )
+def _parts(runs: list[_Run], first_bucket: int, end_bucket: int) -> list[_Part]:
+    parts = (_Part(run, run.bounds.item(first_bucket), run.bounds.item(end_bucket)) for run in runs)
+    return [part for part in parts if part.size]
+
+
+def _in_groups(parts: list[_Part], most: int) -> list[list[_Part]]:
+    """The same rows in groups of at most that many. As a rule one group holds them all."""
+    pieces = [_Part(run, *piece) for run, start, end in parts for piece in pairwise([*range(start, end, most), end])]
+    return [pieces[some] for some in slices_within(np.array([piece.size for piece in pieces], np.int64), most)]

@@ -1,4 +1,4 @@
-"""A text of any size as 4-byte word ids in a temporary file."""
+"""A text of any size as 4-byte word ids in a spool."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramdb.base.arrays import Array, Strings, strings, sums_by
-from ngramdb.base.settings import Budget
-from ngramdb.counts.lexicon import Lexicon, sorted_distinct
+from ngramdb.base.resources import Resources
+from ngramdb.counts.lexicon import Lexicon, merge_word_lists
 from ngramdb.files.spool import Spool, Ticket
 from ngramdb.text.sentences import Sentences
 
@@ -20,39 +20,45 @@ class _Stored(NamedTuple):
 
 
 class Corpus:
-    """Takes sentences that each have their own word list and, once settled, gives them back over one sorted list.
+    """Takes blocks that each have their own word list and, after `sort_words`, gives them back over one sorted list.
 
     Sorted ids make every later step an append: to the vocabulary's index, and to the trie.
     """
 
-    def __init__(self, spool: Spool, budget: Budget) -> None:
+    def __init__(self, spool: Spool, resources: Resources) -> None:
         self.words = strings([])
         self.frequency = np.zeros(0, np.int64)
-        self.rows = 0
-        self.longest_row = 0
+        self.lines = 0
+        """Those that are not blank."""
+        self.longest_line = 0
         self._spool = spool
-        self._lexicon = Lexicon(spool, budget)
+        self._resources = resources
+        self._lexicon = Lexicon(spool, resources)
         self._stored: list[_Stored] = []
         self._renaming: Array | None = None
+        self._is_within_a_line = False
 
-    def add(self, sentences: Sentences) -> None:
-        put = self._spool.put
-        weights = None if sentences.weights is None else put(sentences.weights)
-        lengths = put(sentences.lengths.astype(np.int32))
-        self._stored.append(_Stored(put(sentences.ids), lengths, weights, sentences.unfinished))
-        self.rows += int(np.count_nonzero(sentences.lengths))
-        self.longest_row = max(self.longest_row, int(sentences.lengths.max(initial=0)))
-        self._lexicon.add(sentences.words, np.bincount(sentences.ids, minlength=len(sentences.words)))
+    def add(self, block: Sentences, tallied: Array | None = None) -> None:
+        """`frequency` will count all of the block's words, or only the `tallied` ones."""
+        put, lengths = self._spool.put, block.lengths
+        weights = None if block.weights is None else put(block.weights)
+        self._stored.append(_Stored(put(block.ids), put(lengths.astype(np.int32)), weights, block.unfinished))
+        self._lexicon.add(block.words, np.bincount(block.ids if tallied is None else tallied, None, len(block.words)))
+        if len(lengths):
+            self.lines += int(np.count_nonzero(lengths)) - bool(self._is_within_a_line and lengths[0])
+            self.longest_line = max(self.longest_line, int(lengths.max()))
+            has_begun = bool(lengths[-1]) or (self._is_within_a_line and len(lengths) == 1)
+            self._is_within_a_line = block.unfinished and has_begun
 
-    def settle(self, extra_words: tuple[str, ...] = ()) -> None:
+    def sort_words(self, extra_words: tuple[str, ...] = ()) -> None:
         """After the last `add`: works out `words` and their `frequency`."""
         self._lexicon.add(strings(extra_words), np.zeros(len(extra_words), np.int64))
         self.words, self.frequency = self._lexicon.finish()
 
     def rename(self, words: Strings) -> None:
-        """Replaces each word of a settled corpus, which may join several into one."""
+        """Replaces each of the sorted words, which may join several into one."""
         if not words.equals(self.words):
-            self.words, self._renaming = sorted_distinct(words)
+            self.words, (self._renaming,) = merge_word_lists([words], self._resources)
             self.frequency = sums_by(self._renaming, self.frequency, len(self.words))
 
     def __iter__(self) -> Iterator[Sentences]:
@@ -60,4 +66,5 @@ class Corpus:
         for stored, ranks in zip(self._stored, self._lexicon.ranks(), strict=False):
             ids = (ranks if self._renaming is None else self._renaming.take(ranks)).take(get(stored.ids))
             weights = None if stored.weights is None else get(stored.weights)
-            yield Sentences(self.words, ids, get(stored.lengths).astype(np.int64), weights, None, stored.unfinished)
+            lengths = get(stored.lengths).astype(np.int64)
+            yield Sentences(self.words, ids, lengths, weights, unfinished=stored.unfinished)

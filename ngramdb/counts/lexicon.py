@@ -1,7 +1,7 @@
 """One sorted list of distinct words out of many that overlap."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,19 +16,20 @@ from ngramdb.base.arrays import (
     Strings,
     as_numpy,
     bounds_of,
+    byte_lengths,
     concatenated,
     inverse,
+    place_among_sorted,
     slices_of,
     sums_by,
+    take,
 )
-from ngramdb.base.settings import Budget
-from ngramdb.base.threads import ordered_map
+from ngramdb.base.resources import Resources
 from ngramdb.files.spool import Spool, Ticket
 
 _PARTS_A_RUN = 32
-_WORDS_A_PART = 2**17
-_BYTES_LIKE_A_WORD = 8
-"""This much text takes as much memory in a merge as one more short word does."""
+_WORDS_A_PART = 2**16
+_BYTES_AN_ENTRY = 8
 _LEADING_BYTES = np.array([2**64 - 2 ** (64 - 8 * size) for size in range(9)], np.uint64)
 
 
@@ -40,71 +41,94 @@ class _Part(NamedTuple):
     frequency: Ticket
 
 
-class _Run(NamedTuple):
-    """Some lists, merged."""
+@dataclass
+class _Run:
+    """Some lists, merged. The result is in the spool or, if it has no parts, is the first list of the next run."""
 
     ranks_of_lists: list[Ticket]
-    parts: list[_Part]
-    final_ranks: list[Ticket]
+    parts: list[_Part] = field(default_factory=list)
+    final_ranks: list[Ticket] = field(default_factory=list)
 
 
 class Lexicon:
     """An external merge sort of word lists, so that memory holds little more than the result."""
 
-    def __init__(self, spool: Spool, budget: Budget) -> None:
+    def __init__(self, spool: Spool, resources: Resources) -> None:
         self._spool = spool
-        self._budget = budget
+        self._resources = resources
         self._pending: list[tuple[Strings, Array]] = []
-        self._pending_words = 0
+        self._pending_bytes = 0
         self._runs: list[_Run] = []
         self._splitters: list[str] = []
 
     def add(self, words: Strings, frequency: Array) -> None:
-        if self._pending_words > self._budget.pending_words:
-            self._spill(*self._merge_pending())
-        self._pending.append((words, frequency))
-        self._pending_words += len(words) + len(concatenated(words)) // _BYTES_LIKE_A_WORD
+        if self._pending_bytes > self._resources.word_list_bytes:
+            merged = self._merge_pending()
+            # Where the lists mostly repeat each other, spilling would keep the same words many times over.
+            if _size(merged[0]) * 4 < self._resources.word_list_bytes:
+                self._hold(*merged)
+            else:
+                self._spill(*merged)
+        self._hold(words, frequency)
 
     def finish(self) -> tuple[Strings, Array]:
         """The distinct words in the order of their bytes, and their frequencies."""
-        if not self._runs:
-            return self._merge_pending()
-        self._spill(*self._merge_pending())
-        distinct, frequencies = GrowingStrings(), Growing()
-        for parts in zip(*(run.parts for run in self._runs), strict=True):
-            words, frequency, ranks = _merge(list(map(self._load, parts)))
-            for run, own in zip(self._runs, ranks, strict=True):
-                run.final_ranks.append(self._spool.put(own + distinct.size))
-            distinct.extend(words)
-            frequencies.extend(frequency)
-        pa.default_memory_pool().release_unused()
-        return distinct.done(), frequencies.done()
+        words, frequency = self._merge_pending()
+        if any(run.parts for run in self._runs):
+            self._spill(words, frequency)
+            words, frequency = self._merge_spilled()
+        for later, earlier in pairwise(reversed(self._runs)):
+            if not earlier.parts:
+                earlier.final_ranks = [self._spool.put(next(self._ranks_in(later)))]
+                del later.ranks_of_lists[0]
+        return words, frequency
 
     def ranks(self) -> Iterator[Array]:
         """For each list that was added, where its words stand in the result."""
         for run in self._runs:
-            ranks = map(self._spool.get, run.ranks_of_lists)
-            if run.final_ranks:
-                ranks = map(np.concatenate(list(map(self._spool.get, run.final_ranks))).take, ranks)
-            yield from ranks
+            yield from self._ranks_in(run)
+
+    def _ranks_in(self, run: _Run) -> Iterator[Array]:
+        ranks = map(self._spool.get, run.ranks_of_lists)
+        return (
+            map(np.concatenate(list(map(self._spool.get, run.final_ranks))).take, ranks) if run.final_ranks else ranks
+        )
+
+    def _hold(self, words: Strings, frequency: Array) -> None:
+        self._pending.append((words, frequency))
+        self._pending_bytes += _size(words)
 
     def _merge_pending(self) -> tuple[Strings, Array]:
-        words, frequency, ranks = _merge(self._pending)
-        self._runs.append(_Run(list(map(self._spool.put, ranks)), [], []))
-        self._pending_words = 0
+        words, frequency, ranks = self._merge(self._pending)
+        self._runs.append(_Run(list(map(self._spool.put, ranks))))
+        self._pending_bytes = 0
         return words, frequency
 
+    def _merge_spilled(self) -> tuple[Strings, Array]:
+        distinct, frequencies = GrowingStrings(), Growing()
+        spilled = [run for run in self._runs if run.parts]
+        for parts in zip(*(run.parts for run in spilled), strict=True):
+            words, frequency, ranks = self._merge(list(map(self._load, parts)))
+            for run, own in zip(spilled, ranks, strict=True):
+                run.final_ranks.append(self._spool.put(own + distinct.size))
+            distinct.extend(words)
+            frequencies.extend(frequency)
+        return distinct.done(), frequencies.done()
+
+    def _merge(self, lists: list[tuple[Strings, Array]]) -> tuple[Strings, Array, list[Array]]:
+        """The distinct words, their frequencies, and each list's ranks among them. Empties `lists`."""
+        words, ranks = merge_word_lists([words for words, _ in lists], self._resources)
+        frequency = sums_by(np.concatenate(ranks), np.concatenate([own for _, own in lists]), len(words))
+        lists.clear()
+        return words, frequency, ranks
+
     def _spill(self, words: Strings, frequency: Array) -> None:
-        if len(self._runs) == 1:
+        if not any(run.parts for run in self._runs):
             self._splitters = words.take(np.arange(0, len(words), len(words) // _PARTS_A_RUN + 1)).to_pylist()
-        cuts = [bisect_left(words, splitter, key=lambda word: word.as_py()) for splitter in self._splitters]
+        cuts = [place_among_sorted(words, splitter) for splitter in self._splitters]
         for start, end in pairwise([0, *cuts, len(words)]):
             some = words[start:end]
-            columns = (
-                np.frombuffer(concatenated(some), np.uint8),
-                as_numpy(pc.binary_length(some)),
-                frequency[start:end],
-            )
+            columns = np.frombuffer(concatenated(some), np.uint8), byte_lengths(some), frequency[start:end]
             self._runs[-1].parts.append(_Part(*map(self._spool.put, columns)))
 
     def _load(self, part: _Part) -> tuple[Strings, Array]:
@@ -112,33 +136,28 @@ class Lexicon:
         return slices_of(text, bounds_of(lengths)), frequency
 
 
-def _merge(lists: list[tuple[Strings, Array]]) -> tuple[Strings, Array, list[Array]]:
-    """The distinct words, their frequencies, and each list's ranks among them. Empties `lists`, to free them early."""
-    ends = np.cumsum([len(words) for words, _ in lists])
-    words = pa.concat_arrays([words for words, _ in lists])
-    frequency = np.concatenate([frequency for _, frequency in lists])
-    lists.clear()
-    words, ranks = sorted_distinct(words)
-    return words, sums_by(ranks, frequency, len(words)), np.split(ranks, ends[:-1])
-
-
-def sorted_distinct(words: Strings) -> tuple[Strings, Array]:
-    """The distinct words in the order of their bytes, and where each given word stands among them."""
+def merge_word_lists(lists: list[Strings], resources: Resources) -> tuple[Strings, list[Array]]:
+    """The distinct words in the order of their bytes, and where each list's words stand among them."""
+    words = pa.concat_arrays(lists) if len(lists) > 1 else lists[0]
     ranks = np.empty(len(words), np.int32)
     distinct = GrowingStrings()
 
     def sort_part(rows: Array) -> tuple[Array, Strings, Array]:
-        encoded = words.take(rows).dictionary_encode()
+        encoded = take(words, rows).dictionary_encode()
         order = as_numpy(pc.sort_indices(encoded.dictionary)).astype(np.int32)
-        return rows, encoded.dictionary.take(order), inverse(order)[as_numpy(encoded.indices)]
+        return rows, encoded.dictionary.take(order), inverse(order).take(as_numpy(encoded.indices))
 
-    for rows, part, part_ranks in ordered_map(sort_part, _alphabetical_parts(words)):
+    for rows, part, part_ranks in resources.map(sort_part, _alphabetical_parts(words, resources)):
         ranks[rows] = part_ranks + distinct.size
         distinct.extend(part)
-    return distinct.done(), ranks
+    return distinct.done(), np.split(ranks, np.cumsum([len(own) for own in lists[:-1]], dtype=int))
 
 
-def _alphabetical_parts(words: Strings) -> list[Array]:
+def _size(words: Strings) -> int:
+    return len(concatenated(words)) + _BYTES_AN_ENTRY * len(words)
+
+
+def _alphabetical_parts(words: Strings, resources: Resources) -> list[Array]:
     """The rows of ranges of the alphabet, each small enough to hash and sort in the cache."""
     parts = min(len(words) // _WORDS_A_PART, 255) + 1
     if parts == 1:
@@ -149,14 +168,14 @@ def _alphabetical_parts(words: Strings) -> list[Array]:
     def part_of(start: int) -> Array:
         return np.searchsorted(splitters, _leading_bytes(words[start : start + _WORDS_A_PART])).astype(np.uint8)
 
-    part = np.concatenate(list(ordered_map(part_of, range(0, len(words), _WORDS_A_PART))))
+    part = np.concatenate(list(resources.map(part_of, range(0, len(words), _WORDS_A_PART))))
     rows = np.argsort(part, kind="stable")
     return [rows[start:end] for start, end in pairwise(bounds_of(np.bincount(part))) if end > start]
 
 
 def _leading_bytes(words: Strings) -> Array:
     """Each word's first eight bytes as a big-endian integer, with zeros after a shorter word."""
-    lengths = as_numpy(pc.binary_length(words))
+    lengths = byte_lengths(words)
     data = b"".join([concatenated(words), bytes(8)])
     at_every_byte: Array = np.ndarray(len(data) - 7, ">u8", data, strides=(1,))
     keys: Array = at_every_byte[bounds_of(lengths)[:-1]] & _LEADING_BYTES[np.minimum(lengths, 8)]

@@ -1,13 +1,13 @@
 """Where n-grams start: at each word of a marked sentence, or once in each line of a count file."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ngramdb.base.arrays import Array, bounds_of
-from ngramdb.counts.batch import END
+from ngramdb.counts.rows import END
 from ngramdb.text.sentences import Sentences
 
 
@@ -25,43 +25,23 @@ class Windows(NamedTuple):
         return records[self.starts].view(np.int32).reshape(-1, width)
 
 
-@dataclass
-class SentenceMarker:
-    """Adds the marks that sentences lack. An id of None switches that mark off."""
+class Marks(NamedTuple):
+    """The ids of `<s>` and `</s>`. None switches a mark off."""
 
     bos: int | None
     eos: int | None
-    sentences: int = 0
 
-    def windows(self, blocks: Iterable[Sentences], order: int) -> Iterator[Windows]:
-        tail = np.zeros(0, np.int32)  # Of a line that goes on: the words whose windows are not yet whole.
-        for block in blocks:
-            ids, lengths = block.ids, block.lengths
-            if len(tail):
-                ids, lengths = np.concatenate([tail, ids]), np.append(lengths[0] + len(tail), lengths[1:])
-            goes_on = block.unfinished and bool(lengths[-1])
-            filled = lengths > 0
-            tokens, bounds = self.mark(ids, lengths[filled], continued=bool(len(tail)), goes_on=goes_on)
-            self.sentences += int(filled.sum()) - bool(len(tail))
-            starts = np.flatnonzero(tokens != END)
-            held = min(order, bounds[-1] - bounds[-2] - 1) if goes_on else 0
-            starts, tail = starts[: len(starts) - held], tokens[starts[len(starts) - held :]]
-            weights = None if block.weights is None else np.repeat(block.weights[filled], np.diff(bounds) - 1)
-            yield Windows(tokens, starts, None if weights is None else weights[: len(starts)])
-
-    def mark(
-        self, ids: Array, lengths: Array, *, continued: bool = False, goes_on: bool = False
-    ) -> tuple[Array, Array]:
-        """The sentences with their marks and an `END` after each, and their bounds."""
+    def around(self, sentences: Sentences) -> tuple[Array, Array]:
+        """The sentences with the marks that they lack and an `END` after each, and their bounds."""
+        ids, lengths = sentences.ids, sentences.lengths
         bounds = bounds_of(lengths)
         padded = np.append(ids, np.int32(END))
-        is_blank = lengths == 0
-        lacks_bos = np.zeros(len(lengths), bool) if self.bos is None else is_blank | (padded[bounds[:-1]] != self.bos)
-        lacks_eos = (
-            np.zeros(len(lengths), bool) if self.eos is None else is_blank | (padded[bounds[1:] - 1] != self.eos)
+        lacks_bos, lacks_eos = (
+            np.zeros(len(lengths), bool) if mark is None else (lengths == 0) | (padded.take(places) != mark)
+            for mark, places in ((self.bos, bounds[:-1]), (self.eos, bounds[1:] - 1))
         )
-        lacks_bos[:1] &= not continued
-        lacks_eos[-1:] &= not goes_on
+        lacks_bos[:1] &= not sentences.continued
+        lacks_eos[-1:] &= not sentences.unfinished
         bounds = bounds_of(lengths + lacks_bos + lacks_eos + 1)
         tokens = np.empty(bounds[-1], np.int32)
         is_word = np.ones(len(tokens), bool)
@@ -75,7 +55,33 @@ class SentenceMarker:
         return tokens, bounds
 
 
+def with_overlaps(blocks: Iterable[Sentences], order: int) -> Iterator[Sentences]:
+    """Lets each block be counted by itself: where a line goes on, the next block repeats its last `order` words."""
+    tail, continued = np.zeros(0, np.int32), False
+    for block in blocks:
+        if len(tail):
+            lengths = np.append(block.lengths[0] + len(tail), block.lengths[1:])
+            block = replace(block, ids=np.concatenate([tail, block.ids]), lengths=lengths, continued=continued)
+        length = int(block.lengths[-1]) if block.unfinished else 0
+        tail = block.ids[len(block.ids) - min(length, order) :]
+        continued = length > order or (block.continued and len(block.lengths) == 1)
+        if block.unfinished and length <= order:  # No window of the line is whole yet, so all of it waits.
+            ids, lengths = block.ids[: len(block.ids) - length], np.append(block.lengths[:-1], 0)
+            block = replace(block, ids=ids, lengths=lengths, unfinished=False)
+        yield block
+
+
+def sentence_windows(block: Sentences, marks: Marks, order: int) -> Windows:
+    """A window for each word and mark of a block from `with_overlaps`."""
+    is_filled = block.lengths > 0
+    tokens, bounds = marks.around(replace(block, lengths=block.lengths[is_filled]))
+    starts = np.flatnonzero(tokens != END)
+    starts = starts[: len(starts) - order * block.unfinished]
+    weights = None if block.weights is None else np.repeat(block.weights[is_filled], np.diff(bounds) - 1)
+    return Windows(tokens, starts, None if weights is None else weights[: len(starts)])
+
+
 def line_windows(lines: Sentences) -> Windows:
     """One window for each line."""
-    tokens, bounds = SentenceMarker(None, None).mark(lines.ids, lines.lengths)
+    tokens, bounds = Marks(None, None).around(lines)
     return Windows(tokens, bounds[:-1], lines.weights)

@@ -8,7 +8,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from ngramdb.base.errors import InputError, RefusedError, StoreError
+from sqlalchemy import Select
+
+from ngramdb.base.errors import InputError, RefusedError, SettingsError, StoreError
 from ngramdb.base.settings import Name
 from ngramdb.db import ledger, paths, schema
 from ngramdb.db.connection import Connection
@@ -86,9 +88,16 @@ def read(database: Database, sql: str, parameters: Parameters, attach: Mapping[s
     return QueryResult(header_and_rows())
 
 
-def write(database: Database, sql: str, parameters: Parameters) -> QueryResult:
-    from ngramdb.db.check import reconcile
+def stream(database: Database, query: Select[Any]) -> QueryResult:
+    """One of our own queries, whose rows may be many."""
+    return read(database, str(query.compile(compile_kwargs={"literal_binds": True})), (), {})
 
+
+def write(database: Database, sql: str, parameters: Parameters, attach: Mapping[str, Name]) -> QueryResult:
+    from ngramdb.db.check import recompute_records
+
+    if attach:
+        raise SettingsError("files can be attached only to a query that reads")
     parameters = _plain(parameters)
     with database.writing(needs_sound_trie=False) as connection:
         changes = connection.value("SELECT total_changes()")
@@ -97,7 +106,7 @@ def write(database: Database, sql: str, parameters: Parameters) -> QueryResult:
         if edited & _TRIE and connection.value("SELECT total_changes()") > changes:
             ledger.update_state(connection, stale=1)
         ledger.record(connection, "sql", sql)
-        if ledger.is_stale(connection) and (problems := reconcile(connection)):
+        if ledger.is_stale(connection) and (problems := recompute_records(connection, database.resources)):
             log.warning("%s is now damaged (%s); run 'ngramdb check'", database.name, problems[0])
     return result
 

@@ -12,13 +12,15 @@ from ngramdb.db.connection import Connection
 from ngramdb.db.ledger import State
 
 # Text rounds doubles, so a fractional count travels as its whole part and its fraction in units of 2^-62.
-# That is exact from 2^-10 up. The rare smaller ones are marked, and come as bytes.
+# That is exact from 2^-10 up. The rare smaller ones are marked, and come as their bytes in hexadecimal.
 _IS_TINY = f"count > 0 AND count < {2**-10}"
-_FRACTIONAL_COUNTS = f"""
-    group_concat(CAST(count AS INTEGER)),
-    group_concat(CASE WHEN {_IS_TINY} THEN -1 ELSE CAST((count - CAST(count AS INTEGER)) * {2**62} AS INTEGER) END),
-    doubles(count) FILTER (WHERE {_IS_TINY})
-"""
+_FRACTIONAL_COUNT = [
+    "CAST(count AS INTEGER)",
+    f"CASE WHEN {_IS_TINY} THEN -1 ELSE CAST((count - CAST(count AS INTEGER)) * {2**62} AS INTEGER) END",
+]
+_TINY_COUNTS = f"hex(doubles(count) FILTER (WHERE {_IS_TINY}))"
+# `CAST` would hide that a count is no number, or is just below 0.
+_BAD_COUNTS = "count(*) FILTER (WHERE NOT count BETWEEN 0 AND 1e19)"
 
 
 class Keys(NamedTuple):
@@ -39,8 +41,9 @@ class Keys(NamedTuple):
     def unpack(self, keys: Array) -> tuple[Array, Array]:
         return keys >> self.word_bits, keys & self._mask
 
-    def pack_sql(self, parent_id: str) -> str:
-        return f"({parent_id}) << {self.word_bits} | word_id"
+    @property
+    def pack_sql(self) -> str:
+        return f"parent_id << {self.word_bits} | word_id"
 
     def unpack_sql(self, key: str) -> tuple[str, str]:
         return f"({key} >> {self.word_bits})", f"({key} & {self._mask})"
@@ -50,6 +53,40 @@ class Keys(NamedTuple):
         return (1 << self.word_bits) - 1
 
 
+class ColumnFormat:
+    """Integer expressions, and the `count` column if its type is given, as one text: `1,2,3 7,7,9`.
+
+    `sql` is the aggregate that writes the text; it is NULL for no rows. A strict one lets no value of another type
+    pass for a number.
+    """
+
+    def __init__(
+        self, integers: Sequence[str], count_type: type[int] | type[float] | None = None, *, is_strict: bool = False
+    ) -> None:
+        self._is_fractional = count_type is float
+        counts = _FRACTIONAL_COUNT if self._is_fractional else ["count"] * bool(count_type)
+        self._width = len(integers) + len(counts)
+        aggregate = "trim(json_group_array({}), '[]')" if is_strict else "group_concat({})"
+        parts = [aggregate.format(expression) for expression in [*integers, *counts]]
+        if self._is_fractional:
+            parts.append(f"iif({_BAD_COUNTS}, 'bad', {_TINY_COUNTS})" if is_strict else _TINY_COUNTS)
+        self.sql = " || ' ' || ".join(parts)
+
+    def parse(self, text: str | None) -> list[Array]:
+        parts = (text or " " * (self._width + self._is_fractional - 1)).split(" ")
+        try:
+            columns = list(map(parse_integers, parts[: self._width]))
+            if len(parts) != self._width + self._is_fractional or len(set(map(len, columns))) > 1:
+                raise ValueError
+            if self._is_fractional:
+                *columns, whole, fraction = columns
+                columns.append(whole + fraction * 2.0**-62)
+                columns[-1][fraction < 0] = np.frombuffer(bytes.fromhex(parts[-1]))
+        except ValueError:
+            raise DamagedError("an id or count is not a number of its kind") from None
+        return columns
+
+
 def fetch_columns(
     connection: Connection,
     rows_sql: str,
@@ -57,27 +94,12 @@ def fetch_columns(
     integers: Sequence[str],
     count_type: type[int] | type[float] | None = None,
 ) -> list[Array]:
-    """The integer expressions over a query's rows, and then its `count` column if a type is given."""
-    aggregates = [f"group_concat({expression})" for expression in integers]
-    if count_type:
-        aggregates.append(_FRACTIONAL_COUNTS if count_type is float else "group_concat(count)")
-    with connection:
-        (row,) = connection.rows(f"SELECT {', '.join(aggregates)} FROM ({rows_sql})", parameters)
-    if count_type is not float:
-        return [parse_integers(text) for text in row]
-    *columns, whole, fraction = map(parse_integers, row[:-1])
-    counts = whole + fraction * 2.0**-62
-    counts[fraction < 0] = np.frombuffer(row[-1] or b"")
-    return [*columns, counts]
+    columns = ColumnFormat(integers, count_type)
+    return columns.parse(connection.value(f"SELECT {columns.sql} FROM ({rows_sql})", parameters))
 
 
-def parse_integers(text: str | None) -> Array:
-    if text is None:
-        return np.zeros(0, np.int64)
-    try:
-        return np.fromstring(text, np.int64, sep=",")
-    except ValueError:
-        raise DamagedError("an id or count is not an integer") from None
+def parse_integers(text: str) -> Array:
+    return np.fromstring(text, np.int64, sep=",")
 
 
 def json_array(numbers: Array) -> str:

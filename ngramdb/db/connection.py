@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from operator import methodcaller
@@ -59,8 +59,9 @@ class Connection:
         """The store's settings, once they have been read."""
         self.met: dict[int, int] = {}
         """What the SQL function `met(key, value)` was called with."""
+        self._defined: set[str] = set()
         self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
-        self._raised_by_signals: list[BaseException] = []
+        self._raised_in_callbacks: list[BaseException] = []
         try:
             self.sqlalchemy = _engine(path).connect()
         except StatementError as error:
@@ -72,9 +73,8 @@ class Connection:
         self._driver.create_aggregate("doubles", 1, cast(Any, partial(_Doubles, "d")))
         self._driver.create_function("met", 2, self.met.setdefault)
         self._driver.create_function("repaired_utf8", 1, methodcaller("decode", errors="replace"))
-        signals = _running_signal_handlers(self._raised_by_signals)
-        next(signals)
-        self._driver.set_progress_handler(signals.__next__, _STEPS_BETWEEN_SIGNAL_CHECKS)
+        # Python acts on Ctrl-C only while it runs Python code, so long statements call a little.
+        self._driver.set_progress_handler(cast(Any, self._callback(bool).__next__), _STEPS_BETWEEN_SIGNAL_CHECKS)
 
     def __enter__(self) -> sqlite3.Connection:
         self.lock.acquire()
@@ -86,7 +86,7 @@ class Connection:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.last_used = time.monotonic()
         self.lock.release()
-        if self._raised_by_signals or isinstance(error, _ERRORS):
+        if self._raised_in_callbacks or isinstance(error, _ERRORS):
             raise self._explained(error) from error
 
     def rows(self, sql: str, parameters: Any = ()) -> list[Any]:
@@ -110,6 +110,18 @@ class Connection:
                     raise
         return None
 
+    def rows_within(self, most_bytes: int, sql: str, parameters: Mapping[str, Any]) -> list[Any] | None:
+        """The rows, or None if some value would be longer. Measuring first would take a pass of its own."""
+        most_bytes = max(most_bytes, *(len(value) + 1 for value in parameters.values() if isinstance(value, str)), 1)
+        with self as driver:
+            usual = driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(most_bytes, 2**31 - 1))
+            try:
+                return driver.execute(sql, parameters).fetchall()
+            except sqlite3.DataError:
+                return None
+            finally:
+                driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual)
+
     def value(self, sql: str, parameters: Any = ()) -> Any:
         """The result of a query that has one row and one column."""
         return self.rows(sql, parameters)[0][0]
@@ -120,10 +132,16 @@ class Connection:
             return driver.execute(sql, parameters).rowcount
 
     def execute(self, statement: sqlalchemy.Executable, parameters: Any = None) -> list[Any]:
-        """Runs a statement of SQLAlchemy Core, within a transaction."""
-        with self:
-            result = self.sqlalchemy.execute(statement, parameters)
-            return list(result) if result.returns_rows else []
+        """Runs a statement of SQLAlchemy Core, and waits if the file is locked."""
+        for _ in attempts():
+            with self:
+                try:
+                    result = self.sqlalchemy.execute(statement, parameters)
+                    return list(result) if result.returns_rows else []
+                except StatementError as error:
+                    if error_code(error.orig) != sqlite3.SQLITE_BUSY:
+                        raise
+        raise AssertionError("the attempts never end")
 
     @property
     def in_transaction(self) -> bool:
@@ -134,6 +152,17 @@ class Connection:
         """For rows that are fetched bit by bit, within `with` this connection. It is closed with the connection."""
         self._cursors.add(cursor := self._driver.cursor())
         return cursor.execute(sql, parameters)
+
+    def define(self, name: str, function: Callable[[Any], object]) -> None:
+        """Makes a Python function of one argument callable from SQL, for statements that run `with` this connection."""
+        if name not in self._defined:
+            with self as driver:
+                driver.create_function(name, 1, cast(Any, self._callback(function).send))
+            self._defined.add(name)
+
+    @property
+    def file_size(self) -> int:
+        return int(self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
 
     def limit_cache(self, size: int) -> None:
         self.rows(f"PRAGMA cache_size = -{size // 1024 + 256}")
@@ -173,9 +202,13 @@ class Connection:
         """Never touches SQLite again, not even to close."""
         self.is_open, self._is_abandoned, self.lock = False, True, RLock()
 
+    def _callback(self, function: Callable[[Any], object]) -> Generator[object, Any, None]:
+        next(callback := _keeping_errors(function, self._raised_in_callbacks))
+        return callback
+
     def _explained(self, error: BaseException | None) -> BaseException:
-        if self._raised_by_signals:
-            return self._raised_by_signals.pop()
+        if self._raised_in_callbacks:
+            return self._raised_in_callbacks.pop()
         if isinstance(error, StatementError) and error.orig:
             error = error.orig
         if isinstance(error, UnicodeEncodeError):
@@ -200,23 +233,23 @@ def _engine(path: Path) -> sqlalchemy.Engine:
     return engine
 
 
-def _running_signal_handlers(raised: list[BaseException]) -> Iterator[bool]:
-    """Python runs signal handlers only amid Python code, so a long statement calls this now and then.
+def _keeping_errors(function: Callable[[Any], object], raised: list[BaseException]) -> Generator[object, Any, None]:
+    """A callback for SQLite, as a generator: `send` calls the function. After an exception it returns 1.
 
-    `sqlite3` would swallow what a handler raises. A function could not catch it, since handlers run before its first
-    line; a generator resumes inside its `try`. It yields whether the statement should stop.
+    `sqlite3` swallows what a callback raises, and Python runs signal handlers in any callback. A function could not
+    catch their exceptions, since they come before its first line; a generator resumes inside its `try`.
     """
-    should_stop = False
+    result: object = None
     while True:
         try:
-            yield should_stop
+            argument = yield result
             while True:
-                yield False
+                argument = yield function(argument)
         except GeneratorExit:
             return
         except BaseException as error:
             raised.append(error)
-            should_stop = True
+            result = 1
 
 
 class _Doubles(array):  # type: ignore[type-arg]

@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ngramdb.base.errors import DamagedError, RefusedError, StoreError
-from ngramdb.base.settings import Budget, Name
-from ngramdb.base.threads import WORKERS
-from ngramdb.db import ledger
+from ngramdb.base.errors import DamagedError, RefusedError, StoreError, explaining_os_errors
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import Name
+from ngramdb.db import ledger, paths
 from ngramdb.db.claims import STILL_ITERATING, Claim
 from ngramdb.db.connection import Connection
 from ngramdb.db.forks import watch_for_forks
@@ -19,20 +19,26 @@ from ngramdb.db.transaction import step, transaction
 
 Result = TypeVar("Result")
 
+_CACHE_BYTES_FOR_SWEEPS = 2**21
+
 watch_for_forks()
 
 
 class Database:
     """No more than a path, so any thread or process may use it. Within its own transaction, all calls see that."""
 
-    def __init__(self, path: Name, budget: Budget, name: str | None = None) -> None:
+    def __init__(self, path: Name, resources: Resources, name: str | None = None) -> None:
         self.name = name or os.fspath(path)
         self.path = Path(os.path.realpath(path))
-        self.budget = budget
+        self.resources = resources
         self._file = StoreFile.at(self.path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Database, (self.path, self.budget, self.name)
+        return Database, (self.path, self.resources, self.name)
+
+    @property
+    def files(self) -> list[Path]:
+        return paths.store_files(self.path)
 
     @property
     def own_transaction(self) -> Connection | None:
@@ -48,17 +54,18 @@ class Database:
     @contextmanager
     def reading(self, *, is_lent: bool = False) -> Iterator[Connection]:
         """One state of the store. A read `is_lent` if the library's user consumes it bit by bit."""
-        with self._file.reading(self.name, Claim(self, is_lent), self.budget.cache_bytes) as (connection,):
+        with self._file.reading(self.name, Claim(self, is_lent), self.resources.cache_bytes) as (connection,):
             yield connection
 
     @contextmanager
-    def snapshot(self, *, is_lent: bool = False) -> Iterator[Snapshot]:
-        """One state of a sound store, for several threads. A lent one has no threads to leave running."""
-        self.refresh_totals()
-        claim, threads = Claim(self, is_lent), 1 if is_lent else WORKERS
+    def snapshot(self, *, is_lent: bool = False, needs_sound_trie: bool = True) -> Iterator[Snapshot]:
+        """One state of the store, for several threads. A lent one has no threads to leave running."""
+        if needs_sound_trie:
+            self.refresh_totals()
+        threads = 1 if is_lent else self.resources.threads
         with (
-            self._file.reading(self.name, claim, self.budget.cache_bytes, threads) as connections,
-            closing(Snapshot(connections, self.budget)) as snapshot,
+            self._file.reading(self.name, Claim(self, is_lent), _CACHE_BYTES_FOR_SWEEPS, threads) as connections,
+            closing(Snapshot(connections, self.resources)) as snapshot,
         ):
             yield snapshot
 
@@ -74,20 +81,29 @@ class Database:
             write = step(own)
         else:
             claim = Claim(self, is_lent)
-            write = transaction(self._file, self.name, claim, self.budget.cache_bytes, create=create, is_brief=is_brief)
+            write = transaction(
+                self._file, self.name, claim, self.resources.cache_bytes, create=create, is_brief=is_brief
+            )
         with write as connection:
             if needs_sound_trie and ledger.is_stale(connection):
-                from ngramdb.db.check import reconcile
+                from ngramdb.db.check import recompute_records
 
-                if problems := reconcile(connection):
+                if problems := recompute_records(connection, self.resources):
                     raise DamagedError(problems[0])
             yield connection
+
+    def require_writable(self) -> None:
+        """So that a long job fails at its start, and not when it comes to write."""
+        with explaining_os_errors(f"create {self.path}"):
+            os.stat(self.path.parent)
+        if not all(os.access(path, os.W_OK) for path in (self.path, self.path.parent) if path.exists()):
+            raise StoreError(f"cannot write {self.name}; check that you may write to it and to its folder")
 
     def vacuum_after_commit(self) -> None:
         self._file.claims.writers[0].wants_vacuum = True
 
     def refresh_totals(self) -> None:
-        """Works the small tables out again if the trie was edited in SQL."""
+        """Recomputes the totals, spans and next ids if the trie was edited in SQL."""
         if self.look_up(ledger.is_stale):
             if not os.access(self.path, os.W_OK):
                 raise StoreError(

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ngramdb.base.errors import CountOverflowError, RefusedError, StoreError
+from ngramdb.base.numbers import COUNT_LIMIT, WRITTEN_COUNT_TOLERANCE, Count
 from ngramdb.base.results import Totals
-from ngramdb.base.settings import BOS, COUNT_LIMIT, EOS, WRITTEN_COUNT_TOLERANCE, Count, Settings
+from ngramdb.base.settings import BOS, EOS, Settings
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
 from ngramdb.db.totals import of_order
@@ -124,14 +125,6 @@ def prune(
             ledger.note_pruned(connection, losses[0][0].order)
             _drop_unused_words(connection)
     return sum(before.types - after.types for before, after in losses)
-
-
-def set_count(
-    connection: Connection, settings: Settings, order: int, parent_id: int, word_id: int, old: Count, new: Count
-) -> None:
-    sql = "UPDATE nodes SET count = ? WHERE parent_id = ? AND word_id = ?"
-    connection.rows(sql, (new, parent_id, word_id))
-    totals.adjust(connection, settings, order, 0, new - old)
 
 
 def set_all_counts(connection: Connection, settings: Settings, count: Count) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, insert, select, update
 
 from ngramdb.base.errors import StoreError
-from ngramdb.base.results import Added, Event, Fingerprint
+from ngramdb.base.results import Event, Fingerprint, Statistics
 from ngramdb.base.settings import SETTING_NAMES, Settings
 from ngramdb.db import schema
 from ngramdb.db.connection import Connection
@@ -56,7 +56,7 @@ def save_settings(connection: Connection, settings: Settings) -> None:
 
 
 def load_state(connection: Connection) -> State:
-    rows = connection.rows(f"SELECT {', '.join(State._fields)} FROM state")
+    rows = connection.execute(select(schema.state))
     if len(rows) != 1:
         raise StoreError(f"the store is damaged (its state table has {len(rows)} rows, not 1); restore a copy")
     return State(*rows[0])
@@ -67,7 +67,7 @@ def update_state(connection: Connection, **values: int | None) -> None:
 
 
 def is_stale(connection: Connection) -> bool:
-    return bool(load_state(connection).stale)
+    return connection.rows("SELECT stale FROM state") != [(0,)]
 
 
 def note_pruned(connection: Connection, order: int | None) -> None:
@@ -75,7 +75,7 @@ def note_pruned(connection: Connection, order: int | None) -> None:
     update_state(connection, lowest_pruned_order=min(orders, default=None))
 
 
-def add_statistics(connection: Connection, added: Added) -> None:
+def add_statistics(connection: Connection, added: Statistics) -> None:
     old = load_state(connection)
     update_state(
         connection, sentences=old.sentences + added.sentences, words=old.words + added.words, oovs=old.oovs + added.oovs
@@ -85,7 +85,7 @@ def add_statistics(connection: Connection, added: Added) -> None:
 def record(connection: Connection, action: str, detail: str, *, adds_counts: bool = False) -> None:
     detail = detail.encode(errors="backslashreplace").decode()  # A file's name need not be UTF-8.
     run = os.urandom(16).hex() if adds_counts else None
-    connection.execute(insert(schema.history), {"time": _now(), "action": action, "detail": detail, "run": run})
+    connection.rows("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", (_now(), action, detail, run))  # For each `add`.
 
 
 def load_history(connection: Connection, last: int | None) -> list[Event]:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from functools import cache
 
+from sqlalchemy import func, select
+
 from ngramdb.base.errors import DamagedError, InputError
-from ngramdb.base.settings import COUNT_LIMIT, Count
-from ngramdb.db import totals
+from ngramdb.base.numbers import COUNT_LIMIT, Count
+from ngramdb.db import schema, totals
 from ngramdb.db.connection import Connection
 from ngramdb.db.schema import ROOT
 
@@ -13,10 +15,12 @@ _MOST_FREQUENT = "SELECT word_id, count FROM nodes WHERE parent_id = ? AND count
 _AT_LEAST = "SELECT word_id, count FROM nodes WHERE parent_id = ? AND count >= ?"
 _SPELLED = "SELECT word, count FROM ({}) CROSS JOIN vocab ON vocab.id = word_id ORDER BY count DESC, word LIMIT ?"
 _BAD_COUNT = "a count is out of range"
-VOCABULARY = """
-SELECT word, coalesce(count, 0) AS count, vocab.id
-FROM vocab LEFT JOIN nodes ON parent_id = 0 AND word_id = vocab.id ORDER BY word
-"""
+_NODES, _VOCAB = schema.nodes.c, schema.vocab.c
+VOCABULARY = (
+    select(_VOCAB.word, func.coalesce(_NODES["count"], 0).label("count"), _VOCAB.id)
+    .outerjoin(schema.nodes, (_NODES.parent_id == ROOT) & (_NODES.word_id == _VOCAB.id))
+    .order_by(_VOCAB.word)
+)
 
 
 def find_node(connection: Connection, words: Sequence[str]) -> tuple[int, Count] | None:
@@ -56,6 +60,13 @@ def continuations(connection: Connection, context: Sequence[str], n: int) -> tup
         total = of_children + totals.load_pruned(connection).get(1, totals.Pruned()).tokens
     # A context may have been counted less than its children, or never.
     return best[:n], max(total, of_children)
+
+
+def words_by_count(connection: Connection) -> list[tuple[Count, int]]:
+    """Each count that some unigram has, from the highest down, and how many have it."""
+    count = _NODES["count"]
+    unigrams = select(count, func.count()).where(_NODES.parent_id == ROOT, count > 0)
+    return connection.execute(unigrams.group_by(count).order_by(count.desc()))
 
 
 @cache

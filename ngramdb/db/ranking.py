@@ -7,12 +7,13 @@ import numpy as np
 
 from ngramdb.base.arrays import Array, strings
 from ngramdb.base.errors import RefusedError
+from ngramdb.base.numbers import Count
 from ngramdb.base.results import Ranked
-from ngramdb.base.settings import BOS, EOS, Count
+from ngramdb.base.settings import BOS, EOS
 from ngramdb.db import totals, vocab
 from ngramdb.db.columns import json_array
-from ngramdb.db.rows import NodeIndex, Parents, Rows, fetch_children, fetch_siblings
-from ngramdb.db.scan import parents_of_order, scan, stacked
+from ngramdb.db.rows import NodeIndex, Rows, fetch_siblings
+from ngramdb.db.scan import fetch_children, parents_of_order, scan, stacked
 from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
 
@@ -24,7 +25,7 @@ def most_frequent(snapshot: Snapshot, order: int, n: int, min_count: Count) -> l
     tokens = snapshot.totals[order - 1].tokens + _pruned(snapshot, order).tokens
     best = _Best(n)
 
-    def read(parents: Parents) -> tuple[Rows, Array]:
+    def read(parents: str) -> tuple[Rows, Array]:
         floor = max(min_count, best.floor)
         rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=floor)
         return rows, rows.counts
@@ -44,7 +45,7 @@ def collocations(snapshot: Snapshot, measure: Literal["pmi", "llr"], n: int, min
     pruned = _pruned(snapshot, 1)
     total, index = frequency[is_word].sum() + pruned.tokens - pruned.marks, NodeIndex(unigrams.id)
 
-    def read(parents: Parents) -> tuple[Rows, Array]:
+    def read(parents: str) -> tuple[Rows, Array]:
         rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=min_count)
         first = unigrams.word_id[index.positions(rows.parent_id)]
         of_words = np.flatnonzero(is_word[first] & is_word[rows.word_id])
@@ -87,7 +88,7 @@ class _Best:
         """What a row must score to have a chance."""
         self._n = n
 
-    def of(self, snapshot: Snapshot, order: int, read: Callable[[Parents], tuple[Rows, Array]]) -> list[Ranked]:
+    def of(self, snapshot: Snapshot, order: int, read: Callable[[str], tuple[Rows, Array]]) -> list[Ranked]:
         kept: list[tuple[Rows, Array]] = []
         for rows, scores in snapshot.map(read, parents_of_order(snapshot, order)):
             worthy = np.flatnonzero(scores >= self.floor)

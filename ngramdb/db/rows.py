@@ -1,33 +1,16 @@
-"""The children of ranges of nodes, as columns. The walk and the scans both read through here."""
+"""Many nodes at once, as columns. The walk and the scans both read through here."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Growing, search, sort_order
+from ngramdb.base.arrays import Array, Growing, run_starts, search, sort_order
 from ngramdb.base.errors import DamagedError
-from ngramdb.db.columns import Keys, fetch_columns, json_ranges
+from ngramdb.db.columns import ColumnFormat, Keys, json_ranges
 from ngramdb.db.snapshot import Snapshot
 
 _SIBLINGS_A_PAGE = 2**17
-
-CHILDREN = """
-json_each(:parents) AS parents
-CROSS JOIN nodes ON nodes.parent_id BETWEEN CAST(parents.key AS INTEGER) AND parents.value
-"""
-"""In a FROM clause: the children of the ranges of ids in `:parents`."""
-
-
-class Parents(NamedTuple):
-    """Ascending ranges of node ids."""
-
-    json: str
-    lowest: int
-
-    @classmethod
-    def of(cls, first_ids: Array, last_ids: Array) -> "Parents":
-        return cls(json_ranges(first_ids, last_ids), int(first_ids[0]) if len(first_ids) else 0)
 
 
 class Rows(NamedTuple):
@@ -41,59 +24,74 @@ class Rows(NamedTuple):
         return Rows(*(column[rows] for column in self))
 
 
+class RowFormat:
+    """Rows of `nodes` as one text: `sql` is the aggregate that writes it."""
+
+    def __init__(self, snapshot: Snapshot, *, with_ids: bool) -> None:
+        self._keys = Keys.of(snapshot.state)
+        self._columns = ColumnFormat([*["nodes.id"] * with_ids, self._keys.pack_sql], snapshot.settings.count_type)
+        self.sql = self._columns.sql
+
+    @staticmethod
+    def ids_in(text: str) -> str:
+        return text[: text.index(" ")]
+
+    def parse(self, text: str | None) -> Rows:
+        *ids, packed, counts = self._columns.parse(text)
+        return Rows(*self._keys.unpack(packed), ids[0] if ids else np.broadcast_to(0, len(packed)), counts)
+
+
 class NodeIndex:
     """Where each of some nodes stands among them."""
 
     def __init__(self, ids: Array) -> None:
         self._order = sort_order(ids)
-        self._ascending = ids.take(self._order)
+        self.ascending = ids.take(self._order)
 
     def positions(self, ids: Array) -> Array:
         """Siblings come together, so each parent is looked up once."""
-        firsts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1])[: len(ids)])
-        found = search(self._ascending, ids.take(firsts))
-        if len(found) and found.min() < 0:
+        if len(ids) and self.ascending[-1] - self.ascending[0] + 1 == len(self.ascending):  # As in a new store.
+            found, repeats = ids - self.ascending[0], None
+        else:
+            firsts = run_starts(ids)
+            found, repeats = search(self.ascending, ids.take(firsts)), np.diff(firsts, append=len(ids))
+        if len(found) and not 0 <= found.min() <= found.max() < len(self.ascending):
             raise DamagedError("a node's parent is missing")
-        return np.repeat(self._order.take(found), np.diff(firsts, append=len(ids)))
-
-    def ranges(self) -> Parents:
-        """Nodes that were written together have neighbouring ids, and are read in one sweep."""
-        steps = np.diff(self._ascending)
-        if not steps.all():
-            raise DamagedError("two nodes have one id")
-        breaks = np.flatnonzero(steps > 1)
-        first, last = np.append(self._ascending[:1], self._ascending[breaks + 1]), self._ascending[breaks]
-        return Parents.of(first, np.append(last, self._ascending[-1:]))
+        return self._order.take(found) if repeats is None else np.repeat(self._order.take(found), repeats)
 
 
-def fetch_rows(snapshot: Snapshot, sql: str, parameters: Mapping[str, Any], id_sql: str | None, base: int = 0) -> Rows:
-    """`sql` selects `parent_id`, `word_id` and `count`; `id_sql` is the expression to fetch as the id.
-
-    Numbers cross as text, so ids are sent as their distance from a nearby `base`, which has fewer digits.
-    """
-    keys = Keys.of(snapshot.state)
-    integers = [keys.pack_sql("parent_id - :base"), *([f"({id_sql}) - :base"] if id_sql else [])]
-    with snapshot.connection() as connection:
-        count_type = snapshot.settings.count_type
-        packed, *ids, counts = fetch_columns(connection, sql, {**parameters, "base": base}, integers, count_type)
-    parent_ids, word_ids = keys.unpack(packed)
-    return Rows(parent_ids + base, word_ids, ids[0] + base if ids else np.broadcast_to(0, len(packed)), counts)
+def within_ranges(column: str, ranges: str) -> str:
+    """For a FROM clause: the nodes whose column lies in the ranges, which an SQL expression gives as JSON."""
+    return (
+        f"json_each({ranges}) AS ranges"
+        f" CROSS JOIN nodes ON nodes.{column} BETWEEN CAST(ranges.key AS INTEGER) AND ranges.value"
+    )
 
 
-def fetch_children(
-    snapshot: Snapshot, parents: Parents, *, with_ids: bool, where: str = "true", limit: int = -1, **parameters: Any
-) -> Rows:
-    sql = f"SELECT nodes.* FROM {CHILDREN} WHERE {where}" + (" LIMIT :limit" if limit >= 0 else "")
-    parameters |= {"parents": parents.json, "limit": limit}
-    return fetch_rows(snapshot, sql, parameters, "id" if with_ids else None, parents.lowest)
+def id_ranges(ascending: Array) -> str:
+    """The runs of neighbouring ids, for `within_ranges`."""
+    steps = np.diff(ascending)
+    if not steps.all():
+        raise DamagedError("two nodes have one id")
+    breaks = np.flatnonzero(steps > 1)
+    return json_ranges(np.append(ascending[:1], ascending[breaks + 1]), np.append(ascending[breaks], ascending[-1:]))
+
+
+def fetch_rows(snapshot: Snapshot, source: str, parameters: Mapping[str, Any], *, with_ids: bool) -> Rows:
+    """`source` is what follows FROM in a query of `nodes`."""
+    row_format = RowFormat(snapshot, with_ids=with_ids)
+    with snapshot.connection() as connection, connection:
+        text = connection.value(f"SELECT {row_format.sql} FROM {source}", parameters)
+    return row_format.parse(text)
 
 
 def fetch_siblings(snapshot: Snapshot, parent_id: int) -> Rows:
     """All children of one node. There may be one for each word, so they are fetched in pages and kept small."""
-    sql = "SELECT * FROM nodes WHERE parent_id = :parent_id AND word_id >= :first AND word_id < :first + :size"
+    source = "nodes WHERE parent_id = :parent_id AND word_id >= :first AND word_id < :first + :size"
     word_ids, ids, counts = Growing(), Growing(), Growing()
     for first in range(0, snapshot.state.next_word_id, _SIBLINGS_A_PAGE):
-        page = fetch_rows(snapshot, sql, {"parent_id": parent_id, "first": first, "size": _SIBLINGS_A_PAGE}, "id")
+        parameters = {"parent_id": parent_id, "first": first, "size": _SIBLINGS_A_PAGE}
+        page = fetch_rows(snapshot, source, parameters, with_ids=True)
         word_ids.extend(page.word_id.astype(np.int32))
         ids.extend(page.id)
         counts.extend(page.counts)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from queue import SimpleQueue
 from typing import TypeVar
 
-from ngramdb.base.settings import Budget
+from ngramdb.base.resources import Resources
 from ngramdb.base.threads import Pool
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
@@ -17,8 +18,8 @@ Result = TypeVar("Result")
 class Snapshot:
     """It owns the threads that read through its connections, so that they end before those close."""
 
-    def __init__(self, connections: list[Connection], budget: Budget) -> None:
-        self.budget = budget
+    def __init__(self, connections: list[Connection], resources: Resources) -> None:
+        self.resources = resources
         self.settings = ledger.load_settings(connections[0])
         self.state = ledger.load_state(connections[0])
         self.totals = totals.load(connections[0], self.settings)
@@ -26,6 +27,10 @@ class Snapshot:
         self._idle: SimpleQueue[Connection] = SimpleQueue()
         for connection in connections:
             self._idle.put(connection)
+
+    def ngrams(self, order: int | None = None) -> int:
+        """How many there are, up to an order."""
+        return sum(own.types for own in self.totals[:order])
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -38,6 +43,14 @@ class Snapshot:
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """On as many threads as there are connections."""
         return self._threads.map(function, items)
+
+    def beside(self, function: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
+        """Starts it on a thread, if there is more than one. The result comes from the function that is returned."""
+        return (
+            self._threads.submit(function, *arguments).result
+            if self._threads.size > 1
+            else partial(function, *arguments)
+        )
 
     def close(self) -> None:
         self._threads.close()

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.sqlite import insert
 
+from ngramdb.base.numbers import Count
 from ngramdb.base.results import Totals
-from ngramdb.base.settings import Count, Settings
+from ngramdb.base.settings import Settings
 from ngramdb.db import schema
 from ngramdb.db.connection import Connection
 
@@ -28,13 +29,13 @@ def of_order(n: str, nodes: str = "nodes") -> str:
 
 
 def load(connection: Connection, settings: Settings) -> list[Totals]:
-    stored = {n: (types, tokens) for n, types, tokens in connection.rows("SELECT * FROM totals")}
+    stored = {n: (types, tokens) for n, types, tokens in connection.execute(select(schema.totals))}
     rows = [(n, *stored.get(n, (0, 0))) for n in range(1, settings.order + 1)]
     return [Totals(n, types, settings.count_type(tokens)) for n, types, tokens in rows]
 
 
 def add(connection: Connection, order: int, types: int, tokens: Count) -> None:
-    connection.change(
+    connection.rows(
         "INSERT INTO totals VALUES (?, ?, ?)"
         " ON CONFLICT (n) DO UPDATE SET types = types + excluded.types, tokens = tokens + excluded.tokens",
         (order, types, _bindable(tokens)),
@@ -43,7 +44,7 @@ def add(connection: Connection, order: int, types: int, tokens: Count) -> None:
 
 def adjust(connection: Connection, settings: Settings, order: int, types: int, tokens: Count) -> None:
     """After nodes were lowered or removed. What remains of a rounded sum may be all error, and is then counted anew."""
-    before = load(connection, settings)[order - 1].tokens
+    before = settings.count_type(connection.value("SELECT coalesce(max(tokens), 0) FROM totals WHERE n = ?", (order,)))
     after = before + tokens
     has_shrunk = after <= 0 or _magnitude(after) < _magnitude(before)
     if tokens < 0 and (has_shrunk if settings.fractional else before >= 2**63):

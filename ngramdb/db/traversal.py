@@ -1,4 +1,4 @@
-"""The one way out: a recursive CTE, read a range of siblings at a time, becomes batches in depth-first order."""
+"""The one way out of a store: a recursive CTE, run for a range of siblings at a time, becomes sorted batches."""
 
 from collections.abc import Callable, Generator, Iterator
 from itertools import pairwise
@@ -8,27 +8,33 @@ import numpy as np
 
 from ngramdb.base.arrays import Array, sort_order
 from ngramdb.base.errors import DamagedError
-from ngramdb.counts.batch import Batch, Level
-from ngramdb.db.rows import CHILDREN, NodeIndex, Rows, fetch_children, fetch_rows, fetch_siblings
+from ngramdb.counts.batch import Batch, Level, Path
+from ngramdb.db.columns import parse_integers
+from ngramdb.db.rows import NodeIndex, RowFormat, Rows, fetch_rows, fetch_siblings, id_ranges, within_ranges
 from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.vocab import Vocabulary, load_vocabulary
 
-_DESCENDANTS = f"""
-WITH RECURSIVE below (depth, id, parent_id, word_id, count) AS (
-    SELECT 1, nodes.id, nodes.parent_id, nodes.word_id, nodes.count FROM {CHILDREN}
+# It starts at some children of one node, as a rule at first words, and goes down an order a step. Each row is a whole
+# level as one text: a row for each node would pass through SQLite's queue, which takes five times as long. Nodes that
+# were written together have neighbouring ids, so `ranges_of_ids` lets a step read their children in a few sweeps.
+_LEVELS = f"""
+WITH RECURSIVE levels (depth, nodes) AS (
+    SELECT 1, (SELECT {{with_ids}} FROM {within_ranges("word_id", ":words")} WHERE parent_id = :parent_id)
     UNION ALL
-    SELECT below.depth + 1, nodes.id, nodes.parent_id, nodes.word_id, nodes.count
-    FROM below CROSS JOIN nodes ON nodes.parent_id = below.id
-    WHERE below.depth < :depth
-    LIMIT :limit
+    SELECT depth + 1, (SELECT {{with_ids}} FROM {within_ranges("parent_id", "ranges_of_ids(levels.nodes)")})
+    FROM levels WHERE depth < :depth AND levels.nodes IS NOT NULL
 )
-SELECT * FROM below
+SELECT nodes FROM levels
 """
-_CHILD = "SELECT * FROM nodes WHERE parent_id = :parent_id AND word_id = :word_id"
-_DEPTH_BITS = 5
+# The last level has no children, so it is read outside the recursion, without its ids.
+_LAST_LEVEL = f"SELECT {{without_ids}} FROM {within_ranges('parent_id', ':parents')}"
+_CHILD = "nodes WHERE parent_id = :parent_id AND word_id = :word_id"
+
 _ROOM_FOR_ERROR = 4
 """How many times its expected size a batch may have before it is given up and read in parts."""
+_TEXT_BYTES_A_NODE = 24
+_LEAST_TEXT_BYTES = 1000
 
 
 def load_top(snapshot: Snapshot) -> tuple[Vocabulary, Rows]:
@@ -38,48 +44,33 @@ def load_top(snapshot: Snapshot) -> tuple[Vocabulary, Rows]:
         with snapshot.connection() as connection:
             return load_vocabulary(connection)
 
-    loaders: list[Callable[[], Any]] = [
-        words,
-        lambda: fetch_siblings(snapshot, ROOT),
-    ]
+    loaders: list[Callable[[], Any]] = [words, lambda: fetch_siblings(snapshot, ROOT)]
     vocabulary, unigrams = snapshot.map(lambda load: load(), loaders)
     return vocabulary, unigrams
 
 
 class Walk:
-    """Batches that are merged over `index_by_id`, which maps word ids to the order that siblings should have.
-
-    A subtrie too large for a batch comes as its top node alone, and then in parts that have it as their prefix.
-    """
+    """Batches that are sorted by `index_by_id`, which maps word ids to the order that siblings should have."""
 
     def __init__(self, snapshot: Snapshot, index_by_id: Array, depth: int) -> None:
         self._snapshot = snapshot
         self._index_by_id = index_by_id
         self._depth = depth
-        self._batch_nodes = snapshot.budget.batch_nodes
-        self._total = sum(totals.types for totals in snapshot.totals[:depth])
+        self._batch_nodes = snapshot.resources.batch_nodes
+        self._total = snapshot.ngrams(depth)
 
-    def whole(self, unigrams: Rows) -> Generator[Batch, None, None]:
-        return self._checked(self._under((), self._in_order(unigrams), self._total))
+    def whole(self, unigrams: Rows) -> Iterator[Batch]:
+        return self._under((), self._in_order(unigrams), self._total)
 
     def subtrie(self, word_ids: list[int]) -> Generator[Batch, None, None]:
-        """The node that these words spell, if there is one, and all below it."""
-        ids = np.array([ROOT])
+        """The node that these words spell, if there is one, and all below it. Its prefixes have a count of 0."""
+        parent_id = ROOT
         for word_id in word_ids:
-            node = fetch_rows(self._snapshot, _CHILD, {"parent_id": int(ids[0]), "word_id": word_id}, "id")
+            node = fetch_rows(self._snapshot, _CHILD, {"parent_id": parent_id, "word_id": word_id}, with_ids=True)
             if not len(node.id):
                 return
-            ids = node.id
-        prefix = tuple(self._index_by_id[word_ids[:-1]].tolist())
-        yield from self._checked(self._under(prefix, node, expected=1))
-
-    def _checked(self, batches: Iterator[Batch]) -> Generator[Batch, None, None]:
-        read = 0
-        for batch in batches:
-            read += len(batch)
-            if read > self._total:
-                raise DamagedError("it has more nodes than its totals say")
-            yield batch
+            parent_id = int(node.id[0])
+        yield from self._under(tuple(self._index_by_id[word_ids[:-1]].tolist()), node, expected=1)
 
     def _in_order(self, siblings: Rows) -> Rows:
         """Sorts them in place, since a copy could be as large as the vocabulary."""
@@ -90,13 +81,15 @@ class Walk:
                 column[:] = column.take(order)
         return siblings
 
-    def _under(self, prefix: tuple[int, ...], siblings: Rows, expected: float) -> Iterator[Batch]:
+    def _under(self, prefix: Path, siblings: Rows, expected: float) -> Iterator[Batch]:
+        """A subtrie that is too large for a batch comes as its top node alone, and then in parts."""
         parts = [(siblings.select(part), size) for part, size in _parts(siblings.counts, expected, self._batch_nodes)]
 
         def read(part: tuple[Rows, float]) -> Batch | None:
             rows, size = part
-            is_surely_too_large = size > self._batch_nodes * 2 and len(prefix) + 1 < self._depth
-            return None if is_surely_too_large else self._read(prefix, rows)
+            if len(prefix) + 1 == self._depth:
+                return self._alone(rows).under(prefix)
+            return None if size > self._batch_nodes * 2 else self._read(prefix, rows)
 
         for (rows, size), batch in zip(parts, self._snapshot.map(read, parts), strict=True):
             if batch is not None:
@@ -106,36 +99,39 @@ class Walk:
             if len(rows.id) > 1:
                 yield from self._under(prefix, rows, size)
             else:
-                alone = Level(np.zeros(1, np.int64), self._word_indexes(rows), rows.counts)
-                yield Batch([alone], prefix)
-                longer = (*prefix, int(alone.word[0]))
-                children = fetch_siblings(self._snapshot, int(rows.id[0]))
-                yield from self._under(longer, self._in_order(children), size)
+                yield (top := self._alone(rows).under(prefix))
+                children = fetch_siblings(self._snapshot, _sound_id(rows))
+                yield from self._under(top.last_path, self._in_order(children), size)
 
-    def _read(self, prefix: tuple[int, ...], top: Rows) -> Batch | None:
+    def _read(self, prefix: Path, top: Rows) -> Batch | None:
         """The siblings with all below them, or None if that is too much."""
-        levels = [Level(np.zeros(len(top.id), np.int64), self._word_indexes(top), top.counts)]
-        levels_below, room = self._depth - len(prefix) - 1, self._batch_nodes * _ROOM_FOR_ERROR
-        above = NodeIndex(top.id)
-        if levels_below > 1:
-            parents = above.ranges()
-            parameters = {"parents": parents.json, "depth": levels_below - 1, "limit": room}
-            inner = fetch_rows(self._snapshot, _DESCENDANTS, parameters, f"id << {_DEPTH_BITS} | depth", parents.lowest)
-            room -= len(inner.id)
-            if not room:
+        inner_levels = self._depth - len(prefix) - 1
+        with_ids, without_ids = (RowFormat(self._snapshot, with_ids=wanted) for wanted in (True, False))
+        most_bytes = self._batch_nodes * _ROOM_FOR_ERROR * _TEXT_BYTES_A_NODE // max(inner_levels // 2, 1)
+        most_bytes = max(most_bytes, _LEAST_TEXT_BYTES)
+        levels, above = [], NodeIndex(top.parent_id[:1])
+        with self._snapshot.connection() as connection:
+            connection.define("ranges_of_ids", _ranges_of_ids)
+            start = {
+                "parent_id": int(top.parent_id[0]),
+                "words": id_ranges(np.sort(top.word_id)),
+                "depth": inner_levels,
+            }
+            texts = connection.rows_within(most_bytes, _LEVELS.format(with_ids=with_ids.sql), start)
+            if texts is None:
                 return None
-            depths = inner.id & (1 << _DEPTH_BITS) - 1
-            for depth in range(1, levels_below):
-                rows = inner.select(np.flatnonzero(depths == depth)) if levels_below > 2 else inner
+            for (text,) in texts:
+                rows = with_ids.parse(text)
                 levels.append(self._linked(rows, above))
-                above = NodeIndex(rows.id >> _DEPTH_BITS)
-        if levels_below:
-            # The largest level is joined outside the recursion, whose queue would double its cost.
-            leaves = fetch_children(self._snapshot, above.ranges(), with_ids=False, limit=room)
-            if len(leaves.id) == room:
-                return None
-            levels.append(self._linked(leaves, above))
-        return Batch([level for level in levels if level.size], prefix).merged()
+                above = NodeIndex(rows.id)
+            parents = {"parents": id_ranges(above.ascending)}
+            texts = connection.rows_within(most_bytes, _LAST_LEVEL.format(without_ids=without_ids.sql), parents)
+        if texts is None:
+            return None
+        return Batch([*levels, self._linked(without_ids.parse(texts[0][0]), above)]).merged().under(prefix)
+
+    def _alone(self, siblings: Rows) -> Batch:
+        return Batch([Level(np.zeros(len(siblings.id), np.int64), self._word_indexes(siblings), siblings.counts)])
 
     def _linked(self, rows: Rows, above: NodeIndex) -> Level:
         return Level(above.positions(rows.parent_id), self._word_indexes(rows), rows.counts)
@@ -145,6 +141,17 @@ class Walk:
         if len(indexes) and indexes.min() < 0:
             raise DamagedError("a node's word is missing")
         return indexes
+
+
+def _ranges_of_ids(level: str) -> str:
+    return id_ranges(np.sort(parse_integers(RowFormat.ids_in(level))))
+
+
+def _sound_id(node: Rows) -> int:
+    """A node that is its own parent would be walked again at every order."""
+    if node.id[0] in (ROOT, node.parent_id[0]):
+        raise DamagedError("a node is its own parent")
+    return int(node.id[0])
 
 
 def _parts(counts: Array, total: float, target: int) -> list[tuple[slice, float]]:

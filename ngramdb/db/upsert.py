@@ -9,8 +9,9 @@ import numpy as np
 
 from ngramdb.base.arrays import Array, exact_sum, inverse, sort_order
 from ngramdb.base.errors import CountOverflowError
-from ngramdb.base.settings import COUNT_LIMIT, Count
-from ngramdb.counts.batch import Batch, Counts
+from ngramdb.base.numbers import COUNT_LIMIT, Count
+from ngramdb.counts.batch import Batch
+from ngramdb.counts.value import Counts
 from ngramdb.db import ledger, totals, vocab
 from ngramdb.db.columns import Keys
 from ngramdb.db.connection import Connection
@@ -37,7 +38,6 @@ def add_counts(connection: Connection, counts: Counts) -> int:
     is_used = np.zeros(len(word_ids), bool)
     writer = _Writer(connection)
     for batch in counts.batches:
-        batch = batch.rooted()
         for level in batch.levels:
             is_used[level.word] = True
         writer.write(batch.renamed(word_ids))
@@ -57,9 +57,8 @@ class _Writer:
 
     def write(self, batch: Batch) -> None:
         ids = np.array([ROOT])
-        for order, level in batch.numbered():
-            if level.size:
-                ids = self._write_level(order, self._keys.pack(ids.take(level.parent), level.word), level.counts)
+        for order, level in enumerate(batch.levels, 1):
+            ids = self._write_level(order, self._keys.pack(ids.take(level.parent), level.word), level.counts)
 
     def _write_level(self, order: int, keys: Array, counts: Array) -> Array:
         """Returns the nodes' ids. New ids ascend with the keys, so the next level is an append to the table."""

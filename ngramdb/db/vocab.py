@@ -1,25 +1,21 @@
 """Between words and their ids, many at a time."""
 
 import json
-import sqlite3
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from ngramdb.base.arrays import (
     Array,
     GrowingStrings,
     Strings,
-    as_numpy,
     byte_lengths,
     joined,
     slices_within,
     split_text,
-    strings,
 )
-from ngramdb.base.errors import DamagedError, InputError, StoreError
+from ngramdb.base.errors import DamagedError, InputError
 from ngramdb.db import ledger
 from ngramdb.db.columns import fetch_columns, json_array, parse_integers
 from ngramdb.db.connection import Connection
@@ -39,18 +35,6 @@ class Vocabulary(NamedTuple):
 
     words: Strings
     index_by_id: Array
-
-    def arranged(self, first: tuple[str, ...], without_ids: Array) -> "Vocabulary":
-        """These words, and then the rest."""
-        index = as_numpy(pc.index_in(self.words, value_set=strings(first)).fill_null(-1)).copy()
-        rest = index < 0
-        rest[self.index_by_id[without_ids]] = False
-        index[rest] = np.arange(len(first), len(first) + rest.sum(), dtype=np.int32)
-        words = GrowingStrings()
-        words.extend(strings(first))
-        for start in range(0, len(rest), _WORDS_A_QUERY):
-            words.extend(self.words[start : start + _WORDS_A_QUERY].filter(rest[start : start + _WORDS_A_QUERY]))
-        return Vocabulary(words.done(), np.append(index, np.int32(-1))[self.index_by_id])
 
 
 def find_ids(connection: Connection, words: Strings) -> Array:
@@ -131,10 +115,11 @@ def _pages(connection: Connection, only_ids: Array | None) -> Iterator[tuple[str
     ids, most = ("", _WORDS_A_QUERY) if only_ids is None else (json_array(only_ids), len(only_ids))
     after, size = "", most
     while True:
-        page = _unless_too_long(connection, sql, {"after": after, "size": size, "ids": ids}, _PAGE_BYTES + 4 * len(ids))
-        if page is None and size == 1:
+        found = connection.rows_within(_PAGE_BYTES + 4 * len(ids), sql, {"after": after, "size": size, "ids": ids})
+        page = found and found[0]
+        if not page and size == 1:
             raise DamagedError("a word is too long")
-        if page is None:
+        if not page:
             size = max(size // 8, 1)
         elif page[0] is None:
             return
@@ -142,20 +127,6 @@ def _pages(connection: Connection, only_ids: Array | None) -> Iterator[tuple[str
             yield page
             after = page[1].rpartition(" ")[2]
             size = min(2 * size, most) if len(page[1]) < _PAGE_BYTES // 8 else size
-
-
-def _unless_too_long(connection: Connection, sql: str, parameters: object, most_bytes: int) -> Any:
-    """The query's one row, or None if a value would be longer. Measuring first would take a pass of its own."""
-    with connection as driver:
-        usual = driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(most_bytes, 2**31 - 1))
-        try:
-            return connection.rows(sql, parameters)[0]
-        except StoreError as error:
-            if not isinstance(error.__cause__, sqlite3.DataError):
-                raise
-            return None
-        finally:
-            driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual)
 
 
 def _in_lists(words: Strings) -> Iterator[tuple[int, list[str]]]:

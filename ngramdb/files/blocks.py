@@ -1,14 +1,15 @@
 """From a file's bytes to blocks of clean UTF-8 lines. Every kind of text file that we read comes through here."""
 
-import codecs
-import io
 from bisect import bisect_right
+from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ngramdb.base.errors import Advice, EncodingError, InputError, RefusedError, SettingsError, quoted
-from ngramdb.base.settings import FIELD, MAX_WORD_BYTES, Budget, Name
+from ngramdb.base.errors import EncodingError, InputError, RefusedError
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import FIELD, MAX_WORD_BYTES, Name, Permission
+from ngramdb.files.decoding import Decoder, Undecodable
 from ngramdb.files.opening import display_name, open_input, read_chunks
 
 WORD_TOO_LONG = "a word is longer than the limit of 1 MiB"
@@ -80,9 +81,9 @@ def read_blocks(
         yield Block(b"".join([*held, b"\n"]), 1, (Origin(0, name, line),))
 
 
-def open_blocks(name: Name, encoding: str, *, allow_commands: bool = False) -> Generator[Block, None, None]:
+def open_blocks(name: Name, encoding: str, *, allow_commands: Permission = False) -> Generator[Block, None, None]:
     with open_input(name, allow_commands=allow_commands) as stream:
-        chunks = read_chunks(stream, display_name(name), Budget().block_bytes)
+        chunks = read_chunks(stream, display_name(name), Resources().block_bytes)
         yield from read_blocks(chunks, display_name(name), encoding)
 
 
@@ -102,32 +103,18 @@ def gathered(blocks: Iterable[Block], size: int) -> Iterator[Block]:
         yield Block(b"".join(texts), lines, tuple(origins))
 
 
-def check_encoding(encoding: str) -> str:
-    try:
-        "".encode(encoding)
-    except (LookupError, ValueError):
-        raise SettingsError(f"{quoted(encoding)} is not an encoding; try latin-1, cp1252 or utf-16") from None
-    return encoding
-
-
 def _decode(chunks: Iterable[bytes], name: str, encoding: str, skip: int) -> Iterator[tuple[bytes, int, int]]:
     """Yields UTF-8 with plain newlines, the number of its first line, and how many newlines it has."""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(check_encoding(encoding))(), translate=True)
+    decoder = Decoder(encoding)
     line = 1
     at_start = True
     skipped_half_a_line = False
     for chunk, is_skipped in _cut_at(chunks, skip):
         try:
-            text = decoder.decode(chunk, final=not chunk)
-            data = (text.removeprefix("\ufeff") if at_start else text).encode()
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += _line_ends(error.object[: error.start].decode(encoding, "ignore"))
-            raise EncodingError(f"{name}, line {line}: the text is not {encoding}; {Advice.ENCODING}") from None
-        at_start = at_start and not text
-        if (nul := data.find(b"\0")) >= 0:
-            line += data.count(b"\n", 0, nul)
-            raise EncodingError(f"{name}, line {line}: the text has a NUL; if it is UTF-16, {Advice.ENCODING}")
+            data = decoder.as_utf8(chunk, final=not chunk)
+        except Undecodable as error:
+            raise EncodingError(f"{name}, line {line + error.lines_before}: {error.problem}") from None
+        data, at_start = data.removeprefix(BOM_UTF8) if at_start else data, at_start and not data
         if not data:
             continue
         newlines = data.count(b"\n")
@@ -153,7 +140,3 @@ def _cut_at(chunks: Iterable[bytes], offset: int) -> Iterator[tuple[bytes, bool]
             yield chunk[max(offset, 0) :], False
         offset -= len(chunk)
     yield b"", False
-
-
-def _line_ends(text: str) -> int:
-    return text.count("\n") + text.count("\r") - text.count("\r\n")

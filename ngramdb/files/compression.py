@@ -8,8 +8,6 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, BinaryIO, cast
 
-from xopen import xopen
-
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
@@ -35,11 +33,15 @@ def decompressed(raw: io.BufferedReader, name: str) -> BinaryIO:
         case ".xz":
             return io.BufferedReader(_AllStreams(raw, lzma.LZMADecompressor))
         case suffix:
+            from xopen import xopen  # Slow to load.
+
             return xopen(raw, "rb", threads=0, format=suffix[1:])
 
 
 def compressing(stream: BinaryIO, suffix: str) -> BinaryIO:
     if suffix != ".zst":
+        from xopen import xopen
+
         return xopen(stream, "wb", threads=0, format=suffix[1:])
     if sys.version_info >= (3, 14):
         from compression import zstd

@@ -14,10 +14,6 @@ _READ_FLAGS = {"b", "t", "p", "np", "bg", "o", "no", "s", "ns", "cs", "ncs"}
 _WRITE_FLAGS = {"b", "t", "f", "nf", "p"}
 
 
-class Trusted(str):
-    """A name that the user typed on the command line: a command in it may run."""
-
-
 class Target(NamedTuple):
     """Where bytes come from or go: a path, a command, or (with an empty `text`) a standard stream."""
 
@@ -69,7 +65,7 @@ class ReadSpecifier:
         kinds, flags, name = _take_apart(specifier, _READ_FLAGS)
         if len(kinds) != 1:
             raise InputError(f"'{specifier}' is not a valid rspecifier: it needs exactly one of 'ark' and 'scp'")
-        return cls(type(specifier)(name), kinds == ["scp"], _last_wins(flags, "p", "np"))
+        return cls(name, kinds == ["scp"], _last_wins(flags, "p", "np"))
 
 
 @dataclass(frozen=True)
@@ -89,9 +85,8 @@ class WriteSpecifier:
             archive, script = archive.split(",", 1)
         elif kinds != ["ark"]:
             raise InputError(f"'{specifier}' is not a valid wspecifier: write ark:OUT or ark,scp:ARK,SCP")
-        part = type(specifier)  # The parts of a trusted name are trusted.
         binary, flush = not _last_wins(flags, "t", "b"), _last_wins(flags, "f", "nf")
-        return cls(part(archive), None if script is None else part(script), binary, flush)
+        return cls(archive, script, binary, flush)
 
 
 def _take_apart(specifier: str, known_flags: set[str]) -> tuple[list[str], list[str], str]:

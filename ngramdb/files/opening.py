@@ -2,19 +2,19 @@
 
 import io
 import os
-import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from ngramdb.base.errors import Advice, InputError, NgramDBError, RefusedError, explaining_os_errors
-from ngramdb.base.settings import Name
+from ngramdb.base.settings import Name, Permission
 from ngramdb.files import disk
 from ngramdb.files.compression import COMPRESSED_SUFFIXES, compressing, decompressed
-from ngramdb.files.names import ReadSpecifier, Target, Trusted, is_specifier, parse_filename
+from ngramdb.files.names import ReadSpecifier, Target, is_specifier, parse_filename
 from ngramdb.files.pipes import command_stream
 from ngramdb.files.terminal import made_safe
 
@@ -30,11 +30,11 @@ def display_name(name: Name) -> str:
 
 
 @contextmanager
-def open_input(name: Name, *, allow_commands: bool = False) -> Iterator[BinaryIO]:
+def open_input(name: Name, *, allow_commands: Permission = False) -> Iterator[BinaryIO]:
     """The decompressed bytes of a file, stdin, `command |` or `file:offset`."""
     target = _permitted(name, allow_commands, writing=False)
     with ExitStack() as stack:
-        with reading(display_name(name)):
+        with naming_failures(display_name(name)):
             if target.kind == "standard":
                 raw = sys.stdin.buffer
             elif target.kind == "command":
@@ -64,7 +64,7 @@ def seek(stream: BinaryIO, offset: int) -> None:
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
+def naming_failures(name: str) -> Iterator[None]:
     """Goes around calls that open or read a stream, and names the file where one fails."""
     try:
         yield
@@ -76,19 +76,32 @@ def reading(name: str) -> Iterator[None]:
 
 def read_chunks(stream: BinaryIO, name: str, size: int) -> Iterator[bytes]:
     while True:
-        with reading(name):
+        with naming_failures(name):
             chunk = stream.read(size)
         if not chunk:
             return
         yield chunk
 
 
+def peeked(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """At least the first `size` bytes, if there are so many; and all the chunks again."""
+    head = b""
+    while len(head) < size and (chunk := next(chunks, b"")):
+        head += chunk
+    return head, chain([head] if head else [], chunks)
+
+
 @contextmanager
-def open_output(name: Name, *, allow_commands: bool = False, inputs: Iterable[Name] = ()) -> Iterator[BinaryIO]:
-    """A file (compressed as its suffix says), stdout or `| command`.
+def open_output(
+    name: Name | BinaryIO, *, allow_commands: Permission = False, inputs: Iterable[Name] = ()
+) -> Iterator[BinaryIO]:
+    """A file (compressed as its suffix says), stdout or `| command`. A stream is left to its owner.
 
     A file appears only when the block ends without an error, and is never one of `inputs` or a database.
     """
+    if not isinstance(name, str | os.PathLike):
+        yield name
+        return
     target = _permitted(name, allow_commands, writing=True)
     with explaining_os_errors(f"write {target.text or 'to stdout'}"), ExitStack() as stack:
         if target.kind == "standard":
@@ -107,15 +120,6 @@ def open_output(name: Name, *, allow_commands: bool = False, inputs: Iterable[Na
             if (suffix := path.suffix.lower()) in COMPRESSED_SUFFIXES:
                 stream = stack.enter_context(compressing(stream, suffix))
             yield stream
-
-
-def output_stream(
-    output: Name | BinaryIO, *, allow_commands: bool = False, inputs: Iterable[Name] = ()
-) -> AbstractContextManager[BinaryIO]:
-    """Opens a name, and leaves a stream to its owner."""
-    if isinstance(output, str | os.PathLike):
-        return open_output(output, allow_commands=allow_commands, inputs=inputs)
-    return nullcontext(output)
 
 
 def refuse_overwriting(path: Path, inputs: Iterable[Name]) -> None:
@@ -139,9 +143,9 @@ def _also_an_input(path: Path) -> RefusedError:
     return RefusedError(f"the output {path} is also an input or the store; choose another name")
 
 
-def _permitted(name: Name, allow_commands: bool, *, writing: bool) -> Target:
+def _permitted(name: Name, allow_commands: Permission, *, writing: bool) -> Target:
     target = parse_filename(name, writing=writing)
-    if target.kind == "command" and not (allow_commands or isinstance(name, Trusted)):
+    if target.kind == "command" and not allow_commands:
         raise RefusedError(f"'{name}' is a command; {Advice.ALLOW_COMMANDS}")
     return target
 
@@ -150,7 +154,7 @@ def _permitted(name: Name, allow_commands: bool, *, writing: bool) -> Target:
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     if path in _being_replaced:
         raise RefusedError(f"two outputs are both {path}; choose another name for one")
-    partial = path.with_name(f".ngramdb-{secrets.token_hex(6)}.partial")
+    partial = path.with_name(f".ngramdb-{os.urandom(6).hex()}.partial")
     _being_replaced.append(path)
     try:
         with open(partial, "xb") as stream:

@@ -1,6 +1,7 @@
 """Shell commands as streams."""
 
 import io
+import os
 import shutil
 import signal
 import subprocess
@@ -27,6 +28,7 @@ def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
     process = subprocess.Popen(
         [bash, "-c", _JUDGING_EACH_STAGE % command] if bash else command,
         shell=not bash,
+        env=os.environ,  # Without what the `ngramdb` command has set for its own libraries.
         stdin=subprocess.PIPE if writing else None,
         stdout=None if writing else subprocess.PIPE,
     )

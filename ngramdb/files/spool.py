@@ -1,9 +1,9 @@
-"""Bytes that wait on disk for a later pass."""
+"""Arrays that wait for a later pass: in memory while there is room, and then on disk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from tempfile import SpooledTemporaryFile, gettempdir
-from typing import Any, NamedTuple
+from threading import Lock
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -16,43 +16,92 @@ _PIECE = 2**22
 class Ticket(NamedTuple):
     """Where an array waits."""
 
-    offset: int
-    length: int
+    place: int
+    """Its index among those in memory; or, below 0, the complement of its offset in the file."""
+    shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
 
-class Spool(AbstractContextManager["Spool"]):
-    """An append-only file in TMPDIR. It has no name, so even a killed process leaves no data behind."""
+class TemporaryBytes(AbstractContextManager["TemporaryBytes"]):
+    """An append-only file in TMPDIR, for any thread. It has no name, so even a killed process leaves no data behind."""
 
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(_PIECE, buffering=0)  # noqa: SIM115
         self.size = 0
+        self._file: IO[bytes] | None = None
+        self._lock = Lock()
 
     def __exit__(self, *exception: object) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
 
     def append(self, data: bytes | memoryview | Array) -> int:
         """Returns the offset of the data."""
-        offset = self.size
+        from tempfile import TemporaryFile, gettempdir
+
         unwritten = np.frombuffer(data, np.uint8).data
-        with explaining_os_errors(f"write a temporary file in {gettempdir()} (TMPDIR)"):
-            self._file.seek(offset)
+        with self._lock, explaining_os_errors(f"write a temporary file in {gettempdir()} (TMPDIR)"):
+            self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
+            offset = self._file.seek(self.size)
             while unwritten:
                 written = self._file.write(unwritten)
                 self.size += written
                 unwritten = unwritten[written:]
         return offset
 
-    def read(self, offset: int, size: int) -> bytes:
-        return b"".join(self.pieces(offset, offset + size))
+    def copy(self, chunks: Iterable[bytes]) -> "Copy":
+        start = self.size
+        for chunk in chunks:
+            self.append(chunk)
+        return Copy(self, start, self.size - start)
 
     def pieces(self, start: int, end: int) -> Iterator[bytes]:
         for offset in range(start, min(end, self.size), _PIECE):
-            self._file.seek(offset)
-            yield self._file.read(min(_PIECE, end - offset))
+            assert self._file
+            with self._lock:
+                self._file.seek(offset)
+                piece = self._file.read(min(_PIECE, end - offset))
+            yield piece
+
+
+class Copy(NamedTuple):
+    """The bytes of one input among temporary bytes, to be read in any order."""
+
+    file: TemporaryBytes
+    start: int
+    size: int
+
+    def read(self, offset: int, size: int) -> bytes:
+        return b"".join(self.pieces(offset, offset + size))
+
+    def pieces(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+        return self.file.pieces(self.start + start, self.start + (self.size if end is None else min(end, self.size)))
+
+
+class Spool(AbstractContextManager["Spool"]):
+    """An array must not be changed once it is put."""
+
+    def __init__(self, memory: int) -> None:
+        self._room = memory
+        self._in_memory: list[Array] = []
+        self._on_disk = TemporaryBytes()
+        self._lock = Lock()
+
+    def __exit__(self, *exception: object) -> None:
+        self._in_memory.clear()
+        self._on_disk.__exit__()
 
     def put(self, array: Array) -> Ticket:
-        return Ticket(self.append(np.ascontiguousarray(array)), len(array), array.dtype)
+        with self._lock:
+            if array.nbytes <= self._room or not array.size:
+                self._room -= array.nbytes
+                self._in_memory.append(array)
+                return Ticket(len(self._in_memory) - 1, array.shape, array.dtype)
+        return Ticket(~self._on_disk.append(np.ascontiguousarray(array)), array.shape, array.dtype)
 
-    def get(self, ticket: Ticket) -> Array:
-        return np.frombuffer(self.read(ticket.offset, ticket.length * ticket.dtype.itemsize), ticket.dtype)
+    def get(self, ticket: Ticket, start: int = 0, end: int | None = None) -> Array:
+        """The array, or its rows from `start` to `end`."""
+        if ticket.place >= 0:
+            return self._in_memory[ticket.place][start:end]
+        row = np.dtype((ticket.dtype, ticket.shape[1:]))
+        first, last = (~ticket.place + at * row.itemsize for at in (start, ticket.shape[0] if end is None else end))
+        return np.frombuffer(b"".join(self._on_disk.pieces(first, last)), row)

@@ -6,9 +6,10 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, ClassVar, Protocol
 
-from ngramdb.base.errors import Advice, InputError
-from ngramdb.base.settings import MAX_WORD_BYTES, Name
-from ngramdb.files.opening import display_name, open_input, open_output, reading, seek
+from ngramdb.base.errors import InputError
+from ngramdb.base.settings import MAX_WORD_BYTES, Name, Permission
+from ngramdb.files.decoding import Decoder, Undecodable
+from ngramdb.files.opening import display_name, naming_failures, open_input, open_output, seek
 
 BINARY_MARKER = b"\0B"
 _BOM = "\ufeff".encode()
@@ -23,6 +24,7 @@ class InputStream:
     def __init__(self, source: BinaryIO, name: str = "the stream", encoding: str = "utf-8", offset: int = 0) -> None:
         self.name = name
         self.encoding = encoding
+        self._decoder = Decoder(encoding)
         self._source = source
         self._buffer = b""
         self._at = 0
@@ -34,7 +36,7 @@ class InputStream:
 
     def seek(self, offset: int) -> None:
         if not 0 <= offset - self._buffer_offset < len(self._buffer):
-            with reading(self.name):
+            with naming_failures(self.name):
                 seek(self._source, offset)
             self._buffer, self._buffer_offset = b"", offset
         self._at = offset - self._buffer_offset
@@ -90,19 +92,17 @@ class InputStream:
                 return run
 
     def _decode(self, data: bytes) -> str:
-        if b"\0" in data:
-            raise self.error("a NUL stands in text; check the table's type, and that it is not UTF-16")
         try:
-            return data.decode(self.encoding)
-        except UnicodeError:
-            raise self.error(f"the text is not {self.encoding}; {Advice.ENCODING}") from None
+            return self._decoder.as_utf8(data, final=True).decode()
+        except Undecodable as error:
+            raise self.error(error.problem) from None
 
     def _read_more(self) -> bool:
         unread = self._buffer[self._at :]
         # read1 does not wait for a pipe to fill the buffer; a growing size keeps long runs linear.
         size = max(io.DEFAULT_BUFFER_SIZE, len(unread))
         eager = len(unread) < io.DEFAULT_BUFFER_SIZE and isinstance(self._source, io.BufferedIOBase)
-        with reading(self.name):
+        with naming_failures(self.name):
             more = self._source.read1(size) if eager else self._source.read(size)  # type: ignore[attr-defined]
         self._buffer_offset, self._buffer, self._at = self.offset, unread + more, 0
         return bool(more)
@@ -119,14 +119,14 @@ class KaldiObject(Protocol):
 
 
 @contextmanager
-def open_stream(name: Name, *, allow_commands: bool = False, encoding: str = "utf-8") -> Iterator[InputStream]:
+def open_stream(name: Name, *, allow_commands: Permission = False, encoding: str = "utf-8") -> Iterator[InputStream]:
     with open_input(name, allow_commands=allow_commands) as source:
         stream = InputStream(source, display_name(name), encoding, source.tell() if source.seekable() else 0)
         stream.skip(_BOM)
         yield stream
 
 
-def read_object(name: Name, *objects: KaldiObject, allow_commands: bool = False) -> None:
+def read_object(name: Name, *objects: KaldiObject, allow_commands: Permission = False) -> None:
     """Fills the objects, in turn, from one stream."""
     _refuse_sharing(objects)
     with open_stream(name, allow_commands=allow_commands) as stream:
@@ -135,7 +135,7 @@ def read_object(name: Name, *objects: KaldiObject, allow_commands: bool = False)
             target.read(stream, binary)
 
 
-def write_object(name: Name, *objects: KaldiObject, binary: bool = True, allow_commands: bool = False) -> None:
+def write_object(name: Name, *objects: KaldiObject, binary: bool = True, allow_commands: Permission = False) -> None:
     """Writes the objects, in turn, to one stream."""
     _refuse_sharing(objects)
     with open_output(name, allow_commands=allow_commands) as stream:

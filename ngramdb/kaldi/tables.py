@@ -10,7 +10,7 @@ from types import TracebackType
 from typing import Generic, Self, TypeVar
 
 from ngramdb.base.errors import InputError, quoted
-from ngramdb.base.settings import Name
+from ngramdb.base.settings import Name, Permission
 from ngramdb.files.names import ReadSpecifier, WriteSpecifier, parse_filename
 from ngramdb.files.opening import is_same_file, open_output
 from ngramdb.kaldi.holders import Holder, Value, check_token
@@ -43,7 +43,12 @@ class _TableReader(Generic[Value]):
     """What both readers share: walking an archive or a script, and loading the value behind a script's line."""
 
     def __init__(
-        self, rspecifier: str, holder: type[Holder[Value]], *, allow_commands: bool = False, encoding: str = "utf-8"
+        self,
+        rspecifier: str,
+        holder: type[Holder[Value]],
+        *,
+        allow_commands: Permission = False,
+        encoding: str = "utf-8",
     ) -> None:
         if b"\0" in " ".encode(encoding):
             raise InputError(f"a table that is read record by record cannot be {encoding}; convert it to UTF-8")
@@ -66,8 +71,9 @@ class _TableReader(Generic[Value]):
         self._open_files.close()
         self._last_archive = None
 
-    def _open(self, name: Name) -> AbstractContextManager[InputStream]:
-        return open_stream(name, allow_commands=self._allow_commands, encoding=self._encoding)
+    def _open(self, name: Name, *, is_from_script: bool = False) -> AbstractContextManager[InputStream]:
+        may_run = False if is_from_script and self._allow_commands == "named" else self._allow_commands
+        return open_stream(name, allow_commands=may_run, encoding=self._encoding)
 
     def _read_records(self) -> Generator[tuple[str, Value], None, None]:
         if self._specifier.is_script:
@@ -103,13 +109,13 @@ class _TableReader(Generic[Value]):
     def _read_from(self, location: str) -> Holder[Value]:
         target = parse_filename(location)
         if not target.offset:
-            with self._open(location) as stream:
+            with self._open(location, is_from_script=True) as stream:
                 return _read_value(stream, self._holder)
         # Neighbouring lines mostly point into one archive, so it stays open.
         if self._last_archive is None or self._last_archive[0] != target.text:
             self._open_files.close()
             self._last_archive = None
-            self._last_archive = target.text, self._open_files.enter_context(self._open(location))
+            self._last_archive = target.text, self._open_files.enter_context(self._open(location, is_from_script=True))
         stream = self._last_archive[1]
         stream.seek(target.offset)
         return _read_value(stream, self._holder)
@@ -126,7 +132,12 @@ class RandomAccessTableReader(_TableReader[Value], Mapping[str, Value]):
     """A table as a mapping. An archive is held in memory; a script's values are read when they are asked for."""
 
     def __init__(
-        self, rspecifier: str, holder: type[Holder[Value]], *, allow_commands: bool = False, encoding: str = "utf-8"
+        self,
+        rspecifier: str,
+        holder: type[Holder[Value]],
+        *,
+        allow_commands: Permission = False,
+        encoding: str = "utf-8",
     ) -> None:
         super().__init__(rspecifier, holder, allow_commands=allow_commands, encoding=encoding)
         is_script = self._specifier.is_script
@@ -169,7 +180,7 @@ class TableWriter(Generic[Value]):
         wspecifier: str,
         holder: type[Holder[Value]],
         *,
-        allow_commands: bool = False,
+        allow_commands: Permission = False,
         inputs: Iterable[Name] = (),
     ) -> None:
         self._specifier = specifier = WriteSpecifier.parse(wspecifier)

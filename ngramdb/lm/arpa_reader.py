@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +12,14 @@ import pyarrow as pa
 
 from ngramdb.base.arrays import Array, Groups, Strings, as_numpy
 from ngramdb.base.errors import EncodingError, InputError, quoted
-from ngramdb.base.settings import MAX_ORDER, Budget
-from ngramdb.base.threads import ordered_map
+from ngramdb.base.numbers import MAX_ORDER
+from ngramdb.base.resources import Resources
 from ngramdb.counts.batch import word_columns
 from ngramdb.counts.corpus import Corpus
-from ngramdb.files.blocks import Block, Origin, check_encoding, read_blocks
-from ngramdb.files.spool import Spool
+from ngramdb.files.blocks import Block, Origin, read_blocks
+from ngramdb.files.decoding import check_encoding
+from ngramdb.files.opening import peeked
+from ngramdb.files.spool import Spool, TemporaryBytes
 from ngramdb.lm.decimals import LOG_ZERO
 from ngramdb.lm.tables import BackoffTables, Entries
 from ngramdb.text.fields import Fields
@@ -46,31 +47,30 @@ class _Lines(NamedTuple):
         return _Lines(*map(np.concatenate, zip(self, *others, strict=True)))
 
 
-def read_arpa(chunks: Iterator[bytes], name: str, encoding: str) -> BackoffTables:
+def read_arpa(chunks: Iterator[bytes], name: str, encoding: str, resources: Resources) -> BackoffTables:
     """A model is UTF-8 if it can be, as ours always are, whatever the encoding of the text that it is to score."""
-    head = next(chunks, b"")
+    head, chunks = peeked(chunks, 64)
     for signature, what in _OTHER_FORMATS.items():
         if re.match(signature, head):
             raise InputError(f"{name} is not an ARPA model, but {what}")
     if codecs.lookup(check_encoding(encoding)).name == "utf-8":
-        return _read(read_blocks(chain([head], chunks), name, encoding), name)
-    with Spool() as spool:
-        for chunk in chain([head], chunks):
-            spool.append(chunk)
+        return _read(read_blocks(chunks, name, encoding), name, resources)
+    with TemporaryBytes() as copies:
+        copy = copies.copy(chunks)
         with suppress(EncodingError):
-            return _read(read_blocks(spool.pieces(0, spool.size), name, "utf-8"), name)
-        return _read(read_blocks(spool.pieces(0, spool.size), name, encoding), name)
+            return _read(read_blocks(copy.pieces(), name, "utf-8"), name, resources)
+        return _read(read_blocks(copy.pieces(), name, encoding), name, resources)
 
 
-def _read(blocks: Iterable[Block], name: str) -> BackoffTables:
+def _read(blocks: Iterable[Block], name: str, resources: Resources) -> BackoffTables:
     declared: list[int] = []
-    with Spool() as spool:
-        corpus = Corpus(spool, Budget())
+    with Spool(0) as spool:
+        corpus = Corpus(spool, resources)
         numbers = []
-        for order, ngrams, log_prob, log_backoff in ordered_map(_parse, _sections(blocks, name, declared)):
+        for order, ngrams, log_prob, log_backoff in resources.map(_parse, _sections(blocks, name, declared)):
             corpus.add(ngrams)
             numbers.append((order, log_prob, log_backoff))
-        corpus.settle()
+        corpus.sort_words()
         pieces: list[list[_Lines]] = [[] for _ in declared]
         for ngrams, (order, log_prob, log_backoff) in zip(corpus, numbers, strict=True):
             pieces[order - 1].append(_Lines(ngrams.ids.reshape(-1, order), log_prob, log_backoff))

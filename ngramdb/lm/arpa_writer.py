@@ -18,7 +18,7 @@ from ngramdb.base.arrays import (
     string,
     strings,
 )
-from ngramdb.base.threads import ordered_map
+from ngramdb.base.resources import Resources
 from ngramdb.counts.batch import word_columns
 from ngramdb.lm.decimals import decimals
 from ngramdb.lm.tables import BackoffTables
@@ -27,14 +27,14 @@ _LINES_A_BLOCK = 2**15
 _BYTES_A_BLOCK = 2**26
 
 
-def write_arpa(stream: BinaryIO, tables: BackoffTables) -> None:
+def write_arpa(stream: BinaryIO, tables: BackoffTables, resources: Resources) -> None:
     spaced = pc.binary_join_element_wise(tables.words, string(""), string(" "))
     word_bytes = byte_lengths(spaced)
     sizes = [np.count_nonzero(~np.isnan(entries.log_prob)) for entries in tables.orders]
     stream.write(("\\data\\\n" + "".join(f"ngram {n}={size}\n" for n, size in enumerate(sizes, 1))).encode())
     for order in range(1, len(tables.orders) + 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
-        for lines in ordered_map(partial(_render, tables, spaced, order), _blocks(tables, word_bytes, order)):
+        for lines in resources.map(partial(_render, tables, spaced, order), _blocks(tables, word_bytes, order)):
             stream.write(lines)
     stream.write(b"\n\\end\\\n")
 

@@ -3,17 +3,17 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ngramdb.base.arrays import Array, positions_in, strings, sums_by
+from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE
-from ngramdb.base.threads import ordered_map
 from ngramdb.counts.batch import Level
+from ngramdb.counts.windows import Marks
 from ngramdb.lm.contexts import Estimator
-from ngramdb.lm.fitness import History, check_fitness
-from ngramdb.lm.options import Smoothing
+from ngramdb.lm.fitness import Provenance, check_fitness
+from ngramdb.lm.options import Recipe, Smoothing
 from ngramdb.lm.smoothing import rule_for
 from ngramdb.lm.suffixes import link_suffixes, whole_contexts
 from ngramdb.lm.tables import BackoffTables, Entries
@@ -22,18 +22,9 @@ from ngramdb.lm.words import ModelCounts
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    smoothings: Sequence[Smoothing]
-    """One for each order."""
-    predicts_unk: bool
-    like_srilm: bool
-    force: bool
-
-
-def estimate(given: ModelCounts, recipe: Recipe, history: History) -> BackoffTables:
+def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenance: Provenance) -> BackoffTables:
     """The counts are used up."""
-    words, in_vocabulary, levels, settings = given
+    words, in_vocabulary, levels, settings, _ = given
     bos, eos, unk, pause = positions_in(strings([BOS, EOS, settings.unk, PAUSE]), words)
     is_predicted = in_vocabulary.copy()
     for level in levels:
@@ -41,21 +32,12 @@ def estimate(given: ModelCounts, recipe: Recipe, history: History) -> BackoffTab
     is_predicted[[word for word in (bos, pause, *[unk] * (not recipe.predicts_unk)) if word >= 0]] = False
 
     _give_each_word_a_unigram(levels, len(words))
-    suffixes = link_suffixes(levels)
-    marks = (
-        bos if settings.sos and levels[0].counts[bos] else None,
-        eos if settings.eos and levels[0].counts[eos] else None,
-    )
+    suffixes = link_suffixes(levels, resources)
     smoothings = recipe.smoothings[: len(levels)]
-    check_fitness(
-        levels,
-        suffixes,
-        smoothings,
-        fractional=settings.fractional,
-        history=history,
-        marks=marks,
-        force=recipe.force,
+    marks = Marks(
+        bos if settings.sos and levels[0].counts[bos] else None, eos if settings.eos and levels[0].counts[eos] else None
     )
+    check_fitness(given, suffixes, marks, provenance, recipe, resources)
 
     tables = BackoffTables(words, [])
     fallbacks = defaultdict(list)
@@ -70,7 +52,9 @@ def estimate(given: ModelCounts, recipe: Recipe, history: History) -> BackoffTab
             kept, prob = is_predicted | (level.word == bos), estimator.estimate_unigrams(counts, is_predicted)
             tables.orders.append(Entries(level.parent, level.word, _log10(prob), np.zeros(level.size, np.float32)))
         else:
-            kept, prob = _estimate_order(estimator, tables, level, next(usable_contexts), suffixes[order - 1], prob)
+            kept, prob = _estimate_order(
+                estimator, tables, level, next(usable_contexts), suffixes[order - 1], prob, resources
+            )
         is_kept.append(kept)
         levels[order - 1] = level._replace(counts=np.zeros(0))  # Frees them.
         if order == 1 or is_kept[-2].all():
@@ -116,7 +100,13 @@ def _give_each_word_a_unigram(levels: list[Level], size: int) -> None:
 
 
 def _estimate_order(
-    estimator: Estimator, tables: BackoffTables, level: Level, is_usable: Array, suffix: Array, lower_prob: Array
+    estimator: Estimator,
+    tables: BackoffTables,
+    level: Level,
+    is_usable: Array,
+    suffix: Array,
+    lower_prob: Array,
+    resources: Resources,
 ) -> tuple[Array, Array]:
     """Adds the order to the tables, with the back-off weights below it. Returns what is kept, and the probabilities."""
     is_kept, prob, log_prob = np.empty(level.size, bool), np.empty(level.size), np.empty(level.size, np.float32)
@@ -130,7 +120,7 @@ def _estimate_order(
         is_kept[rows], prob[rows], log_prob[rows] = part.is_kept, part.prob, _log10(np.minimum(part.prob, 1))
         log_backoff[first : last + 1] = _log10(part.backoff)
 
-    list(ordered_map(estimate_part, whole_contexts(level)))
+    list(resources.map(estimate_part, whole_contexts(level)))
     tables.orders[-1] = tables.orders[-1]._replace(log_backoff=log_backoff)
     tables.orders.append(Entries(level.parent, level.word, log_prob, np.zeros(level.size, np.float32)))
     return is_kept, prob

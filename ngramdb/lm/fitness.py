@@ -3,16 +3,19 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ngramdb.base.arrays import Array, sums_by
 from ngramdb.base.errors import Advice, RefusedError
-from ngramdb.base.settings import WRITTEN_COUNT_TOLERANCE
-from ngramdb.base.threads import ordered_map
+from ngramdb.base.numbers import WRITTEN_COUNT_TOLERANCE
+from ngramdb.base.resources import Resources
+from ngramdb.base.results import Statistics
 from ngramdb.counts.batch import Level, word_columns
-from ngramdb.lm.options import Smoothing
+from ngramdb.counts.windows import Marks
+from ngramdb.lm.options import Recipe
+from ngramdb.lm.words import ModelCounts
 
 log = logging.getLogger(__name__)
 
@@ -20,31 +23,29 @@ _ROUNDING = 1e-9
 _FEWEST_TYPES_TO_JUDGE = 10
 
 
-class History(NamedTuple):
-    """What is known of how the counts came to be. Imported counts have no sentences or words."""
-
-    was_pruned: bool = False
-    sentences: int = 0
-    words: int = 0
+Provenance: TypeAlias = Literal["text", "pruned", "unknown"]
+"""Counts that come straight from a text need no audit."""
 
 
 def check_fitness(
-    levels: Sequence[Level],
+    counts: ModelCounts,
     suffixes: Sequence[Array],
-    smoothings: Sequence[Smoothing],
-    *,
-    fractional: bool,
-    history: History,
-    marks: tuple[int | None, int | None],
-    force: bool,
+    marks: Marks,
+    provenance: Provenance,
+    recipe: Recipe,
+    resources: Resources,
 ) -> None:
-    demanding = next((smoothing.method for smoothing in smoothings if smoothing.needs_true_counts), None)
-    has_fractions = fractional and any((level.counts % 1).any() for level in levels)
+    levels, force = counts.levels, recipe.force
+    demanding = next((own.method for own in recipe.smoothings[: len(levels)] if own.needs_true_counts), None)
+    has_fractions = counts.settings.fractional and any((level.counts % 1).any() for level in levels)
     if demanding and has_fractions:
         raise RefusedError(f"the counts are fractional, which {demanding} smoothing cannot use; {Advice.SMOOTHING}")
-    audit = _Audit(levels, suffixes, history, *marks, WRITTEN_COUNT_TOLERANCE if has_fractions else _ROUNDING, force)
-    flaws = ["the store was pruned, so its rare n-grams are gone"] * history.was_pruned
-    flaws += filter(None, ordered_map(audit.flaw_of, range(1, len(levels))))
+    if provenance == "text":
+        return
+    tolerance = WRITTEN_COUNT_TOLERANCE if has_fractions else _ROUNDING
+    audit = _Audit(levels, suffixes, counts.statistics, *marks, tolerance, force)
+    flaws = ["the store was pruned, so its rare n-grams are gone"] * (provenance == "pruned")
+    flaws += filter(None, resources.map(audit.flaw_of, range(1, len(levels))))
     if flaws and demanding and not force:
         raise RefusedError(
             f"{flaws[0]}, and {demanding} smoothing would be wrong;"
@@ -60,7 +61,7 @@ class _Audit:
 
     levels: Sequence[Level]
     suffixes: Sequence[Array]
-    history: History
+    statistics: Statistics
     bos: int | None
     eos: int | None
     tolerance: float
@@ -96,9 +97,9 @@ class _Audit:
             explained = sums_by(self.suffixes[order - 1], ends, len(suffix_counts)) + self._following(order - 1)
             if self._exceeds(explained, suffix_counts).any():
                 return True
-        if self.history.sentences:
-            is_unweighted = order == 1 and shorter.counts.sum() == self.history.words
-            return bool(is_unweighted and ends.sum() != self.history.sentences)
+        if self.statistics.sentences:
+            is_unweighted = order == 1 and shorter.counts.sum() == self.statistics.words
+            return bool(is_unweighted and ends.sum() != self.statistics.sentences)
         # Imported counts that start at 2 or more, and go up in ones, had their rare n-grams cut off.
         counts = longer.counts[longer.counts > 0]
         return len(counts) >= _FEWEST_TYPES_TO_JUDGE and counts.min() >= 2 and bool((counts == counts.min() + 1).any())

@@ -1,23 +1,29 @@
 """A back-off language model, and scoring text with it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import BinaryIO, Unpack
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
 from ngramdb.base.arrays import Array, strings, sums_by
-from ngramdb.base.settings import BOS, EOS, PAUSE, UNK, Budget, Name, Reading, ReadingOptions, Settings, as_names
-from ngramdb.base.threads import ordered_map
-from ngramdb.counts.batch import END
-from ngramdb.counts.windows import SentenceMarker
-from ngramdb.files.opening import display_name, open_input, output_stream, read_chunks
+from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
+from ngramdb.base.settings import BOS, EOS, PAUSE, SETTING_NAMES, UNK, Name, Permission, Reading, Settings, as_names
+from ngramdb.counts.from_text import count_inputs
+from ngramdb.counts.rows import END
+from ngramdb.counts.windows import Marks
+from ngramdb.files.opening import display_name, open_input, open_output, read_chunks
 from ngramdb.lm.arpa_reader import read_arpa
 from ngramdb.lm.arpa_writer import write_arpa
+from ngramdb.lm.estimate import estimate
+from ngramdb.lm.options import Recipe, Smoothings
 from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
 from ngramdb.lm.tables import BackoffTables
-from ngramdb.lm.words import CAPITAL_UNK
+from ngramdb.lm.words import CAPITAL_UNK, in_model_words
+from ngramdb.text.choices import Choices
+from ngramdb.text.pipeline import default_settings
 from ngramdb.text.reader import TextReader
 from ngramdb.text.sentences import Sentences
 
@@ -25,27 +31,58 @@ from ngramdb.text.sentences import Sentences
 class LanguageModel:
     """All logarithms are base 10. Text is split by `reader`, and a list of words is taken as it is."""
 
-    def __init__(self, tables: BackoffTables, reader: TextReader) -> None:
+    def __init__(self, tables: BackoffTables, reader: TextReader, resources: Resources) -> None:
+        self._resources = resources
         self._tables = tables
         self.reader = reader
 
     @classmethod
     def load(
-        cls, name: Name, reader: TextReader | None = None, *, encoding: str = "utf-8", allow_commands: bool = False
+        cls,
+        name: Name,
+        reader: TextReader | None = None,
+        *,
+        encoding: str = "utf-8",
+        allow_commands: Permission = False,
+        threads: int | None = None,
     ) -> "LanguageModel":
         """Reads an ARPA file. Without a reader, text is read verbatim."""
+        resources = Resources(most_threads=threads)
         with open_input(name, allow_commands=allow_commands) as stream:
-            chunks = read_chunks(stream, display_name(name), Budget().block_bytes)
-            return cls(read_arpa(chunks, display_name(name), encoding), reader or TextReader(verbatim=True))
+            chunks = read_chunks(stream, display_name(name), resources.block_bytes)
+            tables = read_arpa(chunks, display_name(name), encoding, resources)
+        return cls(tables, reader or TextReader(verbatim=True), resources)
+
+    @classmethod
+    def from_text(
+        cls,
+        inputs: Name | Iterable[Name],
+        smoothing: Smoothings = "modified-kn",
+        *,
+        predict_unk: bool = True,
+        like_srilm: bool = False,
+        threads: int | None = None,
+        progress: Progress = no_progress,
+        **options: Any,
+    ) -> "LanguageModel":
+        """Estimates a model without a store. The other keywords are those of `NgramStore` and of its `count_files`."""
+        names, resources = as_names(inputs), Resources(options.pop("memory", DEFAULT_MEMORY), threads, progress)
+        choices = Choices({name: options.pop(name) for name in SETTING_NAMES if name in options})  # type: ignore[arg-type]
+        reading = Reading(**options)
+        settings = choices.over(default_settings(names), reading)
+        recipe = Recipe.of(smoothing, settings.order, predict_unk, like_srilm, force=False)
+        with count_inputs(names, settings, reading, resources) as counts:
+            model_counts = in_model_words(counts, recipe, resources)
+        return cls(estimate(model_counts, recipe, resources, "text"), TextReader(settings), resources)
 
     @property
     def order(self) -> int:
         return sum(bool(len(entries.word)) for entries in self._tables.orders)
 
-    def write(self, output: Name | BinaryIO, *, allow_commands: bool = False) -> None:
+    def write(self, output: Name | BinaryIO, *, allow_commands: Permission = False) -> None:
         """As an ARPA file."""
-        with output_stream(output, allow_commands=allow_commands) as stream:
-            write_arpa(stream, self._tables)
+        with open_output(output, allow_commands=allow_commands) as stream:
+            write_arpa(stream, self._tables, self._resources)
 
     def score(self, sentence: str | Sequence[str]) -> float:
         """The log-probability of the sentence with its marks, without OOVs and zeroprobs."""
@@ -76,14 +113,15 @@ class LanguageModel:
         best = best[np.argsort(-logs[best], kind="stable")][: max(n, 0)]
         return list(zip(self._tables.words.take(best).to_pylist(), logs[best].tolist(), strict=True))
 
-    def ppl(self, inputs: Name | Iterable[Name], **reading: Unpack[ReadingOptions]) -> Perplexity:
-        return sum((block.total() for block in self.score_files(inputs, **reading)), Perplexity())
+    def ppl(self, inputs: Name | Iterable[Name], **options: Any) -> Perplexity:
+        return sum((block.total() for block in self.score_files(inputs, **options)), Perplexity())
 
-    def score_files(self, inputs: Name | Iterable[Name], **reading: Unpack[ReadingOptions]) -> Iterator[Scores]:
+    def score_files(self, inputs: Name | Iterable[Name], **options: Any) -> Iterator[Scores]:
         """Blocks of sentences. Each iterates over its sentences' scores, and has their `total()`."""
-        names, layout = as_names(inputs), Reading(**reading)
-        settings = self.reader.settings_for(names, layout.encoding)
-        return ordered_map(lambda block: self._score(block, settings), self.reader.read(names, layout, settings))
+        names, reading = as_names(inputs), Reading(**options)
+        settings = self.reader.settings_for(names, reading)
+        blocks = self.reader.read(names, reading, settings, self._resources)
+        return self._resources.map(lambda block: self._score(block, settings), blocks)
 
     def _words(self, sentence: str | Sequence[str]) -> list[str]:
         return self.reader.split(sentence) if isinstance(sentence, str) else list(sentence)
@@ -107,8 +145,8 @@ class LanguageModel:
         ids = words.indices.to_numpy()[3:][sentences.ids]
         rows = len(sentences.lengths)
         lengths = sums_by(np.repeat(np.arange(rows), sentences.lengths), (ids != pause).astype(np.int64), rows)
-        marker = SentenceMarker(bos if settings.sos else None, eos if settings.eos else None)
-        tokens, bounds = marker.mark(ids[ids != pause], lengths)
+        marks = Marks(bos if settings.sos else None, eos if settings.eos else None)
+        tokens, bounds = marks.around(replace(sentences, ids=ids[ids != pause], lengths=lengths))
 
         model_ids = np.append(self._ids_of(words.dictionary.to_pylist(), settings), END)
         logprobs = self._tables.log_probs(model_ids[tokens])

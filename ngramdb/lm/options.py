@@ -1,10 +1,11 @@
 """What kind of model to estimate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 from ngramdb.base.errors import SettingsError, quoted
-from ngramdb.base.settings import Count
+from ngramdb.base.numbers import Count
 
 Method: TypeAlias = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing"]
 
@@ -41,3 +42,28 @@ class Smoothing:
     def needs_true_counts(self) -> bool:
         """Whether discounts come from how many n-grams were seen once, twice and so on."""
         return self.is_kneser_ney or self.method == "good-turing"
+
+
+Smoothings: TypeAlias = Method | Smoothing | Sequence[Smoothing]
+"""One for all orders, or one for each."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    smoothings: Sequence[Smoothing]
+    """One for each order."""
+    predicts_unk: bool = True
+    like_srilm: bool = False
+    force: bool = False
+
+    @classmethod
+    def of(cls, given: Smoothings, order: int, predicts_unk: bool, like_srilm: bool, force: bool) -> "Recipe":
+        given = Smoothing(given) if isinstance(given, str) else given
+        smoothings = [given] * order if isinstance(given, Smoothing) else given
+        if len(smoothings) != order:
+            raise SettingsError(f"give one smoothing, or one for each of the {order} orders, not {len(smoothings)}")
+        return cls(smoothings, predicts_unk, like_srilm, force)
+
+    @property
+    def order(self) -> int:
+        return len(self.smoothings)

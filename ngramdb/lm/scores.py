@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramdb.base.arrays import Array, Strings, bounds_of
-from ngramdb.base.settings import Count
+from ngramdb.base.numbers import Count
 
 
 @dataclass(frozen=True)

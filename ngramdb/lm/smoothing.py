@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramdb.base.arrays import Array
-from ngramdb.base.threads import ordered_map
 from ngramdb.lm.options import Method, Smoothing
 
 EPSILON = 3e-6
@@ -42,7 +41,7 @@ def _tally(counts: Array, highest: int) -> Array:
         capped = np.minimum(counts[start : start + _COUNTS_A_PIECE], highest + 1)
         return np.bincount(capped.astype(np.intp), minlength=highest + 2)
 
-    tally: Array = np.sum(list(ordered_map(tally_of, range(0, len(counts), _COUNTS_A_PIECE))), axis=0)
+    tally: Array = np.sum(list(map(tally_of, range(0, len(counts), _COUNTS_A_PIECE))), axis=0)
     return tally[:-1]
 
 

@@ -9,10 +9,14 @@ import pyarrow as pa
 
 from ngramdb.base.arrays import Array, Strings, positions_in, strings
 from ngramdb.base.errors import Advice, RefusedError
+from ngramdb.base.resources import Resources
+from ngramdb.base.results import Statistics
 from ngramdb.base.settings import BOS, EOS, UNK, Settings
 from ngramdb.counts.batch import Batch, Level
-from ngramdb.counts.lexicon import sorted_distinct
-from ngramdb.text.vocabulary import aliased, restricted
+from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.counts.value import Counts, whole_trie
+from ngramdb.lm.options import Recipe
+from ngramdb.text.vocabulary import aliased, in_vocabulary
 
 CAPITAL_UNK = UNK.upper()
 """KenLM takes this for the unknown word too."""
@@ -28,16 +32,21 @@ class ModelCounts(NamedTuple):
     levels: list[Level]
     """Merged, with doubles for counts."""
     settings: Settings
+    statistics: Statistics
 
 
 def in_model_words(
-    words: Strings, levels: list[Level], settings: Settings, vocab: Sequence[str] | None, *, like_srilm: bool
+    counts: Counts, recipe: Recipe, resources: Resources, vocab: Sequence[str] | None = None
 ) -> ModelCounts:
-    """With a vocabulary, other words count as the unknown word. `levels` are used up."""
+    """Takes the sorted counts whole. With a vocabulary, other words count as the unknown word."""
+    words, settings = counts.words, counts.settings
+    levels = whole_trie((Batch(batch.levels[: recipe.order]) for batch in counts.batches), np.float64)
+    if not any(level.counts.any() for level in levels):
+        raise RefusedError(f"there are no counts up to order {recipe.order} to estimate a model from")
     _restore_count_of_ends(words, levels)
     aliases = dict(_CAPITAL_MARKS) if _has_capital_marks(words, levels) else {}
     listed = (settings.vocab or ()) if vocab is None else tuple(vocab)
-    if not like_srilm and settings.unk in (UNK, CAPITAL_UNK):
+    if not recipe.like_srilm and settings.unk in (UNK, CAPITAL_UNK):
         has_small, has_capital = (
             positions_in(strings([UNK, CAPITAL_UNK]), pa.concat_arrays([words, strings(listed)])) >= 0
         )
@@ -46,15 +55,15 @@ def in_model_words(
         elif has_capital or has_small:
             aliases |= dict.fromkeys((UNK, CAPITAL_UNK), settings.unk)
     certain = aliased(strings([*settings.special_words, *listed]), aliases)
-    counted, _ = restricted(words, replace(settings, vocab=None if vocab is None else listed, aliases=aliases))
-    model_words, ranks = sorted_distinct(pa.concat_arrays([counted, certain]))
-    in_vocabulary = np.zeros(len(model_words), bool)
-    in_vocabulary[ranks[len(counted) :]] = True
+    counted, _ = in_vocabulary(words, replace(settings, vocab=None if vocab is None else listed, aliases=aliases))
+    model_words, (ranks, certain_ranks) = merge_word_lists([counted, certain], resources)
+    is_certain = np.zeros(len(model_words), bool)
+    is_certain[certain_ranks] = True
     for depth, level in enumerate(levels):
         levels[depth] = level._replace(word=ranks.take(level.word))
     if not counted.equals(words):
         levels[:] = Batch(levels).merged().levels
-    return ModelCounts(model_words, in_vocabulary, levels, settings)
+    return ModelCounts(model_words, is_certain, levels, settings, counts.statistics)
 
 
 def _restore_count_of_ends(words: Strings, levels: list[Level]) -> None:
@@ -63,7 +72,7 @@ def _restore_count_of_ends(words: Strings, levels: list[Level]) -> None:
     if eos >= 0 and not levels[0].counts[levels[0].word == eos].any():
         level, mark = (levels[1], eos) if len(levels) > 1 else (levels[0], bos)
         unigram = Level(np.zeros(1, np.int32), np.array([eos]), level.counts[level.word == mark].sum(keepdims=True))
-        levels[:] = Batch(levels).joined(Batch([unigram])).merged().levels
+        levels[:] = Batch.joining([Batch(levels), Batch([unigram])]).merged().levels
 
 
 def _has_capital_marks(words: Strings, levels: Sequence[Level]) -> bool:

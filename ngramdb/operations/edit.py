@@ -4,92 +4,91 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from ngramdb.base.errors import InputError, quoted
-from ngramdb.base.settings import Count, Settings, check_count, check_order, for_each_order
-from ngramdb.db import edits, ledger, lookup, totals
-from ngramdb.db.schema import ROOT
-from ngramdb.operations.job import Job
+from ngramdb.base.numbers import Count, check_count, check_order, for_each_order
+from ngramdb.base.settings import Settings
+from ngramdb.db import edits, ledger, one_ngram, totals
+from ngramdb.operations.handle import Handle, Write
+from ngramdb.operations.queries import Ngram
 from ngramdb.text.tokenizer import check_word
 
 
-def add(job: Job, words: list[str], count: Count) -> Count:
-    new = _insert(job, words, check_count(count, job.settings.fractional))
-    ledger.record(job.connection, "add", f"{' '.join(words)} += {count}", adds_counts=True)
-    return job.settings.count_type(new)
+def add(store: Handle, ngram: Ngram, prefix: Ngram, count: Count) -> Count:
+    with store.editing() as write:
+        added = check_count(count, write.settings.fractional)
+        place = _place_to_write(write, ngram, prefix)
+        one_ngram.put(write.connection, place, new := (place.old_count or 0) + added)
+        totals.add(write.connection, len(place.words), 0, added)
+        ledger.record(write.connection, "add", f"{' '.join(place.words)} += {count}", adds_counts=True)
+        return write.parser.count_type(new)
 
 
-def set_one(job: Job, words: list[str], count: Count) -> None:
-    count = check_count(count, job.settings.fractional)
-    old = _insert(job, words, job.settings.count_type())
-    edits.set_count(job.connection, job.settings, len(words), *_key(job, words), old, count)
-    ledger.record(job.connection, "set", f"{' '.join(words)} = {count}", adds_counts=True)
+def set_one(store: Handle, ngram: Ngram, prefix: Ngram, count: Count) -> None:
+    with store.editing() as write:
+        count = check_count(count, write.settings.fractional)
+        place = _place_to_write(write, ngram, prefix)
+        one_ngram.put(write.connection, place, count)
+        totals.adjust(write.connection, write.settings, len(place.words), 0, count - (place.old_count or 0))
+        ledger.record(write.connection, "set", f"{' '.join(place.words)} = {count}", adds_counts=True)
 
 
-def set_all(job: Job, count: Count) -> None:
-    edits.set_all_counts(job.connection, job.settings, check_count(count, job.settings.fractional))
-    ledger.record(job.connection, "set", f"all counts = {count}")
+def add_word(store: Handle, word: str) -> int:
+    with store.editing() as (connection, parser):
+        words = parser.words(connection, [word])
+        _require_in_vocabulary(words, parser.settings)
+        return one_ngram.add_word(connection, *words)
 
 
-def remove(job: Job, words: list[str]) -> Count:
-    node = lookup.find_node(job.connection, words)
-    if node is None:
-        return job.settings.count_type()
-    removed = edits.remove_subtrie(job.connection, job.settings, len(words), *_key(job, words))
-    ledger.record(job.connection, "remove", f"{' '.join(words)}: {removed:,} n-grams")
-    return job.settings.count_type(node[1])
+def set_all(store: Handle, count: Count) -> None:
+    with store.writing() as write:
+        edits.set_all_counts(write.connection, write.settings, check_count(count, write.settings.fractional))
+        ledger.record(write.connection, "set", f"all counts = {count}")
 
 
-def clear(job: Job) -> None:
-    edits.clear(job.connection)
-    ledger.record(job.connection, "clear", "all n-grams")
-    job.database.vacuum_after_commit()
+def remove(store: Handle, ngram: Ngram, prefix: Ngram) -> Count:
+    with store.writing() as (connection, parser):
+        words = parser.ngram(connection, ngram, prefix)
+        if not words or (place := one_ngram.locate(connection, words)).old_count is None:
+            return parser.count_type()
+        removed = edits.remove_subtrie(connection, parser.settings, len(words), *place.key)
+        ledger.record(connection, "remove", f"{' '.join(words)}: {removed:,} n-grams")
+        return parser.count_type(place.old_count)
 
 
-def sum_counts(job: Job, order: int | None, *, force: bool) -> Count:
-    order = job.settings.order if order is None else check_order(order, job.settings.order)
-    changed = edits.sum_counts(job.connection, job.settings, order, force=force)
-    ledger.record(job.connection, "sum", f"from order {order}: {changed:,} counts changed")
-    return totals.load(job.connection, job.settings)[0].tokens
+def clear(store: Handle) -> None:
+    with store.database.writing(needs_sound_trie=False) as connection:
+        edits.clear(connection)
+        ledger.record(connection, "clear", "all n-grams")
+        store.database.vacuum_after_commit()
 
 
-def prune(job: Job, min_count: Count | Sequence[Count], *, force: bool, dry_run: bool) -> int:
-    thresholds = for_each_order(min_count, job.settings.order)
-    removed = edits.prune(job.connection, job.settings, thresholds, force=force, dry_run=dry_run)
-    if not dry_run:
-        ledger.record(job.connection, "prune", f"below {', '.join(map(str, thresholds))}: {removed:,} n-grams")
-        if removed:
-            job.database.vacuum_after_commit()
-    return removed
+def sum_counts(store: Handle, order: int | None, *, force: bool) -> Count:
+    with store.writing() as write:
+        order = write.settings.order if order is None else check_order(order, write.settings.order)
+        changed = edits.sum_counts(write.connection, write.settings, order, force=force)
+        ledger.record(write.connection, "sum", f"from order {order}: {changed:,} counts changed")
+        return totals.load(write.connection, write.settings)[0].tokens
 
 
-def add_word(job: Job, word: str) -> int:
-    from ngramdb.base.arrays import strings
-    from ngramdb.db.vocab import add_words
+def prune(store: Handle, min_count: Count | Sequence[Count], *, force: bool, dry_run: bool) -> int:
+    if dry_run:
+        store.database.refresh_totals()
+    with store.database.reading() if dry_run else store.database.writing() as connection:
+        settings = store.parser(connection).settings
+        thresholds = for_each_order(min_count, settings.order)
+        removed = edits.prune(connection, settings, thresholds, force=force, dry_run=dry_run)
+        if not dry_run:
+            ledger.record(connection, "prune", f"below {', '.join(map(str, thresholds))}: {removed:,} n-grams")
+            if removed:
+                store.database.vacuum_after_commit()
+        return removed
 
-    _require_in_vocabulary([word], job.settings)
-    return int(add_words(job.connection, strings([word]))[0])
 
-
-def _insert(job: Job, words: list[str], count: Count) -> Count:
-    """Adds to the n-gram, and returns its count."""
-    import numpy as np
-
-    from ngramdb.base.arrays import strings
-    from ngramdb.counts.batch import Batch, Counts
-    from ngramdb.db.upsert import add_counts
-
+def _place_to_write(write: Write, ngram: Ngram, prefix: Ngram) -> one_ngram.Place:
+    words = write.parser.ngram(write.connection, ngram, prefix)
     if not words:
         raise InputError("an n-gram needs at least one word")
-    _require_in_vocabulary(words, job.settings)
-    distinct = sorted(set(words))
-    row = np.array([[distinct.index(word) for word in words]])
-    add_counts(job.connection, Counts(strings(distinct), [Batch.of_rows(row, np.array([count]), with_prefixes=False)]))
-    return (lookup.find_node(job.connection, words) or (ROOT, 0))[1]
-
-
-def _key(job: Job, words: list[str]) -> tuple[int, int]:
-    """The parent's id and the word's id of a stored n-gram."""
-    parent_id, _ = lookup.find_node(job.connection, words[:-1]) or (ROOT, 0)
-    return parent_id, lookup.word_id(job.connection, words[-1]) or 0
+    _require_in_vocabulary(words, write.settings)
+    return one_ngram.locate(write.connection, words)
 
 
 def _require_in_vocabulary(words: list[str], settings: Settings) -> None:

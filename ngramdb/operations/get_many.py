@@ -7,13 +7,13 @@ from itertools import islice
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, as_numpy
-from ngramdb.base.settings import Count
-from ngramdb.counts.batch import chains
-from ngramdb.counts.windows import line_windows
+from ngramdb.base.arrays import Array, as_numpy, bounds_of
+from ngramdb.base.errors import InputError
+from ngramdb.base.numbers import Count
 from ngramdb.db import vocab
 from ngramdb.db.bulk_lookup import find_levels
 from ngramdb.db.connection import Connection
+from ngramdb.operations.handle import Handle
 from ngramdb.operations.queries import QueryParser
 from ngramdb.text.sentences import Sentence, Sentences, from_python
 from ngramdb.text.vocabulary import aliased
@@ -21,7 +21,14 @@ from ngramdb.text.vocabulary import aliased
 _NGRAMS_A_BLOCK = 2**18
 
 
-def get_many(connection: Connection, parser: QueryParser, ngrams: Iterable[Sentence]) -> list[Count]:
+def get_many(store: Handle, ngrams: Iterable[Sentence]) -> list[Count]:
+    if isinstance(ngrams, str):
+        raise InputError("get_many takes a list of n-grams, not one string")
+    with store.database.reading() as connection:
+        return _get_many(connection, store.parser(connection), ngrams)
+
+
+def _get_many(connection: Connection, parser: QueryParser, ngrams: Iterable[Sentence]) -> list[Count]:
     results: list[Count] = []
     items = iter(ngrams)
     while some := list(islice(items, _NGRAMS_A_BLOCK)):
@@ -41,9 +48,13 @@ def _counts_of(connection: Connection, parser: QueryParser, ngrams: Sentences) -
     word_ids = np.empty(len(words), np.int64)
     word_ids[in_order] = vocab.find_ids(connection, words.take(in_order))
 
-    steps = list(chains(line_windows(ngrams).rows(settings.order)))
-    levels = ((step.parent, word_ids[step.word]) for step in steps)
+    # Each n-gram is a chain of nodes: level by level, those that reach it, with their places in the level above.
+    starts, reaching, levels = bounds_of(ngrams.lengths), [np.arange(len(ngrams.lengths))], []
+    for depth in range(ngrams.lengths.max(initial=0)):
+        going_on = np.flatnonzero(ngrams.lengths[reaching[-1]] > depth)
+        reaching.append(reaching[-1][going_on])
+        levels.append((going_on * bool(depth), word_ids[ngrams.ids[starts[reaching[-1]] + depth]]))
     counts = np.zeros(len(ngrams.lengths), settings.count_type)
-    for step, (_, found) in zip(steps, find_levels(connection, levels, settings.count_type), strict=True):
-        counts[step.row] = found
+    for rows, (_, found) in zip(reaching[1:], find_levels(connection, levels, settings.count_type), strict=True):
+        counts[rows] = found
     return counts

@@ -1,56 +1,78 @@
-"""Other stores into the store."""
+"""Other stores into the store: their counts, added up as they are read, and then upserts."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 
-from ngramdb.base.errors import RefusedError
+from ngramdb.base.errors import InputError, RefusedError
+from ngramdb.base.resources import Resources
 from ngramdb.base.results import Added
 from ngramdb.base.settings import Name
-from ngramdb.base.threads import running_ahead
-from ngramdb.counts.batch import Counts
+from ngramdb.counts.merging import added_up
 from ngramdb.db import ledger, totals
+from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
 from ngramdb.db.snapshot import Snapshot
-from ngramdb.db.traversal import Walk, load_top
-from ngramdb.db.upsert import add_counts
+from ngramdb.db.store_counts import stored_counts
 from ngramdb.files.opening import is_same_file
-from ngramdb.operations.count import warn_if_pruned
-from ngramdb.operations.export import with_progress
-from ngramdb.operations.job import Job
+from ngramdb.operations.adding import upsert, warn_if_pruned
+from ngramdb.operations.handle import Handle, Write
 from ngramdb.sources.guard import first_shared_file
 
+_STORES_AT_ONCE = 32
 
-def merge_stores(job: Job, paths: list[Name], *, again: bool) -> Added:
+
+def merge_stores(store: Handle, paths: list[Name], *, again: bool) -> Added:
+    """The lock is taken first: two stores that read each other before they lock would wait for each other."""
+    if not paths:
+        raise InputError("name at least one store to merge")
+    with closing(Database(paths[0], store.resources)) as first:
+        settings = store.settings_for_run(first.look_up(ledger.load_settings))
     added = Added()
-    for path in paths:
-        if is_same_file(path, job.database.path):
-            raise RefusedError(f"{path} is the store itself; name only the stores to add to it")
-        with closing(Database(path, job.budget)) as other, other.snapshot() as snapshot:
-            job.settings.require_same(snapshot.settings, ours=job.database.name, theirs=other.name)
-            if not again:
-                _refuse_shared_text(job, snapshot, other.name)
-            with snapshot.connection() as source:
-                ledger.copy_history(source, job.connection)
-                for order, pruned in totals.load_pruned(source).items():
-                    totals.add_pruned(job.connection, order, pruned)
-            (words, index_by_id), unigrams = load_top(snapshot)
-            batches = Walk(snapshot, index_by_id, job.settings.order).whole(unigrams)
-            with running_ahead(with_progress(batches, snapshot, job.settings.order, job.progress)) as ahead:
-                added.new_ngrams += add_counts(job.connection, Counts(words, ahead))
-            added.sentences += snapshot.state.sentences
-            added.words += snapshot.state.words
-            added.oovs += snapshot.state.oovs
-            ledger.note_pruned(job.connection, snapshot.state.lowest_pruned_order)
-            ledger.record(job.connection, "merge", other.name)
-    ledger.add_statistics(job.connection, added)
-    warn_if_pruned(job)
+    with store.writing(settings) as write:
+        for start in range(0, len(paths), _STORES_AT_ONCE):
+            added += _merge_some(store, write, paths[start : start + _STORES_AT_ONCE], again)
+        warn_if_pruned(write)
     return added
 
 
-def _refuse_shared_text(job: Job, snapshot: Snapshot, name: str) -> None:
-    with snapshot.connection() as source:
-        their_files, their_runs = ledger.load_fingerprints(source), ledger.load_runs(source)
-    our_runs = ledger.load_runs(job.connection)
-    file = first_shared_file(ledger.load_fingerprints(job.connection), their_files)
-    run = next((event for run, event in their_runs.items() if run in our_runs), None)
-    if shared := (file and file.path) or (run and f"the {run.action} of {run.time}"):
-        raise RefusedError(f"{name} holds counts that are already in the store ({shared}); --again adds them once more")
+def _merge_some(store: Handle, write: Write, paths: list[Name], again: bool) -> Added:
+    with ExitStack() as stack:
+        snapshots = []
+        for path in paths:
+            if is_same_file(path, store.database.path):
+                raise RefusedError(f"{path} is the store itself; name only the stores to add to it")
+            other = stack.enter_context(closing(Database(path, _share(store.resources, len(paths)))))
+            snapshots.append(stack.enter_context(other.snapshot()))
+            _take_over_records(write, snapshots[-1], other.name, again)
+        parts = list(store.resources.map(stored_counts, snapshots))
+        # They are read in step, so any one shows the progress.
+        largest = max(range(len(parts)), key=lambda at: snapshots[at].ngrams())
+        parts[largest] = parts[largest].with_progress(snapshots[largest].ngrams(), store.resources.progress)
+        return upsert(store, write, [added_up(parts, store.resources)])
+
+
+def _share(resources: Resources, stores: int) -> Resources:
+    """For each of several stores that are read side by side."""
+    return resources if stores == 1 else Resources(min(resources.memory, resources.memory * 4 // stores), 1)
+
+
+def _take_over_records(write: Write, snapshot: Snapshot, name: str, again: bool) -> None:
+    ours = write.connection
+    write.settings.require_same(snapshot.settings, ours=ours.name, theirs=name)
+    with snapshot.connection() as theirs:
+        if not again and (shared := _shared_text(ours, theirs)):
+            raise RefusedError(
+                f"{name} holds counts that are already in the store ({shared}); --again adds them once more"
+            )
+        ledger.copy_history(theirs, ours)
+        for order, pruned in totals.load_pruned(theirs).items():
+            totals.add_pruned(ours, order, pruned)
+    ledger.note_pruned(ours, snapshot.state.lowest_pruned_order)
+    ledger.record(ours, "merge", name)
+
+
+def _shared_text(ours: Connection, theirs: Connection) -> str | None:
+    if file := first_shared_file(ledger.load_fingerprints(ours), ledger.load_fingerprints(theirs)):
+        return file.path
+    our_runs = ledger.load_runs(ours)
+    shared = (event for run, event in ledger.load_runs(theirs).items() if run in our_runs)
+    return next((f"the {event.action} of {event.time}" for event in shared), None)

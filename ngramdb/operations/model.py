@@ -1,28 +1,26 @@
-"""The store's counts as a language model."""
+"""The store as a language model: its counts, through the CTE, to the estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from ngramdb.base.errors import RefusedError
-from ngramdb.db.database import Database
-from ngramdb.db.scan import load_trie
-from ngramdb.db.traversal import load_top
-from ngramdb.lm.estimate import Recipe, estimate
-from ngramdb.lm.fitness import History
+from ngramdb.base.settings import Name, Reading
+from ngramdb.db.store_counts import stored_counts
+from ngramdb.lm.estimate import estimate
 from ngramdb.lm.model import LanguageModel
+from ngramdb.lm.options import Recipe
 from ngramdb.lm.words import in_model_words
+from ngramdb.operations.handle import Handle
 from ngramdb.text.reader import TextReader
+from ngramdb.text.tokenizer import Tokenizer
+from ngramdb.text.wordlists import read_vocab
 
 
-def estimate_model(database: Database, recipe: Recipe, vocab: Sequence[str] | None) -> LanguageModel:
+def estimate_model(
+    store: Handle, recipe: Recipe, vocab: Name | Iterable[str] | None, reading: Reading
+) -> LanguageModel:
     """With a vocabulary, other words count as the unknown word."""
-    order = len(recipe.smoothings)
-    with database.snapshot() as snapshot:
-        settings = snapshot.settings
-        if not any(totals.tokens for totals in snapshot.totals[:order]):
-            raise RefusedError(f"there are no counts up to order {order} to estimate a model from")
-        (words, index_by_id), unigrams = load_top(snapshot)
-        levels = list(load_trie(snapshot, index_by_id, unigrams, order).levels)
-        state = snapshot.state
-    history = History((state.lowest_pruned_order or order + 1) <= order, state.sentences, state.words)
-    counts = in_model_words(words, levels, settings, vocab, like_srilm=recipe.like_srilm)
-    return LanguageModel(estimate(counts, recipe, history), TextReader(settings))
+    words = None if vocab is None else read_vocab(vocab, Tokenizer(store.settings), reading)
+    with store.database.snapshot() as snapshot:
+        counts = in_model_words(stored_counts(snapshot, recipe.order), recipe, store.resources, words)
+    was_pruned = (snapshot.state.lowest_pruned_order or recipe.order + 1) <= recipe.order
+    tables = estimate(counts, recipe, store.resources, "pruned" if was_pruned else "unknown")
+    return LanguageModel(tables, TextReader(snapshot.settings), store.resources)

@@ -5,12 +5,12 @@ import logging
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import NamedTuple
 
 from ngramdb.base.errors import InputError
+from ngramdb.base.resources import Resources
 from ngramdb.base.results import Fingerprint
-from ngramdb.base.settings import Progress, no_progress
-from ngramdb.text.inputs import Source
+from ngramdb.files.opening import peeked
+from ngramdb.text.inputs import Input, Opened, open_each
 
 log = logging.getLogger(__name__)
 
@@ -20,76 +20,73 @@ _CHECKPOINT_BYTES = 8
 _POWERS_OF_TWO = [1 << power for power in range(63)]
 
 
-class Unread(NamedTuple):
-    """A source's bytes, of which the first `skip` are in the store already."""
-
-    source: Source
-    chunks: Iterator[bytes]
-    skip: int
-
-
 class Guard:
-    def __init__(self, earlier: Iterable[Fingerprint] = (), kind: str = "text", *, again: bool = True) -> None:
+    def __init__(self, earlier: Iterable[Fingerprint], kind: str, *, again: bool) -> None:
         self.fingerprints: list[Fingerprint] = []
         """Of the files that this run has read."""
         self.read_names: list[str] = []
         self._kind = kind
         self._again = again
-        self._earlier = _Index(file for file in earlier if file.kind == kind)
+        self._earlier = {file for file in earlier if file.kind == kind}
+        self._index = _Index(self._earlier)
+        self._skipped: list[Fingerprint] = []
+        self._notes: list[str] = []
 
-    def unread(
-        self, sources: list[Source], chunk_size: int, progress: Progress = no_progress
-    ) -> Generator[Unread, None, None]:
-        sizes = [source.size for source in sources]
-        total = None if None in sizes else sum(filter(None, sizes))
-        done = 0
+    def unread(self, inputs: list[Input], resources: Resources) -> Generator[Opened, None, None]:
+        planned = list(self._plan(inputs, resources.block_bytes))
+        with closing(open_each([given for given, _ in planned], resources)) as opened:
+            for (given, chunks, _), (_, known) in zip(opened, planned, strict=True):
+                self.read_names.append(given.name)
+                yield Opened(given, self._digested(given, chunks, known), known.size if known else 0)
+
+    def is_outdated_by(self, now: Iterable[Fingerprint]) -> bool:
+        """Whether the store has since gained or lost a file that bears on what was read or skipped."""
+        changed = self._earlier ^ {file for file in now if file.kind == self._kind}
+        return not self._again and first_shared_file(changed, [*self.fingerprints, *self._skipped]) is not None
+
+    def report(self) -> None:
+        for note in self._notes:
+            log.warning("%s", note)
+
+    def _plan(self, inputs: list[Input], chunk_size: int) -> Iterator[tuple[Input, Fingerprint | None]]:
+        """The inputs to read, each with the earlier file that it starts with."""
         paths = set()
+        for given in inputs:
+            if not given.path or self._again:
+                yield given, None
+            elif given.path in paths:
+                self._notes.append(f"{given.name}: named twice, read once")
+            else:
+                paths.add(given.path)
+                known, has_more = self._longest_known_start(given, given.path, chunk_size)
+                if known:
+                    self._skipped.append(known)
+                    grown = f"the first {known.size:,} bytes are in the store; adding the rest"
+                    note = grown if has_more else "already in the store, skipped (--again adds it once more)"
+                    self._notes.append(f"{given.name}: {note}")
+                if has_more:
+                    yield given, known
 
-        def read(source: Source, known: Fingerprint | None) -> Generator[bytes, None, None]:
-            nonlocal done
-            digest = _Digest([known.size] if known else [])
-            for chunk in source.chunks(chunk_size):
-                if source.path:
-                    digest.update(chunk)
-                done += len(chunk)
-                progress("reading", done, total)
-                yield chunk
-            if known and digest.at.get(known.size) != known.digest:
-                raise InputError(f"{source.name} changed while it was read; run the command again")
-            if source.path and digest.size:
-                self.fingerprints.append(digest.fingerprint(source.path, self._kind))
+    def _digested(self, given: Input, chunks: Iterator[bytes], known: Fingerprint | None) -> Iterator[bytes]:
+        digest = _Digest([known.size] if known else [])
+        for chunk in chunks:
+            if given.path:
+                digest.update(chunk)
+            yield chunk
+        if known and digest.at.get(known.size) != known.digest:
+            raise InputError(f"{given.name} changed while it was read; run the command again")
+        if given.path and digest.size:
+            self.fingerprints.append(digest.fingerprint(given.path, self._kind))
 
-        for source in sources:
-            known, has_more = None, True
-            if source.path and not self._again:
-                if source.path in paths:
-                    log.warning("%s: named twice, read once", source.name)
-                    continue
-                paths.add(source.path)
-                known, has_more = self._longest_known_start(source, source.path, chunk_size)
-            if known and not has_more:
-                log.warning("%s: already in the store, skipped (--again adds it once more)", source.name)
-                done += source.size or 0
-                continue
-            if known:
-                log.warning("%s: the first %s bytes are in the store; adding the rest", source.name, f"{known.size:,}")
-            self.read_names.append(source.name)
-            with closing(read(source, known)) as chunks:
-                yield Unread(source, chunks, known.size if known else 0)
-
-    def _longest_known_start(self, source: Source, path: str, chunk_size: int) -> tuple[Fingerprint | None, bool]:
+    def _longest_known_start(self, given: Input, path: str, chunk_size: int) -> tuple[Fingerprint | None, bool]:
         """Also tells whether the file goes on after that start."""
-        if not self._earlier.by_head and path not in self._earlier.by_path:
+        if not self._index.by_head and path not in self._index.by_path:
             return None, True
-        with closing(source.chunks(chunk_size)) as chunks:
-            head = b""
-            while len(head) < ANY_NAME_FROM and (chunk := next(chunks, b"")):
-                head += chunk
-            head_key = hashlib.sha256(head[:ANY_NAME_FROM]).digest()[:_CHECKPOINT_BYTES]
-            candidates = self._earlier.candidates(path, head_key)
+        with closing(given.chunks(chunk_size)) as opened:
+            head, chunks = peeked(opened, ANY_NAME_FROM)
+            candidates = self._index.candidates(path, hashlib.sha256(head[:ANY_NAME_FROM]).digest()[:_CHECKPOINT_BYTES])
             longest = max((file.size for file in candidates), default=0)
             digest = _Digest(file.size for file in candidates)
-            digest.update(head)
             while digest.size <= longest and (chunk := next(chunks, b"")):
                 digest.update(chunk)
         matches = [file for file in candidates if digest.at.get(file.size) == file.digest]

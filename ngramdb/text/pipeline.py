@@ -1,4 +1,4 @@
-"""From sources to blocks of sentences, split on both cores."""
+"""From inputs to blocks of sentences, split on all cores."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -10,63 +10,75 @@ import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Strings, as_numpy, strings
 from ngramdb.base.errors import quoted
-from ngramdb.base.settings import Budget, Name, Reading, Settings
-from ngramdb.base.threads import ordered_map
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import Name, Reading, Settings
 from ngramdb.files.blocks import Block, gathered, overlong_word, read_blocks
-from ngramdb.sources.guard import Unread
+from ngramdb.files.names import is_specifier
 from ngramdb.text.fields import Fields
-from ngramdb.text.inputs import Source, find_sources, refuse_mistaken_text
+from ngramdb.text.inputs import Input, Opened, find_inputs, refuse_mistaken_text
 from ngramdb.text.json_lines import json_fields
 from ngramdb.text.sentences import Sentences, tokenize
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_symbols
 
 
-def text_sources(names: list[Name], layout: Reading, store_files: Iterable[Path] = ()) -> list[Source]:
-    sources = find_sources(names, layout, store_files)
-    for source in sources:
-        refuse_mistaken_text(source, layout)
-    return sources
+def default_settings(names: Iterable[Name]) -> Settings:
+    """The words of Kaldi's tables must match a lexicon, so they stay verbatim."""
+    return Settings(verbatim=any(map(is_specifier, names)))
+
+
+def text_inputs(names: list[Name], reading: Reading, store_files: Iterable[Path] = ()) -> list[Input]:
+    inputs = find_inputs(names, reading, store_files)
+    for given in inputs:
+        refuse_mistaken_text(given, reading)
+    return inputs
 
 
 def read_sentences(
-    inputs: Generator[Unread, None, None], settings: Settings, layout: Reading, budget: Budget, *, cut_lines: bool
+    inputs: Generator[Opened, None, None],
+    settings: Settings,
+    reading: Reading,
+    resources: Resources,
+    *,
+    cut_lines: bool,
 ) -> Generator[Sentences, None, None]:
     """With `cut_lines`, a very long line may come in several pieces, so that it need not fit in memory."""
     tokenizer = Tokenizer(settings)
-    symbols = None if layout.symbols is None else read_symbols(layout.symbols, layout.encoding)
+    symbols = None if reading.symbols is None else read_symbols(reading.symbols, reading)
     symbol_words = strings(symbols or ())
     symbol_ids = strings(map(str, (symbols or {}).values()))
-    has_only_words = layout.weights is None and layout.field is None and not tokenizer.has_phrases
+    has_only_words = reading.weights is None and reading.field is None and not tokenizer.has_phrases
 
     def fault_in(text: str) -> str | None:
-        return overlong_word(text, tokenizer.split) if layout.field is None else None  # Other fields may hold anything.
+        return (
+            overlong_word(text, tokenizer.split) if reading.field is None else None
+        )  # Other fields may hold anything.
 
     def blocks() -> Iterator[tuple[Block, bool]]:
         with closing(inputs):
-            for is_table, group in groupby(inputs, lambda unread: unread.source.is_table):
-                limit = budget.block_bytes if cut_lines and has_only_words and not is_table else None
+            for is_table, group in groupby(inputs, lambda unread: unread.input.is_table):
+                limit = resources.block_bytes if cut_lines and has_only_words and not is_table else None
                 files = (
-                    read_blocks(chunks, source.name, layout.encoding, skip=skip, cut_lines_at=limit, fault_in=fault_in)
-                    for source, chunks, skip in group
+                    read_blocks(chunks, given.name, reading.encoding, skip=skip, cut_lines_at=limit, fault_in=fault_in)
+                    for given, chunks, skip in group
                 )
-                yield from ((block, is_table) for block in gathered(chain.from_iterable(files), budget.block_bytes))
+                yield from ((block, is_table) for block in gathered(chain.from_iterable(files), resources.block_bytes))
 
     def split(task: tuple[Block, bool]) -> Sentences:
         block, is_table = task
-        fields = Fields.of(block) if layout.field is None else json_fields(block, layout.field)
+        fields = Fields.of(block) if reading.field is None else json_fields(block, reading.field)
         keys = weights = None
         if is_table:
             keys, fields = fields.without_blanks().pop(first=True)
-        if layout.weights:
+        if reading.weights:
             keys = None if keys is None else keys.filter(fields.lengths > 0)
-            first = layout.weights == "first"
+            first = reading.weights == "first"
             weights, fields = fields.without_blanks().pop_counts(first=first, fractional=settings.fractional)
         if symbols is not None:
             fields = _spelled(fields, symbol_ids, symbol_words)
         return replace(tokenize(fields, tokenizer), weights=weights, keys=keys, unfinished=block.unfinished)
 
-    return ordered_map(split, blocks())
+    return resources.map(split, blocks())
 
 
 def _spelled(fields: Fields, ids: Strings, words: Strings) -> Fields:

@@ -8,7 +8,9 @@ from itertools import islice
 import numpy as np
 
 from ngramdb.base.errors import InputError
-from ngramdb.base.settings import Budget, Count, Settings, check_count
+from ngramdb.base.numbers import Count, check_count
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import Settings
 from ngramdb.text.sentences import Sentence, Sentences, from_python
 from ngramdb.text.tokenizer import Tokenizer
 
@@ -22,14 +24,16 @@ def blocks_from_python(
     weights: Iterable[Count] | None,
     settings: Settings,
     spell: Callable[[list[int]], list[str]],
-    budget: Budget,
+    resources: Resources,
 ) -> Generator[Sentences, None, None]:
+    if isinstance(sentences, str):
+        raise InputError("count_sentences takes a list of sentences, not one string")
     tokenizer, unused_weights = Tokenizer(settings), iter(() if weights is None else weights)
-    for some, is_long in _groups(sentences, budget.block_bytes):
+    for some, is_long in _groups(sentences, resources.block_bytes):
         own = [check_count(weight, settings.fractional) for weight in islice(unused_weights, len(some))]
         if weights is not None and len(own) < len(some):
             raise InputError("there are fewer weights than sentences")
-        pieces = _pieces(some[0], budget.block_bytes, tokenizer) if is_long else [(some, False)]
+        pieces = _pieces(some[0], resources.block_bytes, tokenizer) if is_long else [(some, False)]
         for items, goes_on in pieces:
             for positions, block in from_python(items, tokenizer, spell, strict=True):
                 own_weights = np.array(own, settings.count_type)[positions] if own else None

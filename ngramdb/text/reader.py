@@ -12,17 +12,18 @@ import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Strings, concatenated, join_each, string, strings
 from ngramdb.base.errors import InputError, quoted
-from ngramdb.base.settings import Budget, Name, Reading, ReadingOptions, Settings, SettingsOptions, as_names
-from ngramdb.files.names import is_specifier
-from ngramdb.files.opening import output_stream
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import PLAIN_READING, Name, Reading, Settings, SettingsOptions, as_names
+from ngramdb.files.opening import open_output
 from ngramdb.files.terminal import write_text
 from ngramdb.kaldi import Holder, Int32VectorHolder, TableWriter, TokenVectorHolder
-from ngramdb.sources.guard import Guard
-from ngramdb.text.pipeline import read_sentences, text_sources
+from ngramdb.text.choices import Choices
+from ngramdb.text.inputs import open_each
+from ngramdb.text.pipeline import default_settings, read_sentences, text_inputs
 from ngramdb.text.sentences import Sentences
 from ngramdb.text.tokenizer import Tokenizer
-from ngramdb.text.vocabulary import restricted
-from ngramdb.text.wordlists import apply_options, given_options, read_symbols
+from ngramdb.text.vocabulary import in_vocabulary
+from ngramdb.text.wordlists import read_symbols
 
 
 class TextReader:
@@ -30,7 +31,7 @@ class TextReader:
 
     def __init__(self, settings: Settings | None = None, **options: Unpack[SettingsOptions]) -> None:
         self._base = settings
-        self._options = given_options(options)
+        self._choices = Choices(options)
         self._settings: dict[tuple[bool, str], Settings] = {}
 
     def split(self, text: str) -> list[str]:
@@ -40,13 +41,13 @@ class TextReader:
         return [word if known is None or word in known else settings.unk for word in words]
 
     def sentences(
-        self, inputs: Name | Iterable[Name], *, to_ids: Name | None = None, **reading: Unpack[ReadingOptions]
+        self, inputs: Name | Iterable[Name], *, to_ids: Name | None = None, **options: Any
     ) -> Iterator[tuple[str, list[Any]]]:
         """The key and the words of each sentence, or their ids in the symbol table `to_ids`.
 
         Outside a table, blank lines are skipped and the keys count from 1.
         """
-        for block in self._blocks(inputs, to_ids, Reading(**reading)):
+        for block in self._blocks(inputs, to_ids, Reading(**options)):
             yield from zip(cast(Strings, block.keys).to_pylist(), block.as_lists(), strict=True)
 
     def write_text(
@@ -55,12 +56,12 @@ class TextReader:
         output: Name | BinaryIO,
         *,
         to_ids: Name | None = None,
-        **reading: Unpack[ReadingOptions],
+        **options: Any,
     ) -> None:
         """One sentence a line, without keys."""
-        names, layout = as_names(inputs), Reading(**reading)
-        with output_stream(output, allow_commands=layout.allow_commands, inputs=names) as stream:
-            write_text(stream, map(_as_lines, self._blocks(names, to_ids, layout)))
+        names, reading = as_names(inputs), Reading(**options)
+        with open_output(output, allow_commands=reading.allow_commands, inputs=names) as stream:
+            write_text(stream, map(_as_lines, self._blocks(names, to_ids, reading)))
 
     def write_table(
         self,
@@ -69,23 +70,23 @@ class TextReader:
         *,
         to_ids: Name | None = None,
         protect: Iterable[Name] = (),
-        **reading: Unpack[ReadingOptions],
+        **options: Any,
     ) -> None:
         """A Kaldi table of token vectors or of ids. It may overwrite neither an input nor a file in `protect`."""
-        names, allow_commands = as_names(inputs), reading.get("allow_commands", False)
+        names, allow_commands = as_names(inputs), options.get("allow_commands", False)
         holder: type[Holder[Any]] = TokenVectorHolder if to_ids is None else Int32VectorHolder
         with TableWriter(wspecifier, holder, allow_commands=allow_commands, inputs=[*names, *protect]) as table:
-            for key, words in self.sentences(names, to_ids=to_ids, **reading):
+            for key, words in self.sentences(names, to_ids=to_ids, **options):
                 table[key] = words
 
-    def settings_for(self, names: Iterable[Name] = (), encoding: str = "utf-8") -> Settings:
-        """Kaldi tables are read verbatim by default, and files of words are read in the text's encoding."""
-        key = any(map(is_specifier, names)), encoding
+    def settings_for(self, names: Iterable[Name] = (), reading: Reading = PLAIN_READING) -> Settings:
+        """For these inputs. Files of words are read in the text's encoding, and only once."""
+        defaults = default_settings(names)
+        key = defaults.verbatim, reading.encoding
         if key not in self._settings:
-            base = self._base or Settings(verbatim=key[0])
-            self._settings[key] = apply_options(base, self._options, encoding)
             if self._base:
-                base.require_same(self._settings[key], ours="the store", theirs="this run")
+                self._choices.require_met_by(self._base, "the store", reading)
+            self._settings[key] = self._base or self._choices.over(defaults, reading)
         return self._settings[key]
 
     @cached_property
@@ -98,24 +99,23 @@ class TextReader:
         return None if settings.vocab is None else frozenset(settings.vocab + settings.special_words)
 
     @staticmethod
-    def read(names: list[Name], layout: Reading, settings: Settings) -> Iterator[Sentences]:
+    def read(names: list[Name], reading: Reading, settings: Settings, resources: Resources) -> Iterator[Sentences]:
         """Whole sentences in the vocabulary's words, each with a key."""
-        budget = Budget()
         numbers = map(str, count(1))
-        unread = Guard().unread(text_sources(names, layout), budget.block_bytes)
-        for sentences in read_sentences(unread, settings, layout, budget, cut_lines=False):
+        unread = open_each(text_inputs(names, reading), resources)
+        for sentences in read_sentences(unread, settings, reading, resources, cut_lines=False):
             if sentences.keys is None:
                 rows = sentences.lengths > 0
                 keys = strings(list(islice(numbers, int(rows.sum()))))
                 weights = None if sentences.weights is None else sentences.weights[rows]
                 sentences = replace(sentences, lengths=sentences.lengths[rows], weights=weights, keys=keys)
-            yield replace(sentences, words=restricted(sentences.words, settings)[0])
+            yield replace(sentences, words=in_vocabulary(sentences.words, settings)[0])
 
-    def _blocks(self, inputs: Name | Iterable[Name], to_ids: Name | None, layout: Reading) -> Iterator[Sentences]:
+    def _blocks(self, inputs: Name | Iterable[Name], to_ids: Name | None, reading: Reading) -> Iterator[Sentences]:
         names = as_names(inputs)
-        settings = self.settings_for(names, layout.encoding)
-        symbols = None if to_ids is None else read_symbols(to_ids, layout.encoding)
-        for block in self.read(names, layout, settings):
+        settings = self.settings_for(names, reading)
+        symbols = None if to_ids is None else read_symbols(to_ids, reading)
+        for block in self.read(names, reading, settings, Resources()):
             if symbols is not None:
                 unknown = symbols.get(settings.unk, -1)
                 ids = np.array([symbols.get(word, unknown) for word in block.words.to_pylist()], np.int64)

@@ -41,6 +41,9 @@ class Sentences:
     weights: Array | None = None
     keys: Strings | None = None
     unfinished: bool = False
+    """Whether the last row goes on in the next block."""
+    continued: bool = False
+    """Whether the first row began in the block before."""
 
     @classmethod
     def encode(cls, words: Strings, lengths: Array) -> "Sentences":

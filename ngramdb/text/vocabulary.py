@@ -16,7 +16,7 @@ def aliased(words: Strings, aliases: Mapping[str, str]) -> Strings:
     return pc.coalesce(targets, words)
 
 
-def restricted(words: Strings, settings: Settings) -> tuple[Strings, Array]:
+def in_vocabulary(words: Strings, settings: Settings) -> tuple[Strings, Array]:
     """What each word is counted as, and which of them are outside the vocabulary."""
     words = aliased(words, settings.aliases)
     if settings.vocab is None:

@@ -1,50 +1,17 @@
-"""Settings from a caller's options, with the lists of tokens, words and aliases read and normalised."""
+"""Lists of tokens, words, aliases and symbols, from files or from a program, in the stored spelling."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from typing import Any
 
 from ngramdb.base.errors import InputError, SettingsError, quoted
-from ngramdb.base.settings import SETTING_NAMES, Name, Settings, SettingsOptions, check_order
+from ngramdb.base.settings import Name, Reading, Settings
 from ngramdb.text.tokenizer import Tokenizer, check_word
 
-_LISTS = ("tokens", "vocab", "aliases")
 
-
-def given_options(options: SettingsOptions) -> dict[str, Any]:
-    """The options that are set, safe to use more than once and to pickle."""
-    for name in options:
-        if name not in SETTING_NAMES:
-            raise TypeError(f"unexpected keyword argument {name!r}")
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    for name, value in given.items():
-        if name == "order":
-            given[name] = check_order(value)
-        elif isinstance(getattr(Settings, name, None), bool):
-            given[name] = bool(value)
-        elif isinstance(value, Mapping):
-            given[name] = dict(value)
-        elif not isinstance(value, str | os.PathLike):
-            given[name] = list(value)
-    return given
-
-
-def apply_options(base: Settings, options: Mapping[str, Any], encoding: str = "utf-8") -> Settings:
-    settings = replace(base, **{name: value for name, value in options.items() if name not in _LISTS})
-    if "tokens" in options:
-        settings = replace(settings, tokens=_read_tokens(options["tokens"], Tokenizer(settings), encoding))
-    if "vocab" in options:
-        settings = replace(settings, vocab=read_vocab(options["vocab"], Tokenizer(settings), encoding))
-    if "aliases" in options:
-        settings = replace(settings, aliases=_read_aliases(options["aliases"], Tokenizer(settings), encoding))
-    return settings
-
-
-def read_vocab(given: Name | Iterable[str], tokenizer: Tokenizer, encoding: str) -> tuple[str, ...]:
+def read_vocab(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> tuple[str, ...]:
     """Sorted, and without the special words, which every vocabulary has."""
     if isinstance(given, str | os.PathLike):
-        words = [fields[0] for _, fields in _read_rows(given, tokenizer, encoding)]
+        words = [fields[0] for _, fields in _read_rows(given, tokenizer, reading)]
         if not words:
             raise InputError(f"the vocabulary {given} is empty, so every word would be unknown")
     else:
@@ -52,11 +19,11 @@ def read_vocab(given: Name | Iterable[str], tokenizer: Tokenizer, encoding: str)
     return tuple(sorted(set(map(tokenizer.respell, words)).difference(tokenizer.settings.special_words)))
 
 
-def read_symbols(name: Name, encoding: str) -> dict[str, int]:
+def read_symbols(name: Name, reading: Reading) -> dict[str, int]:
     """A Kaldi symbol table: each word's id."""
     symbols: dict[str, int] = {}
     ids = set()
-    for place, fields in _read_rows(name, Tokenizer(Settings(verbatim=True)), encoding):
+    for place, fields in _read_rows(name, Tokenizer(Settings(verbatim=True)), reading):
         if len(fields) != 2 or not (fields[1].isascii() and fields[1].isdigit() and len(fields[1]) <= 10):
             raise InputError(f"{place}: a symbol table has lines 'word id'")
         word, number = fields[0], int(fields[1])
@@ -67,19 +34,19 @@ def read_symbols(name: Name, encoding: str) -> dict[str, int]:
     return symbols
 
 
-def _read_tokens(given: Name | Iterable[str], tokenizer: Tokenizer, encoding: str) -> tuple[str, ...]:
+def read_tokens(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> tuple[str, ...]:
     if isinstance(given, str | os.PathLike):
-        rows = [fields for _, fields in _read_rows(given, tokenizer, encoding)]
+        rows = [fields for _, fields in _read_rows(given, tokenizer, reading)]
     else:
         rows = [list(map(check_word, tokenizer.fields(token))) for token in given]
     return tuple(sorted({" ".join(fields) for fields in rows if fields}))
 
 
-def _read_aliases(given: Name | Mapping[str, str], tokenizer: Tokenizer, encoding: str) -> dict[str, str]:
+def read_aliases(given: Name | Mapping[str, str], tokenizer: Tokenizer, reading: Reading) -> dict[str, str]:
     if isinstance(given, Mapping):
         rows = [("aliases", [check_word(alias), check_word(word)]) for alias, word in given.items()]
     else:
-        rows = list(_read_rows(given, tokenizer, encoding))
+        rows = list(_read_rows(given, tokenizer, reading))
     aliases: dict[str, str] = {}
     for place, fields in rows:
         if len(fields) != 2:
@@ -101,11 +68,11 @@ def _final_word(alias: str, aliases: Mapping[str, str]) -> str:
     raise SettingsError(f"the aliases of {quoted(alias)} go round in a circle")
 
 
-def _read_rows(name: Name, tokenizer: Tokenizer, encoding: str) -> Iterator[tuple[str, list[str]]]:
+def _read_rows(name: Name, tokenizer: Tokenizer, reading: Reading) -> Iterator[tuple[str, list[str]]]:
     """The place and the fields of each line that is not blank."""
     from ngramdb.files.blocks import open_blocks  # Not at the top: a plain look-up reads no file.
 
-    for block in open_blocks(name, encoding):
+    for block in open_blocks(name, reading.encoding, allow_commands=reading.allow_commands):
         (origin,) = block.origins
         for line, text in enumerate(block.data.decode().split("\n"), origin.line):
             if fields := tokenizer.fields(text):

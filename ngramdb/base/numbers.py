@@ -1,0 +1,47 @@
+"""Checks of the counts, thresholds and orders that a caller gives."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Number
+from typing import TypeAlias
+
+from ngramdb.base.errors import Advice, InputError, SettingsError, quoted
+
+Count: TypeAlias = int | float
+
+MAX_ORDER = 30
+COUNT_LIMIT = 2**62
+WRITTEN_COUNT_TOLERANCE = 2e-5
+"""Other tools write fractional counts with six digits, so sums of them may be off by this share."""
+
+
+def check_order(order: int, highest: int = MAX_ORDER) -> int:
+    if not isinstance(order, Integral) or not 1 <= order <= highest:
+        raise SettingsError(f"the order must be a whole number from 1 to {highest}, not {order!r}")
+    return int(order)
+
+
+def count_text(count: Count) -> str:
+    """The shortest text that reads back the same; a whole count has no point."""
+    return str(int(count)) if abs(count) < COUNT_LIMIT and count == int(count) else repr(count)
+
+
+def check_count(count: Count, fractional: bool) -> Count:
+    """The count as the store holds it."""
+    if not isinstance(count, Number) or not 0 <= count < COUNT_LIMIT:
+        raise InputError(f"a count must be a number from 0 to below 2^62, not {quoted(count)}")
+    if not fractional and count != int(count):
+        raise InputError(f"{count} is not a whole number; {Advice.FRACTIONAL}")
+    return float(count) if fractional else int(count)
+
+
+def check_threshold(count: Count) -> Count:
+    """As a plain number: `sqlite3` would bind one of NumPy's as bytes, which every count is below."""
+    as_float = check_count(count, fractional=True)
+    return int(count) if count == int(count) else as_float
+
+
+def for_each_order(min_count: Count | Sequence[Count], order: int) -> list[Count]:
+    given = list(min_count) if isinstance(min_count, Iterable) else [min_count]
+    if len(given) not in (1, order):
+        raise SettingsError(f"give one minimum count, or one for each of the {order} orders, not {len(given)}")
+    return list(map(check_threshold, given)) * (order // len(given))

@@ -1,0 +1,93 @@
+"""What a job may use, and the sizes of buffers and thread pools that follow from it."""
+
+import os
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TypeAlias, TypeVar
+
+from ngramdb.base.errors import SettingsError
+from ngramdb.base.threads import ordered_map
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress: TypeAlias = Callable[[str, float, float | None], None]
+"""Called with a stage, the work done, and the stage's total where that is known."""
+
+DEFAULT_MEMORY = 2**30
+_MEMORY_A_THREAD = 96 * 2**20
+"""With buffers at their caps. Less memory shrinks the buffers of two threads."""
+
+
+def no_progress(stage: str, done: float, total: float | None) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The caps on sizes are where larger stops being faster.
+
+    No size depends on the number of threads. So fractional counts are always added in the same order, and results are
+    the same bytes on any machine.
+    """
+
+    memory: int = DEFAULT_MEMORY
+    most_threads: int | None = None
+    """By default, one for each processor that this process may use."""
+    progress: Progress = no_progress
+
+    def __post_init__(self) -> None:
+        if self.most_threads is not None and not (isinstance(self.most_threads, Integral) and self.most_threads >= 1):
+            raise SettingsError(f"the number of threads must be at least 1, not {self.most_threads!r}")
+
+    def __reduce__(self) -> tuple[type["Resources"], tuple[int, int | None]]:
+        """The progress callback stays in its own process."""
+        return Resources, (self.memory, self.most_threads)
+
+    @property
+    def threads(self) -> int:
+        return int(min(self.most_threads or _processors(), max(2, self.memory // _MEMORY_A_THREAD)))
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+        return ordered_map(function, items, self.threads)
+
+    @property
+    def block_bytes(self) -> int:
+        """Text that is split at once."""
+        return self._share(320, cap=2**21)
+
+    @property
+    def word_list_bytes(self) -> int:
+        """Blocks' word lists that wait to be merged into one."""
+        return self._share(16, cap=2**28)
+
+    @property
+    def spool_bytes(self) -> int:
+        """What one spool keeps in memory before it goes to disk."""
+        return self._share(8, cap=2**40)
+
+    @property
+    def output_bytes(self) -> int:
+        """Lines that are put together at once."""
+        return self._share(64, cap=2**24)
+
+    @property
+    def cache_bytes(self) -> int:
+        """SQLite's page cache in a write."""
+        return self._share(32, cap=2**28)
+
+    def batch_rows(self, order: int) -> int:
+        """Windows that are added up into one batch."""
+        return self._share(1024 + 512 * order, cap=2**17)
+
+    @property
+    def batch_nodes(self) -> int:
+        """Nodes that are read from a store or a file at once."""
+        return self._share(8192, cap=2**17)
+
+    def _share(self, divisor: int, cap: int) -> int:
+        return max(1, min(self.memory // divisor, cap))
+
+
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,136 @@
+"""Counts from SRILM's count files."""
+
+import logging
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, islice
+
+import numpy as np
+
+from ngramdb.base.arrays import Strings, bounds_of
+from ngramdb.base.errors import InputError, SettingsError
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import Settings
+from ngramdb.counts.batch import Batch
+from ngramdb.counts.binary_reader import BinaryReader, is_binary
+from ngramdb.counts.buckets import Tally
+from ngramdb.counts.corpus import Corpus
+from ngramdb.counts.filters import limited
+from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.counts.text_reader import fault_in_long_line, parse_lines, refuse_other_tables
+from ngramdb.counts.value import Counts
+from ngramdb.counts.windows import line_windows
+from ngramdb.files.blocks import Block, gathered, read_blocks
+from ngramdb.files.opening import peeked
+from ngramdb.files.spool import Spool, TemporaryBytes
+from ngramdb.text.inputs import Opened
+from ngramdb.text.sentences import respelled
+from ngramdb.text.tokenizer import Tokenizer
+from ngramdb.text.vocabulary import in_vocabulary
+
+log = logging.getLogger(__name__)
+_HEAD_BYTES = 2**16
+"""A file's kind is told from this much, whatever the size of a block."""
+
+
+@dataclass
+class CountFiles:
+    """A way of reading them, and what it has met."""
+
+    settings: Settings
+    resources: Resources
+    encoding: str = "utf-8"
+    cut: bool = False
+    """Whether n-grams that are longer than the order are skipped. Otherwise they are an error."""
+    limit_vocab: bool = False
+    """Whether n-grams with a word outside the vocabulary are skipped. Otherwise it becomes the unknown word."""
+    highest_order: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    """By the reason. It is complete once the batches have been taken."""
+
+    @contextmanager
+    def read(self, inputs: Generator[Opened, None, None]) -> Iterator[Iterator[Counts]]:
+        """Each binary file as it is, unsorted; and then the lines of all text files, added up."""
+        if self.limit_vocab and self.settings.vocab is None:
+            raise SettingsError("--limit-vocab needs a store with a closed vocabulary; create one with --vocab")
+        with Spool(self.resources.spool_bytes) as spool, TemporaryBytes() as copies, ExitStack() as cleanup:
+            corpus, binary_files = Corpus(spool, self.resources), list[BinaryReader]()
+            with closing(inputs):
+                self._read_lines(self._text_blocks(inputs, binary_files, copies), corpus)
+            self.highest_order = max([corpus.longest_line, *(reader.order for reader in binary_files)])
+            of_lines = [self._of_lines(corpus, cleanup)] if corpus.lines else []
+            yield map(self._in_vocabulary, chain(map(self._of_binary, binary_files), of_lines))
+
+    def note_skipped(self, reason: str, ngrams: int) -> None:
+        self.skipped[reason] += ngrams
+
+    def report_skipped(self) -> None:
+        for reason, ngrams in (+self.skipped).items():
+            log.warning("skipped %s n-grams: %s", f"{ngrams:,}", reason)
+
+    def _text_blocks(
+        self, inputs: Iterable[Opened], binary: list[BinaryReader], copies: TemporaryBytes
+    ) -> Iterator[Block]:
+        """Binary files are set aside on the way, since they are not read in order."""
+        for given, chunks, skip in inputs:
+            if given.is_table:
+                raise InputError(f"{given.name} is a table, and counts are not kept in tables; count its text instead")
+            head, chunks = peeked(chunks, _HEAD_BYTES)
+            if is_binary(head):
+                binary.append(BinaryReader(copies.copy(chunks), given.name, self.encoding, self.settings.fractional))
+                continue
+            blocks = read_blocks(chunks, given.name, self.encoding, skip=skip, fault_in=fault_in_long_line)
+            first = list(islice(blocks, 1))
+            for block in first:
+                refuse_other_tables(block)
+            yield from chain(first, blocks)
+
+    def _read_lines(self, blocks: Iterable[Block], corpus: Corpus) -> None:
+        too_long = None if self.cut else self._too_long
+        parse = partial(parse_lines, order=self.settings.order, fractional=self.settings.fractional, too_long=too_long)
+        with closing(self.resources.map(parse, gathered(blocks, self.resources.block_bytes))) as parsed:
+            for lines, longer in parsed:
+                corpus.add(lines, tallied=lines.ids.take(bounds_of(lines.lengths)[:-1]))
+                self.skipped[self._longer] += longer
+
+    def _of_lines(self, corpus: Corpus, cleanup: ExitStack) -> Counts:
+        corpus.sort_words()
+        corpus.rename(self._stored_spelling(corpus.words))
+        tally = Tally(corpus.longest_line, self.settings.count_type, False, self.resources)
+        batches = cleanup.enter_context(closing(tally.batches(corpus, line_windows, corpus.frequency)))
+        return Counts(self.settings, corpus.words, batches)
+
+    def _of_binary(self, reader: BinaryReader) -> Counts:
+        own_words, own_batches = reader.read(self.resources)
+        words, (ranks,) = merge_word_lists([self._stored_spelling(own_words)], self.resources)
+        batches = (self._within_order(batch, reader.name).renamed(ranks).merged() for batch in own_batches)
+        return Counts(self.settings, words, batches, is_sorted=False)
+
+    def _stored_spelling(self, words: Strings) -> Strings:
+        """Words that are to be skipped stay as they are, so that they can be told from the unknown word itself."""
+        settings = replace(self.settings, vocab=None) if self.limit_vocab else self.settings
+        return in_vocabulary(respelled(words, Tokenizer(settings)), settings)[0]
+
+    def _in_vocabulary(self, counts: Counts) -> Counts:
+        if not self.limit_vocab:
+            return counts
+        is_oov = in_vocabulary(counts.words, self.settings)[1]
+        return limited(counts, ~is_oov, partial(self.note_skipped, "they hold a word outside the vocabulary"))
+
+    def _within_order(self, batch: Batch, name: str) -> Batch:
+        if longer := batch.levels[self.settings.order :]:
+            if not self.cut:
+                raise InputError(f"{name}: {self._too_long}")
+            self.skipped[self._longer] += sum(int(np.count_nonzero(level.counts)) for level in longer)
+        return Batch(batch.levels[: self.settings.order])
+
+    @property
+    def _longer(self) -> str:
+        return f"longer than the order, {self.settings.order}"
+
+    @property
+    def _too_long(self) -> str:
+        return f"an n-gram is {self._longer}; skip such n-grams with --order {self.settings.order}"

@@ -1,0 +1,76 @@
+"""Counts as one trie in memory, for what SRILM's `ngram-count` does to counts that are in no store."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ngramdb.base.arrays import Array, positions_in, search
+from ngramdb.base.resources import Resources
+from ngramdb.base.results import Statistics
+from ngramdb.counts.batch import Batch, add_counts
+from ngramdb.counts.binary_writer import numbered_for_binary
+from ngramdb.counts.filters import limited
+from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.counts.value import Counts, whole_trie
+
+
+class Trie:
+    """The sum of any counts, sorted or not. Unlike `Counts`, it can be read again and again."""
+
+    def __init__(self, parts: Sequence[Counts], resources: Resources) -> None:
+        self._resources = resources
+        self._settings = parts[0].settings
+        self._statistics = sum((part.statistics for part in parts), Statistics())
+        self.words, ranks = merge_word_lists([part.words for part in parts], resources)
+        batches = [
+            batch.renamed(own)
+            for part, own in zip(parts, ranks, strict=True)
+            for batch in (
+                [Batch(whole_trie(part.batches, part.settings.count_type))] if part.is_sorted else part.batches
+            )
+        ]
+        self._batch = Batch.joining([Batch([]), *batches]).merged()
+
+    def counts(self) -> Counts:
+        ones = [np.ones(level.size, np.int8) for level in self._batch.levels]
+        batches = self._batch.pieces(ones, self._resources.batch_nodes) if self._batch else ()
+        return Counts(self._settings, self.words, batches, self._statistics)
+
+    def counts_for_binary(self) -> Counts:
+        words, index = numbered_for_binary(self.words, self.is_used(), self._settings)
+        return replace(self.counts(), words=words, batches=[self._batch.renamed(index).merged()])
+
+    def is_used(self) -> Array:
+        """Which words stand in some n-gram."""
+        is_used = np.zeros(len(self.words), bool)
+        for level in self._batch.levels:
+            is_used[level.word] = True
+        return is_used
+
+    def zeroed(self) -> Counts:
+        """The same n-grams, each with a count of 0."""
+        zeros = [np.zeros_like(level.counts) for level in self._batch.levels]
+        return replace(self.counts(), batches=[self._batch.with_counts(zeros)])
+
+    def sum_from_the_top_order(self) -> None:
+        """Each n-gram that has children takes their sum."""
+        levels = self._batch.levels
+        for above, level in reversed(list(pairwise(levels))):
+            above.counts[level.parent] = add_counts(level.counts, level.parent, above.size)[level.parent]
+
+    def intersected(self, counts: Counts, note_skipped: Callable[[int], None]) -> Counts:
+        """Of those counts, the n-grams that this trie has."""
+        ids = positions_in(counts.words, self.words)
+        keys = [level.parent.astype(np.int64) * len(self.words) + level.word for level in self._batch.levels]
+
+        def is_listed(batch: Batch) -> list[Array]:
+            rows = [np.zeros(1, np.int64)]
+            for depth, level in enumerate(batch.levels):
+                parent, word = rows[-1].take(level.parent), ids.take(level.word)
+                wanted = np.where((parent >= 0) & (word >= 0), parent * len(self.words) + word, -1)
+                rows.append(search(keys[depth] if depth < len(keys) else wanted[:0], wanted))
+            return [own >= 0 for own in rows[1:]]
+
+        return limited(counts, ids >= 0, note_skipped, is_listed)

@@ -1,0 +1,67 @@
+"""Adds sorted streams of batches into one sorted stream."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from ngramdb.base.resources import Resources
+from ngramdb.base.results import Statistics
+from ngramdb.base.threads import Pool
+from ngramdb.counts.batch import Batch, Level
+from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.counts.value import Counts, whole_trie
+from ngramdb.files.spool import Spool
+
+_FEWEST_NODES_A_PIECE = 256
+
+
+def added_up(parts: Sequence[Counts], resources: Resources) -> Counts:
+    """The sum of sorted counts that have the same settings."""
+    if len(parts) == 1:
+        return parts[0]
+    words, ranks = merge_word_lists([part.words for part in parts], resources)
+    streams = [part.renamed(words, own).batches for part, own in zip(parts, ranks, strict=True)]
+    statistics = sum((part.statistics for part in parts), Statistics())
+    return replace(parts[0], words=words, batches=merge_streams(streams, resources), statistics=statistics)
+
+
+def merge_streams(streams: Sequence[Iterable[Batch]], resources: Resources) -> Generator[Batch, None, None]:
+    with closing(Pool(resources.threads)) as pool:
+        yield from pool.map(lambda group: Batch.joining(group).merged(), _in_step(streams, pool))
+
+
+def merge_runs(runs: Iterable[Batch], resources: Resources) -> Generator[Batch, None, None]:
+    """For merged batches that do not all fit in memory: they wait in a spool, and come back a little at a time."""
+    with Spool(resources.spool_bytes // 4) as spool:
+        waiting = []
+        for run in runs:
+            ones = [np.ones(level.size, np.int64) for level in run.levels]
+            pieces = run.pieces(ones, max(resources.batch_nodes // 32, _FEWEST_NODES_A_PIECE))
+            waiting.append([[list(map(spool.put, level)) for level in piece.levels] for piece in pieces])
+        streams = [(Batch([Level(*map(spool.get, level)) for level in piece]) for piece in own) for own in waiting]
+        yield from merge_streams(streams, resources)
+
+
+def _in_step(streams: Sequence[Iterable[Batch]], pool: Pool) -> Iterator[list[Batch]]:
+    """Groups of batches that cover the same range of the trie: up to where the first stream has to read on."""
+    sources = [filter(None, stream) for stream in streams]
+    upcoming = {at: pool.submit(next, source, None) for at, source in enumerate(sources)}
+    held = [Batch([]) for _ in sources]
+    low_water = [0] * len(sources)
+    while True:
+        for at in list(upcoming):
+            # Reading on before a stream runs dry makes each step take a good part of every stream.
+            if len(held[at]) <= low_water[at] and (batch := upcoming.pop(at).result()) is not None:
+                upcoming[at] = pool.submit(next, sources[at], None)
+                held[at] = Batch(whole_trie([held[at], batch], batch.levels[0].counts.dtype.type))
+                low_water[at] = len(batch) // 2
+        if not any(held):
+            return
+        if not upcoming:
+            yield list(filter(None, held))
+            return
+        cut = min(held[at].last_path for at in upcoming)
+        taken, held = map(list, zip(*(batch.split_after(cut) for batch in held), strict=True))
+        yield list(filter(None, taken))

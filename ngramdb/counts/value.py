@@ -1,0 +1,70 @@
+"""`Counts`: the one value that any maker of counts can give to any taker."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ngramdb.base.arrays import Array, Growing, Strings
+from ngramdb.base.resources import Progress
+from ngramdb.base.results import Statistics
+from ngramdb.base.settings import Settings
+from ngramdb.counts.batch import Batch, Level, Path, shared_length
+
+
+@dataclass(frozen=True)
+class Counts:
+    """N-grams as a stream of batches, which can be read once.
+
+    As a rule they are *sorted*: the words ascend by their bytes, and the batches are merged and follow each other
+    depth first. A node whose subtrie goes on in a later batch comes again there, with a count of 0.
+    """
+
+    settings: Settings
+    words: Strings
+    """Distinct. The batches' word ids index them; some may stand in no n-gram."""
+    batches: Iterable[Batch]
+    statistics: Statistics = field(default_factory=Statistics)
+    is_sorted: bool = True
+    """If not, batches come in any order and add up. A store takes them so; other takers need them sorted first."""
+
+    def renamed(self, words: Strings, new_ids: Array) -> "Counts":
+        """Over another list of words. They stay sorted if the new ids ascend."""
+        return replace(self, words=words, batches=(batch.renamed(new_ids) for batch in self.batches))
+
+    def with_progress(self, total: int, progress: Progress) -> "Counts":
+        def batches() -> Iterator[Batch]:
+            done = 0
+            for batch in self.batches:
+                progress("copying", done := min(done + len(batch), total), total)
+                yield batch
+
+        return replace(self, batches=batches())
+
+
+def with_repeats(batches: Iterable[Batch]) -> Iterator[tuple[Batch, int]]:
+    """Each sorted batch, and how many of its levels start with a node that came before."""
+    last: Path = ()
+    for batch in filter(None, batches):
+        yield batch, shared_length(last, batch.first_path)
+        last = batch.last_path
+
+
+def whole_trie(batches: Iterable[Batch], dtype: type) -> list[Level]:
+    """Sorted batches as the levels of one merged trie, in little more memory than the result."""
+    columns: list[Sequence[Growing]] = []
+    sizes = [1]
+    for batch, repeats in with_repeats(batches):
+        offset = 0
+        for depth, level in enumerate(batch.levels):
+            if depth == len(columns):
+                columns.append([Growing() for _ in Level._fields])
+                sizes.append(0)
+            is_repeated = depth < repeats
+            new = level.select(slice(is_repeated, None))
+            columns[depth][0].extend(np.add(new.parent, offset, dtype=np.int32, casting="unsafe"))
+            columns[depth][1].extend(new.word.astype(np.int32, copy=False))
+            columns[depth][2].extend(new.counts.astype(dtype, copy=False))
+            offset = sizes[depth + 1] - is_repeated
+            sizes[depth + 1] += new.size
+    return [Level(*(column.done() for column in own)) for own in columns]

@@ -1,0 +1,94 @@
+"""What every operation is given: a store's database, with the caller's choices."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import DEFAULTS, PLAIN_READING, Reading, Settings
+from ngramdb.db import ledger, paths
+from ngramdb.db.connection import Connection
+from ngramdb.db.database import Database
+from ngramdb.operations.queries import QueryParser
+from ngramdb.text.choices import Choices
+
+
+class Write(NamedTuple):
+    connection: Connection
+    parser: QueryParser
+
+    @property
+    def settings(self) -> Settings:
+        return self.parser.settings
+
+
+@dataclass
+class Handle:
+    database: Database
+    choices: Choices
+    may_create: bool
+    _parser: QueryParser | None = None
+    """For the settings that were last found to meet the choices. Files of words are read only for that check."""
+
+    def __reduce__(self) -> tuple[type["Handle"], tuple[Database, Choices, bool]]:
+        return Handle, (self.database, self.choices, self.may_create)
+
+    @property
+    def resources(self) -> Resources:
+        return self.database.resources
+
+    @property
+    def settings(self) -> Settings:
+        return self.database.look_up(self.parser).settings
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the next write will fix the settings."""
+        if own := self.database.own_transaction:
+            return ledger.find_settings(own) is None
+        return self.may_create and not paths.exists(self.database.path)
+
+    def settings_for_run(self, defaults: Settings, reading: Reading = PLAIN_READING) -> Settings:
+        """The stored ones; for a new store, the choices over these defaults. It takes no lock."""
+        self.database.require_writable()
+        if self.is_new:
+            return self.choices.over(defaults, reading)
+        return self.database.look_up(self.parser, reading).settings
+
+    def parser(self, connection: Connection, reading: Reading = PLAIN_READING) -> QueryParser:
+        known = self._parser
+        if known and known.settings is connection.settings:
+            return known
+        stored = ledger.find_settings(connection)
+        if stored is None:
+            return QueryParser(self.choices.over(DEFAULTS, reading))
+        if not (known and known.settings == stored):
+            self.choices.require_met_by(stored, connection.name, reading)
+        self._parser = known = known if known and known.settings is stored else QueryParser(stored)
+        return known
+
+    @contextmanager
+    def writing(
+        self, creating: Settings | None = None, reading: Reading = PLAIN_READING, *, is_brief: bool = False
+    ) -> Iterator[Write]:
+        """With `creating`, which must meet the choices, the write may make the store by those settings."""
+        with self.database.writing(create=self.may_create and creating is not None, is_brief=is_brief) as connection:
+            if creating and (stored := ledger.find_settings(connection)) in (None, creating):
+                if stored is None:
+                    ledger.save_settings(connection, creating)
+                self._parser = QueryParser(ledger.load_settings(connection))
+            yield Write(connection, self.parser(connection, reading))
+
+    @contextmanager
+    def editing(self) -> Iterator[Write]:
+        """A write of one n-gram, which may make the store."""
+        with self.writing(self.settings_for_run(DEFAULTS) if self.is_new else None, is_brief=True) as write:
+            yield write
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self.database.writing(create=self.may_create, is_lent=True) as connection:
+            yield
+            if ledger.find_settings(connection) is None:
+                ledger.save_settings(connection, self.parser(connection).settings)

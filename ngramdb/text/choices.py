@@ -1,0 +1,51 @@
+"""The settings that a caller has chosen, and how they become a `Settings`."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ngramdb.base.numbers import check_order
+from ngramdb.base.settings import SETTING_NAMES, Reading, Settings, SettingsOptions
+from ngramdb.text.tokenizer import Tokenizer
+from ngramdb.text.wordlists import read_aliases, read_tokens, read_vocab
+
+# In this order, since each list is spelled by the settings before it.
+_READERS = {"tokens": read_tokens, "vocab": read_vocab, "aliases": read_aliases}
+
+
+class Choices:
+    """A setting that was not chosen is left to the store, or to the default. It can be used again, and pickled."""
+
+    def __init__(self, options: SettingsOptions) -> None:
+        self._given: dict[str, Any] = {}
+        for name, value in options.items():
+            if name not in SETTING_NAMES:
+                raise TypeError(f"unexpected keyword argument {name!r}")
+            if value is not None:
+                self._given[name] = _plain(name, value)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._given
+
+    def over(self, defaults: Settings, reading: Reading) -> Settings:
+        """This reads the files that the lists were given as."""
+        settings = replace(defaults, **{name: value for name, value in self._given.items() if name not in _READERS})
+        for name, read in _READERS.items():
+            if name in self._given:
+                lists: dict[str, Any] = {name: read(self._given[name], Tokenizer(settings), reading)}
+                settings = replace(settings, **lists)
+        return settings
+
+    def require_met_by(self, stored: Settings, store: str, reading: Reading) -> None:
+        stored.require_same(self.over(stored, reading), ours=store, theirs="this run")
+
+
+def _plain(name: str, value: Any) -> object:
+    if name == "order":
+        return check_order(value)
+    if isinstance(getattr(Settings, name, None), bool):
+        return bool(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value if isinstance(value, str | os.PathLike) else list(value)
