@@ -1,8 +1,10 @@
 import argparse
+import compileall
 import os
 import tempfile
 from pathlib import Path
 
+import ngramdb
 from benchmarks import commands, library, scale, texts
 from benchmarks.harness import Bench
 
@@ -11,6 +13,7 @@ SUITES = {
     for suite in (
         commands.count,
         commands.count_order_5,
+        commands.one_off,
         commands.flags,
         commands.update,
         commands.export,
@@ -34,6 +37,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - SUITES.keys():
         parser.error(f"unknown suites: {', '.join(unknown)}")
+    compileall.compile_dir(Path(ngramdb.__file__).parent, quiet=1)  # As an installed package is.
     source = arguments.text and arguments.text.resolve()
     with tempfile.TemporaryDirectory(prefix="ngramdb-benchmarks-") as folder:
         os.chdir(folder)

@@ -56,6 +56,14 @@ def count(bench: Bench, order: int = 3) -> None:
     _check_counts(order, with_ngt="IRSTLM ngt" in contestants)
 
 
+def one_off(bench: Bench) -> None:
+    contestants = {
+        "ngramdb ngram-count -write": process(f"{NGRAMDB} ngram-count -text text.txt -write ours.txt"),
+        "Polars to Parquet": process(f"{peer('polars_counts')} . text.txt 3"),
+    }
+    bench.race("counts without a store", contestants)
+
+
 def count_order_5(bench: Bench) -> None:
     count(bench, 5)
 
@@ -147,8 +155,10 @@ def bulk_operations(text: str, store: str) -> dict[str, Contestant]:
 def operations(bench: Bench) -> None:
     ensure_stores()
     shell(f"rm -f top.db && {NGRAMDB} export --db 3.db --only-order 3 | {NGRAMDB} import - --db top.db")
-    shell("head -100000 text.txt > head.txt")
+    shell("rm -rf shards && mkdir shards && split -n l/30 text.txt shards/")
+    shell(f"for text in shards/*; do {NGRAMDB} count $text --db $text.db; done")
     contestants = bulk_operations("text.txt", "3.db") | {
+        "merge, 30 small stores": process(f"{NGRAMDB} merge shards/*.db --db copy.db", "rm -f copy.db"),
         "prune --min-count 1,1,2": on_a_copy("prune --min-count 1,1,2"),
         "sum, with only the top order": on_a_copy("sum", "top.db"),
         "set --all": on_a_copy("set --all 1 --yes"),
@@ -182,16 +192,22 @@ def questions(bench: Bench) -> None:
 def models(bench: Bench) -> None:
     for order in 3, 5:
         ensure_stores(order)
+        all_ngrams = " ".join(f"-gt{n}min 1" for n in range(3, order + 1))
         contestants = {
-            "ngramdb lm": process(f"{NGRAMDB} lm --db {order}.db -o {order}.arpa"),
-            "ngramdb count, before it": count_into(f"{order}.db", f"text.txt --order {order}"),
+            "ngramdb lm --text": process(f"{NGRAMDB} lm --text text.txt --order {order} -o {order}.arpa"),
+            "ngramdb ngram-count -lm": process(
+                f"{NGRAMDB} ngram-count -text text.txt -order {order} -kndiscount -interpolate {all_ngrams} -lm s.arpa"
+            ),
+            "ngramdb lm, from the store": process(f"{NGRAMDB} lm --db {order}.db -o {order}.arpa"),
         }
         if is_installed("lmplz"):
-            contestants["KenLM lmplz"] = process(f"lmplz -o {order} -S 4G -T . --text text.txt --arpa kenlm.arpa")
-        ours = bench.race(f"model, order {order}", contestants)["ngramdb lm"]
+            contestants["KenLM lmplz"] = process(
+                f"lmplz -o {order} -S 4G -T . --discount_fallback --text text.txt --arpa kenlm.arpa"
+            )
+        ours = bench.race(f"model, order {order}", contestants)["ngramdb lm --text"]
         with NgramStore(f"{order}.db") as store:
             print(f"\nlm's peak memory: {ours.megabytes * 2**20 / store.info().ngrams:.0f} bytes an n-gram")
-        if len(contestants) > 2:
+        if "KenLM lmplz" in contestants:
             sizes = [shell(f"head -{order + 1} {model}.arpa") for model in (order, "kenlm")]
             require_equal("the models' sizes", *sizes)
     scorers = {"ngramdb ppl": process(f"{NGRAMDB} ppl 3.arpa text.txt")}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from reference import SAMPLE
 from typer.testing import CliRunner
 
 from ngramdb import NgramStore
@@ -30,6 +31,15 @@ def in_own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def store():
     with NgramStore("ngrams.db") as store:
+        yield store
+
+
+@pytest.fixture(params=[2**30, 2**20])
+def sample_store(request):
+    """Counted in two runs, so that its ids are not in the order of its words."""
+    with NgramStore(memory=request.param) as store:
+        store.count_sentences(SAMPLE[:500])
+        store.count_sentences(SAMPLE[500:])
         yield store
 
 

@@ -109,6 +109,14 @@ def zipfian(lines, seed=0, vocabulary=300):
     return [chance.choices(choices, cum_weights=weights, k=chance.randint(1, 12)) for _ in range(lines)]
 
 
+SAMPLE = zipfian(800, vocabulary=60)
+SAMPLE_COUNTS = count(SAMPLE, 3)
+
+
+def most_frequent(items, n):
+    return sorted(items, key=lambda item: (-item[1], item[0]))[:n]
+
+
 def text_of(sentences):
     return "".join(" ".join(sentence) + "\n" for sentence in sentences)
 

@@ -133,3 +133,34 @@ def test_a_writer_waits_for_a_long_reader_without_shutting_others_out(run):
         assert finished("get", "a").stdout == b"a\t1\n"
         reader.rollback()
         assert writer.wait(PATIENCE) == 0
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_count_that_waits_for_its_input_blocks_no_other_writer(run, exists):
+    if exists:
+        run("count", "-", stdin="")
+    text = text_of(LINES * 3).encode()
+    with started("count", "-") as slow:
+        slow.stdin.write(text)  # More than a pipe holds, so it is reading when this returns.
+        assert finished("count", write("a.txt", "a\n")).returncode == 0
+        assert b"waiting" not in slow.communicate(b"b\n", PATIENCE)[1]
+    assert run("export").stdout_bytes == reference.as_text(reference.count([*LINES * 3, ["a"], ["b"]], 3))
+
+
+def test_a_file_that_another_writer_adds_meanwhile_counts_once(run):
+    run("count", "-", stdin="")
+    with started("count", write("a.txt", "a\n"), write("b.txt", "b\n"), "-") as slow:
+        slow.stdin.write(text_of(LINES * 3).encode())
+        run("count", "a.txt")
+        slow.communicate(timeout=PATIENCE)
+    assert run("export").stdout_bytes == reference.as_text(reference.count([*LINES * 3, ["a"], ["b"]], 3))
+
+
+@pytest.mark.parametrize(("flags", "expected"), [([], 2), (["--order", 3], 1)])
+def test_a_store_that_is_made_meanwhile_brings_its_settings(run, flags, expected):
+    with started("count", "-", *flags) as slow:
+        slow.stdin.write(text_of(LINES * 3).encode())
+        run("count", write("a.txt", "A\n"), "--lower", "--order", 2)
+        message = slow.communicate(b"A\n", PATIENCE)[1]
+    assert (b"order = 2" in message) == bool(flags)
+    assert run.counts()["<s> a"] == expected

@@ -1,76 +1,8 @@
-import os
-import sqlite3
-
 import numpy as np
 import pytest
-import reference
 from reference import write
 
-from ngramdb import InputError, NgramStore, RefusedError
-
-
-def test_sum_rebuilds_the_prefixes(run):
-    run("import", write("c", "a b c 2\na b d 3\na e 4\nf 7\n"))
-    assert "sum to 16" in run("sum").stderr
-    assert run.counts() == {"a": 9, "a b": 5, "a b c": 2, "a b d": 3, "a e": 4, "f": 7}
-
-
-def test_sum_from_a_lower_order(store):
-    store.import_files(write("c", "a b c 2\na b 5\n"))
-    assert store.sum(2) == 5
-    assert store["a b"] == 5
-
-
-def test_sum_refuses_to_lower_a_count(run):
-    run("import", write("c", "a 9\na b c 2\n"))
-    assert "--force" in run.fails("sum")
-    assert run.counts() == {"a": 9, "a b": 0, "a b c": 2}
-    run("sum", "--force")
-    assert run.counts()["a"] == 2
-
-
-def test_sum_takes_rounding_for_no_change():
-    with NgramStore(fractional=True) as store:
-        store.count_sentences(reference.zipfian(300), [0.1] * 300)
-        before = dict(store)
-        store.sum()
-        assert dict(store) == before
-
-
-@pytest.mark.parametrize("children", [2, 3])
-def test_sum_refuses_to_overflow(store, children):
-    store.import_files(write("c", "".join(f"a w{n} {2**62 - 1}\n" for n in range(children))))
-    with pytest.raises(RefusedError, match=r"2\^62"):
-        store.sum()
-
-
-@pytest.mark.parametrize("thresholds", [[3, 3, 3], [1, 2, 4], [1, 1, 1]])
-def test_prune(run, thresholds):
-    lines = reference.zipfian(3000, vocabulary=3000)
-    run("count", write("a.txt", reference.text_of(lines)))
-    counts, size = reference.count(lines, 3), os.path.getsize("ngrams.db")
-    expected = reference.pruned(counts, thresholds)
-    flags = "prune", "--min-count", ",".join(map(str, thresholds))
-    assert f"would remove {len(counts) - len(expected):,} " in run(*flags, "--dry-run").stderr
-    assert len(run.counts()) == len(counts)
-    assert f"removed {len(counts) - len(expected):,} " in run(*flags).stderr
-    assert run("export").stdout_bytes == reference.as_text(expected)
-    assert len(run("vocab").stdout.splitlines()) == sum(len(key) == 1 for key in expected)
-    run("check")
-    was_pruned = expected != counts
-    assert (os.path.getsize("ngrams.db") < size * 0.7) == was_pruned
-    assert ("lower bounds" in run("info").stdout) == was_pruned
-    assert ("lower bounds" in run("count", "-", stdin="a").stderr) == was_pruned
-
-
-def test_prune_refuses_to_take_what_meets_the_threshold(run):
-    run("import", write("c", "a b c 9\nd 5\n"))
-    message = run.fails("prune", "--min-count", 2)
-    assert "sum" in message
-    assert "--force" in message
-    assert "removed 3 " in run("prune", "--min-count", 2, "--force").stderr
-    assert run.counts() == {"d": 5}
-    assert "each of the 3 orders" in run.fails("prune", "--min-count", "1,2")
+from ngramdb import InputError, NgramStore
 
 
 def test_numpys_numbers_are_numbers():
@@ -142,32 +74,6 @@ def test_ids_are_never_used_again(store):
     z = store.word_id("z")
     store.prune(2)
     assert store.word_id("new", add=True) > z
-
-
-def test_a_transaction_commits_as_one_and_sees_itself(store):
-    with store.transaction():
-        store.add("a")
-        with pytest.raises(RefusedError):
-            store.count_sentences(["b a"], [2**62 - 1])
-        store.add("a")
-        assert dict(store) == {("a",): 2}
-        assert list(store.sql("SELECT * FROM grams1")) == [("a", 2)]
-        assert not os.path.exists("ngrams.db")
-    assert dict(store) == {("a",): 2}
-
-
-@pytest.mark.parametrize("error", [KeyError, FileNotFoundError, sqlite3.IntegrityError, KeyboardInterrupt])
-def test_an_error_undoes_a_transaction_and_stays_the_callers(store, error):
-    def edit():
-        with store.transaction():
-            store.add("a")
-            store.clear()
-            raise error
-
-    store.add("a")
-    with pytest.raises(error):
-        edit()
-    assert dict(store) == {("a",): 1}
 
 
 @pytest.mark.parametrize("steps", [[], [1e-2, 1e-4, 1e-6, 1e-8, 1e-10, 1e-12]])

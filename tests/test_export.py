@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import exported, memories, new_store, sentences, write
 
-from ngramdb import InputError, NgramStore, RefusedError
+from ngramdb import NgramStore
 
 WORKED_TEXT = b"</s>\t2\n<s>\t2\n<s> a\t2\na\t2\na </s>\t1\na b\t1\nb\t1\nb </s>\t1\n"
 WORKED_BINARY = b"SRILM_BINARY_COUNTS_001\nmaxorder 2\n0 <unk>\n1 <s>\n2 </s>\n3 a\n4 b\n.\n" + bytes.fromhex(
@@ -116,27 +116,6 @@ def test_a_failed_export_keeps_the_earlier_file():
     assert Path("out.txt").read_text() == "earlier"
 
 
-@given(sentences, memories, st.lists(reference.words, max_size=3), st.none() | st.integers(1, 3))
-def test_iteration_and_lookups(lines, memory, prefix, order):
-    counts = reference.count(lines, 3)
-    with new_store(memory=memory) as store:
-        store.count_sentences(lines)
-        expected = [(k, v) for k, v in reference.in_order(counts) if list(k[: len(prefix)]) == prefix]
-        assert list(store.ngrams(order, prefix)) == [(k, v) for k, v in expected if order in (None, len(k))]
-        queries = [*counts, tuple(prefix), *(tuple(line[:3]) for line in lines), ("a b",), ("",), ()]
-        answers = [counts.get(query, 0) for query in queries]
-        assert store.get_many(queries) == [store[query] for query in queries] == answers
-        assert store.get_many(" ".join(query) for query in queries[:-3]) == answers[:-3]
-
-
-def test_an_ngram_that_is_longer_than_the_order_has_no_count_to_give(store, run):
-    store.count_sentences(["a b c d"])
-    for ask in store.get, store.__contains__, store.remove, store.dump, lambda ngram: store.get_many(["a", ngram]):
-        with pytest.raises(InputError, match=r"4 words.*order 3"):
-            ask("a b c d")
-    assert "order 3" in run.fails("get", "-", stdin="a b c d\n")
-
-
 def test_a_first_word_that_starts_like_a_byte_order_mark(run):
     run("count", "-", "--verbatim", "--no-sos", "--no-eos", stdin="\n\ufeffa\n")
     for number, flags in enumerate([[], ["--binary"]]):
@@ -144,15 +123,3 @@ def test_a_first_word_that_starts_like_a_byte_order_mark(run):
         assert run("get", "\ufeffa", "--db", f"{number}.db").stdout_bytes.endswith(b"\t1\n")
     for listing in run("vocab"), run("split", "-", "--verbatim", stdin="\n\ufeffa\n"):
         assert run("split", "-", "--verbatim", "--json", stdin=listing.stdout_bytes).stdout.count("\ufeffa") == 1
-
-
-def test_writing_while_iterating_is_refused_not_a_deadlock(store):
-    store.count_sentences(["a b"])
-    ngrams = store.ngrams()
-    words, count = next(ngrams)
-    assert store[words] == count
-    for writer in store, NgramStore():
-        with pytest.raises(RefusedError, match="iterated"):
-            writer.remove(words)
-    ngrams.close()
-    assert store.remove(words) == count

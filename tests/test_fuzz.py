@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from processes import finished
 from reference import new_store, write
-from test_lm import SMALL_MODEL
+from test_ppl import SMALL_MODEL
 
 from ngramdb import LanguageModel, NgramDBError, TextReader, kaldi
 from ngramdb.files.names import ReadSpecifier, WriteSpecifier, parse_filename

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import reference
 from reference import write
@@ -58,10 +59,18 @@ def test_lines_that_share_a_long_word(within_budget):
     within_budget("export", "--binary", "-o", "counts.bin")
     within_budget("import", "counts.zst", "counts.bin", "--db", "copy.db")
     within_budget("merge", "ngrams.db", "--db", "merged.db")
+    within_budget("check")
     within_budget("sum")
     within_budget("prune", "--min-count", "2")
     with NgramStore("copy.db") as copy:
         assert copy[LONG_WORD, "v7"] == 2
+
+
+def test_check_does_not_hold_the_trie(within_budget):
+    with NgramStore(order=6) as store:
+        store.count_sentences(np.random.default_rng(0).integers(0, 5000, (8000, 100)).astype(str).tolist())
+        assert store.info().ngrams > 3_000_000
+    within_budget("check")
 
 
 def test_one_long_line(within_budget):

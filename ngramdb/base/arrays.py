@@ -1,13 +1,13 @@
 """The few NumPy and Arrow idioms that the bulk paths are built from."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 Strings: TypeAlias = pa.Array
@@ -42,6 +42,12 @@ def place_among_sorted(texts: Strings, text: str) -> int:
     return bisect_left(texts, text, key=lambda own: own.as_py())
 
 
+def find_among_sorted(texts: Strings, wanted: Iterable[str]) -> list[int]:
+    """Where each of a few texts stands, or -1."""
+    places = [(place_among_sorted(texts, text), text) for text in wanted]
+    return [place if texts[place : place + 1].to_pylist() == [text] else -1 for place, text in places]
+
+
 def byte_lengths(texts: Strings) -> Array:
     if not len(texts):
         return np.zeros(0, np.int64)
@@ -64,18 +70,21 @@ def concatenated(texts: Strings) -> memoryview:
 
 
 class Growing:
-    """A column that grows in place. Joining its pieces at the end would take twice the memory."""
+    """A column that grows. Room that is not yet used takes no memory, while joining pieces would take twice as much."""
 
-    def __init__(self) -> None:
-        self._bytes = bytearray()
-        self._dtype: np.dtype[Any] = np.dtype(np.int64)
+    def __init__(self, dtype: DTypeLike = np.int64) -> None:
+        self.size = 0
+        self._room: Array = np.empty(0, dtype)
 
     def extend(self, piece: Array) -> None:
-        self._bytes += np.ascontiguousarray(piece).data
-        self._dtype = piece.dtype
+        if (end := self.size + len(piece)) > len(self._room):
+            self._room, full = np.empty(4 * end, self._room.dtype), self.done()
+            self._room[: self.size] = full
+        self._room[self.size : end] = piece
+        self.size = end
 
     def done(self) -> Array:
-        return np.frombuffer(self._bytes, self._dtype)
+        return self._room[: self.size]
 
 
 class GrowingStrings:
@@ -94,13 +103,6 @@ class GrowingStrings:
         return slices_of(np.frombuffer(self._text, np.uint8), self._offsets.done())
 
 
-def interleaved(columns: Sequence[tuple[Strings, Array]]) -> memoryview:
-    """Row after row, each column's text for that row. A column is some texts, and which of them each row has."""
-    firsts = bounds_of(np.array([len(texts) for texts, _ in columns]))
-    chosen = np.column_stack([rows + first for (_, rows), first in zip(columns, firsts, strict=False)])
-    return concatenated(pc.take(pa.concat_arrays([texts for texts, _ in columns]), chosen.ravel(), boundscheck=False))
-
-
 def joined(texts: Strings, separator: str) -> str:
     return str(join_each(texts, np.array([len(texts)]), separator)[0].as_py())
 
@@ -108,12 +110,6 @@ def joined(texts: Strings, separator: str) -> str:
 def join_each(texts: Strings, lengths: Array, separator: str) -> Strings:
     """One string for each run of `lengths` texts."""
     return pc.binary_join(pa.LargeListArray.from_arrays(bounds_of(lengths), texts), string(separator))
-
-
-def joined_in_groups(texts: Strings, size: int) -> Strings:
-    """One string for each `size` texts of a new array, without a copy."""
-    _, offsets, data = texts.buffers()
-    return slices_of(data, np.frombuffer(offsets, np.int64, len(texts) + 1)[::size])
 
 
 def split_text(text: str, separator: str) -> Strings:

@@ -64,7 +64,7 @@ class Resources:
     @property
     def spool_bytes(self) -> int:
         """What one spool keeps in memory before it goes to disk."""
-        return self._share(8, cap=2**40)
+        return self._share(10, cap=2**40)
 
     @property
     def output_bytes(self) -> int:

@@ -174,8 +174,8 @@ def word_columns(levels: Sequence[Sequence[Array]], rows: Array) -> list[Array]:
     """The first, second, ... word of these rows of the last level. Each level starts with its parents and words."""
     columns: list[Array] = []
     for parent, word, *_ in reversed(levels):
-        columns.insert(0, word[rows])
-        rows = parent[rows]
+        columns.insert(0, word.take(rows))
+        rows = parent.take(rows)
     return columns
 
 

@@ -115,7 +115,7 @@ class BinaryReader:
         raise InputError(f"{self.name}, byte {self._data.size}: the file is cut short within its list of words")
 
     def _read_words(self, offset: int, encoding: str) -> tuple[Array, Strings]:
-        ids, words, last_id = Growing(), GrowingStrings(), -1
+        ids, words, last_id = Growing(np.uint32), GrowingStrings(), -1
         pieces = self._data.pieces(0, self._trie_offset - len(b".\n"))
         for block in read_blocks(pieces, self.name, encoding, skip=offset):
             fields = Fields.of(block)
@@ -127,7 +127,7 @@ class BinaryReader:
             own = as_numpy(numbers.cast(pa.int64()))
             fields.require(own < 2**32, "the id is too large")
             fields.require(np.diff(own, prepend=last_id) > 0, "the ids must ascend")
-            ids.extend(own.astype(np.uint32))
+            ids.extend(own)
             words.extend(fields.values)
             last_id = own[-1]
         return ids.done(), words.done()

@@ -1,8 +1,8 @@
 """One sorted list of distinct words out of many that overlap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +18,11 @@ from ngramdb.base.arrays import (
     bounds_of,
     byte_lengths,
     concatenated,
+    find_among_sorted,
     inverse,
     place_among_sorted,
     slices_of,
+    strings,
     sums_by,
     take,
 )
@@ -63,12 +65,14 @@ class Lexicon:
 
     def add(self, words: Strings, frequency: Array) -> None:
         if self._pending_bytes > self._resources.word_list_bytes:
-            merged = self._merge_pending()
+            before, merged = self._pending_bytes, self._merge_pending()
             # Where the lists mostly repeat each other, spilling would keep the same words many times over.
-            if _size(merged[0]) * 4 < self._resources.word_list_bytes:
+            if _size(merged[0]) * 3 < before:
                 self._hold(*merged)
             else:
                 self._spill(*merged)
+            # Small arrays that stay cut the freed memory into pieces too short for the next long words.
+            pa.default_memory_pool().release_unused()
         self._hold(words, frequency)
 
     def finish(self) -> tuple[Strings, Array]:
@@ -147,10 +151,21 @@ def merge_word_lists(lists: list[Strings], resources: Resources) -> tuple[String
         order = as_numpy(pc.sort_indices(encoded.dictionary)).astype(np.int32)
         return rows, encoded.dictionary.take(order), inverse(order).take(as_numpy(encoded.indices))
 
-    for rows, part, part_ranks in resources.map(sort_part, _alphabetical_parts(words, resources)):
+    parts = _alphabetical_parts(words, resources)
+    for rows, part, part_ranks in (resources.map if len(parts) > 1 else map)(sort_part, parts):
         ranks[rows] = part_ranks + distinct.size
         distinct.extend(part)
     return distinct.done(), np.split(ranks, np.cumsum([len(own) for own in lists[:-1]], dtype=int))
+
+
+def with_a_few_more(words: Strings, others: Sequence[str]) -> tuple[Strings, Array]:
+    """Sorted words with a few more put in, and where the given ones stand then."""
+    missing = sorted({word for word, at in zip(others, find_among_sorted(words, others), strict=True) if at < 0})
+    places = [place_among_sorted(words, word) for word in missing]
+    between = [words[start:end] for start, end in pairwise([0, *places, len(words)])]
+    pieces = chain.from_iterable(zip_longest(between, (strings([word]) for word in missing), fillvalue=words[:0]))
+    shifts = np.repeat(np.arange(len(between), dtype=np.int32), list(map(len, between)))
+    return pa.concat_arrays(list(pieces)), np.arange(len(words), dtype=np.int32) + shifts
 
 
 def _size(words: Strings) -> int:

@@ -6,18 +6,18 @@ from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, Strings, as_text, bounds_of, byte_lengths, concatenated, string, strings, take
+from ngramdb.base.arrays import Array, as_text, string, strings
 from ngramdb.base.numbers import Count
 from ngramdb.base.resources import Resources
+from ngramdb.base.slots import SLOT, WordSlots, short_slots
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.value import Counts, with_repeats
 from ngramdb.files.terminal import write_text
 
 _COMMON_COUNTS = 1024
-_COMMON_ENDINGS = strings([f"\t{count}\n" for count in range(_COMMON_COUNTS)])
+_COMMON_ENDINGS = short_slots(strings([f"{count}\n" for count in range(_COMMON_COUNTS)])).ravel()
 _NO_LINE = -1
 """In place of the count of a node that stands in a batch only as a prefix."""
 
@@ -25,14 +25,14 @@ _NO_LINE = -1
 def write_text_counts(
     stream: BinaryIO, counts: Counts, resources: Resources, *, only_order: int | None = None, min_count: Count = 0
 ) -> None:
-    word_bytes = byte_lengths(counts.words).astype(np.int32)
+    words = WordSlots(counts.words)
 
     def render(task: tuple[Batch, int]) -> Iterable[memoryview]:
         batch = _lines_to_write(*task, only_order, min_count)
-        sizes = _ngram_bytes(batch, word_bytes)
-        if sum(own.sum() for own in sizes) <= resources.output_bytes:
-            return [_render(batch, counts.words)] if batch else []
-        return (_render(piece, counts.words) for piece in batch.pieces(sizes, resources.output_bytes, _NO_LINE))
+        is_surely_small = words.longest * len(batch) * len(batch.levels) <= 4 * resources.output_bytes
+        if is_surely_small or sum(map(np.sum, sizes := _ngram_bytes(batch, words.lengths))) <= resources.output_bytes:
+            return [_render(batch, words)] if batch else []
+        return (_render(piece, words) for piece in batch.pieces(sizes, resources.output_bytes, _NO_LINE))
 
     with closing(resources.map(render, with_repeats(counts.batches))) as rendered:
         write_text(stream, chain.from_iterable(rendered))
@@ -54,34 +54,34 @@ def _ngram_bytes(batch: Batch, word_bytes: Array) -> list[Array]:
     return sizes[1:]
 
 
-def _render(batch: Batch, words: Strings) -> memoryview:
-    """A line is three texts: its context, its last word and its ending. One `take` puts them all in order."""
-    last_words = [take(words, level.word) for level in batch.levels]
-    contexts = [strings([""])]
-    for level, own in zip(batch.levels[:-1], last_words, strict=False):
-        contexts.append(pc.binary_join_element_wise(take(contexts[-1], level.parent), own, string(" "), string("")))
-    counts = np.concatenate([level.counts for level in batch.levels])
-    endings, ending = _line_endings(counts)
-    texts = [*contexts, *last_words, endings]
-    firsts = bounds_of(np.array([len(own) for own in texts]))
+def _render(batch: Batch, words: WordSlots) -> memoryview:
+    """A line is a slot for each word and one for the count; a count that is not a common one takes two."""
+    counts = [level.counts for level in batch.levels]
+    is_rare = [(own >= _COMMON_COUNTS) | (own != own.astype(np.int64, copy=False)) for own in counts]
+    sizes = [
+        (order + 1 + rare) * (own != _NO_LINE) for order, (own, rare) in enumerate(zip(counts, is_rare, strict=True), 1)
+    ]
+    slots = np.empty(sum(map(np.sum, sizes)), SLOT)
+    last_words = []
+    columns: list[Array] = []
+    for level, rare, starts in zip(batch.levels, is_rare, batch.depth_first_offsets(sizes), strict=True):
+        columns = [*(column.take(level.parent) for column in columns), words.slots.take(level.word)]
+        shown = slice(None) if level.counts.min() > _NO_LINE else np.flatnonzero(level.counts != _NO_LINE)
+        for place, column in enumerate(columns):
+            slots[place:][starts[shown]] = column[shown]
+        endings = slots[len(columns) :]
+        endings[starts[shown]] = _COMMON_ENDINGS.take(level.counts[shown].astype(np.int64, copy=False), mode="clip")
+        if rare.any():
+            endings[starts[rare, None] + np.arange(2)] = _rare_endings(level.counts[rare])
+        last_words.append(starts[shown] + len(columns) - 1)
+    text, ends = words.join(slots)
+    for own in last_words:
+        text[ends.take(own) - 1] = ord("\t")
+    return text.data
 
-    lines = np.empty((len(counts), 3), np.int32)
-    ranks = batch.depth_first_ranks()
-    lines[:, 0][ranks] = np.concatenate(
-        [level.parent + first for level, first in zip(batch.levels, firsts, strict=False)]
-    )
-    lines[:, 1][ranks] = np.arange(firsts[len(contexts)], firsts[-2])
-    lines[:, 2][ranks] = ending + firsts[-2]
-    if len(hidden := np.flatnonzero(counts == _NO_LINE)):
-        lines[ranks.take(hidden)] = 0  # The empty text.
-    return concatenated(take(pa.concat_arrays(texts), lines.ravel()))
 
-
-def _line_endings(counts: Array) -> tuple[Strings, Array]:
-    """Texts of a tab, the shortest text that reads back as a count, and a newline; and which is each count's."""
+def _rare_endings(counts: Array) -> Array:
+    """The shortest text that reads back as the count, and a newline."""
     whole = counts.astype(np.int64)
-    rare = np.flatnonzero((whole >= _COMMON_COUNTS) | (whole != counts))
-    texts = pc.if_else(whole[rare] == counts[rare], as_text(whole[rare]), as_text(counts[rare]))
-    endings = pc.binary_join_element_wise(string("\t"), texts, string("\n"), string(""))
-    whole[rare] = _COMMON_COUNTS + np.arange(len(rare))
-    return pa.concat_arrays([_COMMON_ENDINGS, endings]), whole
+    texts = pc.if_else(whole == counts, as_text(whole), as_text(counts))
+    return short_slots(pc.binary_join_element_wise(texts, string(""), string("\n")), width=2)

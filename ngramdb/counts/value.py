@@ -1,6 +1,6 @@
 """`Counts`: the one value that any maker of counts can give to any taker."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -52,19 +52,14 @@ def with_repeats(batches: Iterable[Batch]) -> Iterator[tuple[Batch, int]]:
 
 def whole_trie(batches: Iterable[Batch], dtype: type) -> list[Level]:
     """Sorted batches as the levels of one merged trie, in little more memory than the result."""
-    columns: list[Sequence[Growing]] = []
-    sizes = [1]
+    columns: list[tuple[Growing, Growing, Growing]] = []
     for batch, repeats in with_repeats(batches):
         offset = 0
         for depth, level in enumerate(batch.levels):
             if depth == len(columns):
-                columns.append([Growing() for _ in Level._fields])
-                sizes.append(0)
-            is_repeated = depth < repeats
-            new = level.select(slice(is_repeated, None))
-            columns[depth][0].extend(np.add(new.parent, offset, dtype=np.int32, casting="unsafe"))
-            columns[depth][1].extend(new.word.astype(np.int32, copy=False))
-            columns[depth][2].extend(new.counts.astype(dtype, copy=False))
-            offset = sizes[depth + 1] - is_repeated
-            sizes[depth + 1] += new.size
+                columns.append((Growing(np.int32), Growing(np.int32), Growing(dtype)))
+            new, size = level.select(slice(depth < repeats, None)), columns[depth][0].size
+            for column, values in zip(columns[depth], new._replace(parent=new.parent + offset), strict=True):
+                column.extend(values)
+            offset = size - (depth < repeats)
     return [Level(*(column.done() for column in own)) for own in columns]

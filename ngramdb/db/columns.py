@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, as_text, joined, string
+from ngramdb.base.arrays import Array, as_text, joined
 from ngramdb.base.errors import DamagedError, StoreError
 from ngramdb.db.connection import Connection
 from ngramdb.db.ledger import State
@@ -108,5 +107,5 @@ def json_array(numbers: Array) -> str:
 
 def json_ranges(first: Array, last: Array) -> str:
     """`{"first": last, ...}`, for `json_each`."""
-    pairs = pc.binary_join_element_wise(string(""), as_text(first), string('"'))
-    return "{" + joined(pc.binary_join_element_wise(pairs, as_text(last), string('":')), ",") + "}"
+    pairs = ",".join(['"%d":%d'] * len(first)) % tuple(np.column_stack([first, last]).ravel().tolist())
+    return f"{{{pairs}}}"

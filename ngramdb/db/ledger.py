@@ -127,4 +127,9 @@ def forget_counts(connection: Connection) -> None:
 
 
 def _now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return _as_text(int(time.time()))
+
+
+@lru_cache(maxsize=1)
+def _as_text(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ngramdb.base.errors import CountOverflowError
 from ngramdb.base.numbers import COUNT_LIMIT, Count
+from ngramdb.base.settings import Settings
 from ngramdb.db import totals
 from ngramdb.db.connection import Connection
 from ngramdb.db.schema import ROOT
@@ -34,8 +35,8 @@ def locate(connection: Connection, words: Sequence[str]) -> Place:
     return Place(words, row[:-3:2], row[1:-3:2], *row[-3:])
 
 
-def put(connection: Connection, place: Place, count: Count) -> None:
-    """Gives the n-gram this count, and creates its missing words and prefixes. The sum of its order is not changed."""
+def put(connection: Connection, settings: Settings, place: Place, count: Count) -> None:
+    """Gives the n-gram this count, and creates its missing words and prefixes."""
     if count >= COUNT_LIMIT:
         raise CountOverflowError
     new_words: dict[str, int] = {}
@@ -44,16 +45,14 @@ def put(connection: Connection, place: Place, count: Count) -> None:
         if word_id is None and (word_id := new_words.get(word)) is None:
             word_id = new_words[word] = place.next_word_id + len(new_words)
             connection.rows("INSERT INTO vocab VALUES (?, ?)", (word_id, word))
-        is_last = order == len(place.words)
-        if node_id is None:
+        own, old = (count, place.old_count or 0) if order == len(place.words) else (0, 0)
+        if is_new := node_id is None:
             node_id, next_node_id = next_node_id, next_node_id + 1
             connection.rows("INSERT INTO spans VALUES (?, ?, ?)", (order, node_id, node_id))
-            totals.add(connection, order, 1, 0)
-        elif not is_last:
-            parent_id = node_id
-            continue
-        connection.rows(_UPSERT, (node_id, parent_id, word_id, count * is_last))
-        parent_id = node_id
+        if is_new or own != old:
+            connection.rows(_UPSERT, (node_id, parent_id, word_id, own))
+            totals.adjust(connection, settings, order, is_new, own - old)
+        parent_id = node_id or ROOT
     if next_node_id > place.next_node_id:
         next_ids = (next_node_id, place.next_word_id + len(new_words))
         connection.rows("UPDATE state SET next_node_id = ?, next_word_id = ?", next_ids)

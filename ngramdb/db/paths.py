@@ -31,6 +31,10 @@ def store_files(path: Path) -> list[Path]:
     return [path, *(_beside(path, suffix) for suffix in _JOURNALS), _hidden(path, "new"), _hidden(path, "lock")]
 
 
+def wal(path: Path) -> Path:
+    return _beside(path, "-wal")
+
+
 def exists(path: Path) -> bool:
     """An empty file, as `mktemp` or the sqlite3 shell leaves one, is not yet a store."""
     return os.path.exists(path) and not (os.path.isfile(path) and os.path.getsize(path) == 0)

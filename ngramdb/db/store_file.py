@@ -33,7 +33,7 @@ class StoreFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.was_locked_at_fork = False
-        self._path_text, self._wal_text = str(path), f"{path}-wal"
+        self._path_text, self._wal_text = str(path), str(paths.wal(path))
         self.start_afresh()
 
     def start_afresh(self) -> None:

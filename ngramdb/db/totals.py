@@ -43,14 +43,14 @@ def add(connection: Connection, order: int, types: int, tokens: Count) -> None:
 
 
 def adjust(connection: Connection, settings: Settings, order: int, types: int, tokens: Count) -> None:
-    """After nodes were lowered or removed. What remains of a rounded sum may be all error, and is then counted anew."""
-    before = settings.count_type(connection.value("SELECT coalesce(max(tokens), 0) FROM totals WHERE n = ?", (order,)))
-    after = before + tokens
-    has_shrunk = after <= 0 or _magnitude(after) < _magnitude(before)
-    if tokens < 0 and (has_shrunk if settings.fractional else before >= 2**63):
-        recount(connection, [order])
-    else:
-        add(connection, order, types, tokens)
+    """After the nodes were changed. What remains of a rounded sum may be all error, and is then counted anew."""
+    if tokens < 0:
+        before = load(connection, settings)[order - 1].tokens
+        has_shrunk = before + tokens <= 0 or _magnitude(before + tokens) < _magnitude(before)
+        if has_shrunk if settings.fractional else before >= 2**63:
+            recount(connection, [order])
+            return
+    add(connection, order, types, tokens)
 
 
 def replace(connection: Connection, order: int, types: int, tokens: Count) -> None:

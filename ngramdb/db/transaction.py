@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from ngramdb.base.errors import StoreError
@@ -11,6 +11,7 @@ from ngramdb.db.claims import Claim
 from ngramdb.db.connection import Connection
 from ngramdb.db.store_file import StoreFile
 from ngramdb.db.waiting import FOR_A_READER, FOR_A_WRITER, attempts
+from ngramdb.files.disk import syncing_ahead
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,9 @@ def transaction(
             _begin_creating(connection, claim)
         else:
             _begin_writing(connection, claim, store, is_brief)
-        yield connection
+        # SQLite keeps its locks on other files than these.
+        with nullcontext() if is_brief else syncing_ahead(staged or paths.wal(store.path)):
+            yield connection
         _commit(connection, staged or store.path)
         if claim.wants_vacuum:
             _vacuum(connection)

@@ -157,7 +157,7 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".ngramdb-{os.urandom(6).hex()}.partial")
     _being_replaced.append(path)
     try:
-        with open(partial, "xb") as stream:
+        with open(partial, "xb") as stream, disk.syncing_ahead(partial):
             if path.exists():
                 shutil.copymode(path, partial)
             yield stream

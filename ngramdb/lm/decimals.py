@@ -1,51 +1,54 @@
-"""Logarithms as text with seven significant digits, from tables of digits: several times faster than a cast."""
+"""Logarithms as text with seven significant digits, from tables of digits: several times faster than a cast.
 
-from functools import cache
+A number's text is a head, such as `-3.` or `-0.00`, and up to eight more digits. Each half is one 64-bit integer, and a
+shift joins them.
+"""
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, slices_of
+from ngramdb.base.arrays import Array
+from ngramdb.base.slots import SLOT
 
 LOG_ZERO = -99
-_DIGITS = 7
-_PLACES = 12
-_POWERS_OF_TEN = 10.0 ** np.arange(_PLACES + 1)
+_MOST_PLACES = 11
 
-# A number is laid out in a row of 24 bytes: the sign, whole part and point end at byte 8; twelve places follow.
-_ROW_BYTES, _POINT_ENDS = 24, 8
+# A number's magnitude is 0 below 1e-4, 1 below 1e-3, and so on up to 6 from 10 on.
+_PLACES = np.arange(_MOST_PLACES, 4, -1)
+_UPPER_BOUNDS = 10.0 ** (7 - _PLACES) * (1 - 5e-8)
+_TO_DIGITS = 10.0**_PLACES
+_TO_EIGHT_DIGITS = 10.0 ** (8 - np.minimum(_PLACES, 7))
+_MAGNITUDE_BY_EXPONENT = np.searchsorted(_UPPER_BOUNDS[:-1], 2.0 ** (np.arange(256) - 127))
+
+_HEADS = [f"{whole}." for whole in range(1 - LOG_ZERO)] + ["0." + "0" * (places - 7) for places in _PLACES]
+_SIGNED_HEADS = [sign + head for head in _HEADS for sign in ("-", "")]
+_HEAD_BYTES = np.array([int.from_bytes(head.encode(), "little") for head in _SIGNED_HEADS], np.uint64)
+_HEAD_BITS = np.array([8 * len(head) for head in _SIGNED_HEADS], np.uint64)
+_FIRST_HEAD = np.where(_PLACES > 7, 1 - LOG_ZERO + np.arange(len(_PLACES)), 0)
+
 _GROUPS = [b"%04d" % group for group in range(10_000)]
-_GROUP_BYTES = np.frombuffer(b"".join(_GROUPS), np.uint32)
-_GROUP_LENGTHS = np.array([len(group.rstrip(b"0")) or -_ROW_BYTES for group in _GROUPS], np.int8)
+_GROUP_BYTES = np.frombuffer(b"".join(_GROUPS), "<u4").astype(np.uint64)
+_FIRST_GROUP_LENGTHS = np.array([len(group.rstrip(b"0")) or -1 for group in _GROUPS], np.int8)  # -1 drops the point.
+_SECOND_GROUP_LENGTHS = np.where(_FIRST_GROUP_LENGTHS > 0, _FIRST_GROUP_LENGTHS + 4, -1).astype(np.int8)
 
 
-def decimals(logs: Array, before: str, after: str) -> tuple[Strings, Array]:
-    """Some texts, and which of them is each value's, between `before` and the one character `after`."""
-    size = np.minimum(np.abs(logs), -LOG_ZERO)
-    places = np.minimum(_DIGITS - 1 - np.floor(np.log10(np.maximum(size, 1e-9))), _PLACES).astype(np.intp)
-    rounded = np.rint(size * _POWERS_OF_TEN.take(places)) * _POWERS_OF_TEN[::-1].take(places)
-    rest = rounded.astype(np.int64)
+def decimals(logs: Array) -> Array:
+    """A slot for each 32-bit float: its text, and room for one more byte."""
+    small = np.minimum(np.abs(logs), np.float32(-LOG_ZERO))
+    size = small.astype(np.float64)
+    magnitude = _MAGNITUDE_BY_EXPONENT.take(small.view(np.int32) >> 23)
+    magnitude += size >= _UPPER_BOUNDS.take(magnitude)
+    digits = np.rint(size * _TO_DIGITS.take(magnitude)) * _TO_EIGHT_DIGITS.take(magnitude)
 
-    rows = np.empty((len(logs), _ROW_BYTES // 4), np.uint32)
-    length = np.full(len(logs), -1, np.int8)  # Of the places up to the last that is not 0; -1 drops the point too.
-    for group in 2, 1, 0:
-        higher = rest // 10_000
-        digits, rest = rest - higher * 10_000, higher
-        rows[:, _POINT_ENDS // 4 + group] = _GROUP_BYTES.take(digits)
-        np.maximum(length, _GROUP_LENGTHS.take(digits) + np.int8(4 * group), out=length)
-    head = 2 * rest + ((logs < 0) & (rounded > 0))
-    head_bytes, head_lengths = _heads(before)
-    rows.view(np.uint64)[:, 0] = head_bytes.take(head)
+    upper = np.floor(digits / 1e4)
+    whole = np.floor(upper / 1e4)
+    first, second = (upper - whole * 1e4).astype(np.intp), (digits - upper * 1e4).astype(np.intp)
+    head = 2 * (whole.astype(np.intp) + _FIRST_HEAD.take(magnitude)) + (logs >= 0)
+    head[digits == 0] = 1
 
-    points = np.arange(_POINT_ENDS, rows.nbytes, _ROW_BYTES)
-    ends = points + length
-    text = rows.view(np.uint8).ravel()
-    text[ends] = ord(after)
-    edges = np.append(np.column_stack([points - head_lengths.take(head), ends + 1]), len(text))
-    return slices_of(text, edges), np.arange(0, 2 * len(logs), 2)
-
-
-@cache
-def _heads(before: str) -> tuple[Array, Array]:
-    heads = [f"{before}{sign}{whole}.".encode() for whole in range(1 - LOG_ZERO) for sign in ("", "-")]
-    padded = b"".join(head.rjust(_POINT_ENDS) for head in heads)
-    return np.frombuffer(padded, np.uint64), np.array(list(map(len, heads)))
+    shift, rest = _HEAD_BITS.take(head), _GROUP_BYTES.take(first) | _GROUP_BYTES.take(second) << np.uint64(32)
+    halves = np.empty((len(logs), 2), "<u8")
+    halves[:, 0] = _HEAD_BYTES.take(head) | rest << shift
+    halves[:, 1] = rest >> (np.uint64(64) - shift)
+    length = np.maximum(_FIRST_GROUP_LENGTHS.take(first), _SECOND_GROUP_LENGTHS.take(second))
+    halves.view(np.int8)[:, -1] = length + (shift >> np.uint64(3)).astype(np.int8) + np.int8(1)
+    return halves.view(SLOT).ravel()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, positions_in, strings, sums_by
+from ngramdb.base.arrays import Array, find_among_sorted, sums_by
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE
 from ngramdb.counts.batch import Level
@@ -14,7 +14,7 @@ from ngramdb.counts.windows import Marks
 from ngramdb.lm.contexts import Estimator
 from ngramdb.lm.fitness import Provenance, check_fitness
 from ngramdb.lm.options import Recipe, Smoothing
-from ngramdb.lm.smoothing import rule_for
+from ngramdb.lm.smoothing import Rule, rule_for
 from ngramdb.lm.suffixes import link_suffixes, whole_contexts
 from ngramdb.lm.tables import BackoffTables, Entries
 from ngramdb.lm.words import ModelCounts
@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenance: Provenance) -> BackoffTables:
     """The counts are used up."""
     words, in_vocabulary, levels, settings, _ = given
-    bos, eos, unk, pause = positions_in(strings([BOS, EOS, settings.unk, PAUSE]), words)
+    bos, eos, unk, pause = find_among_sorted(words, [BOS, EOS, settings.unk, PAUSE])
     is_predicted = in_vocabulary.copy()
-    for level in levels:
+    for level in levels[: 1 if provenance == "text" else None]:  # In a text, each word is a unigram too.
         is_predicted[level.word] = True
     is_predicted[[word for word in (bos, pause, *[unk] * (not recipe.predicts_unk)) if word >= 0]] = False
 
@@ -42,14 +42,14 @@ def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenanc
     tables = BackoffTables(words, [])
     fallbacks = defaultdict(list)
     is_kept = []
-    model_counts = _model_counts(levels, suffixes, smoothings, is_predicted)
+    rules = _adjust_counts(levels, suffixes, smoothings, is_predicted, resources)
     usable_contexts = _usable_contexts(levels, eos, banned=None if recipe.predicts_unk else unk)
-    for order, (smoothing, counts) in enumerate(zip(smoothings, model_counts, strict=True), 1):
-        level = levels[order - 1] = levels[order - 1]._replace(counts=counts)
-        estimator = Estimator(smoothing, rule_for(smoothing, order, counts), int(is_predicted.sum()), recipe.like_srilm)
+    for order, (smoothing, rule) in enumerate(zip(smoothings, rules, strict=True), 1):
+        level = levels[order - 1]
+        estimator = Estimator(smoothing, rule, int(is_predicted.sum()), recipe.like_srilm)
         fallbacks[estimator.rule.fallback].append(order)
         if order == 1:
-            kept, prob = is_predicted | (level.word == bos), estimator.estimate_unigrams(counts, is_predicted)
+            kept, prob = is_predicted | (level.word == bos), estimator.estimate_unigrams(level.counts, is_predicted)
             tables.orders.append(Entries(level.parent, level.word, _log10(prob), np.zeros(level.size, np.float32)))
         else:
             kept, prob = _estimate_order(
@@ -65,20 +65,31 @@ def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenanc
     return _listing_only(tables, is_kept, suffixes, like_srilm=recipe.like_srilm)
 
 
-def _model_counts(
-    levels: list[Level], suffixes: list[Array], smoothings: Sequence[Smoothing], is_predicted: Array
-) -> Iterator[Array]:
-    """Each order's counts as its method sees them; 0 for an n-gram that ends in a word that is never predicted."""
-    starts_predicted = is_predicted
-    for depth, smoothing in enumerate(smoothings):
-        counts = levels[depth].counts
-        if depth:
-            starts_predicted = starts_predicted[levels[depth].parent]
+def _adjust_counts(
+    levels: list[Level],
+    suffixes: list[Array],
+    smoothings: Sequence[Smoothing],
+    is_predicted: Array,
+    resources: Resources,
+) -> list[Rule]:
+    """Replaces each order's counts by those that its method uses, and works out its discounts from them.
+
+    Kneser-Ney counts the distinct words before an n-gram. One that ends in a word that is never predicted gets 0.
+    """
+    is_counted = [level.counts > 0 for level in levels]
+    starts_predicted = [is_predicted]
+    for level in levels[1:-1]:
+        starts_predicted.append(starts_predicted[-1].take(level.parent))
+
+    def adjust(depth: int) -> Rule:
+        counts, smoothing = levels[depth].counts, smoothings[depth]
         if smoothing.is_kneser_ney and depth + 1 < len(levels):
-            is_counted = (levels[depth + 1].counts > 0).astype(np.int32)
-            np.copyto(counts, sums_by(suffixes[depth + 1], is_counted, len(counts)), where=starts_predicted)
+            before = sums_by(suffixes[depth + 1], is_counted[depth + 1].astype(np.int32), len(counts))
+            np.copyto(counts, before, where=starts_predicted[depth])
         counts *= is_predicted.take(levels[depth].word)
-        yield counts
+        return rule_for(smoothing, depth + 1, counts)
+
+    return list(resources.map(adjust, range(len(levels))))
 
 
 def _usable_contexts(levels: list[Level], eos: int, banned: int | None) -> Iterator[Array]:
@@ -135,6 +146,8 @@ def _listing_only(
     """
     orders = tables.orders
     for depth in range(len(orders) - 1, 0, -1):
+        if is_listed[depth - 1].all():
+            continue
         listed = is_listed[depth]
         is_listed[depth - 1][orders[depth].parent[listed]] = True
         if like_srilm:
@@ -142,9 +155,10 @@ def _listing_only(
         elif len(suffixes[depth]):
             is_listed[depth - 1][suffixes[depth][listed]] = True
     for entries, listed in zip(orders, is_listed, strict=True):
-        entries.log_prob[~listed] = np.nan
+        np.copyto(entries.log_prob, np.nan, where=~listed)
     orders = [entries for entries, listed in zip(orders, is_listed, strict=True) if listed.any()]
-    orders[-1].log_backoff[:] = 0  # Where a higher order came out empty, rounding may have left a trace.
+    if len(orders) < len(is_listed):
+        orders[-1].log_backoff[:] = 0  # Where a higher order came out empty, rounding may have left a trace.
     if len(orders) == 1 and not like_srilm:  # KenLM loads no model without a section of bigrams.
         orders.append(Entries(*(column[:0] for column in orders[0])))
     return BackoffTables(tables.words, orders)

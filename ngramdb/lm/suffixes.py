@@ -1,10 +1,11 @@
 """Links from each n-gram to its suffix: the n-gram without its first word."""
 
+from collections import deque
 from itertools import pairwise
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, search
+from ngramdb.base.arrays import Array, run_starts, search
 from ngramdb.base.resources import Resources
 from ngramdb.counts.batch import Batch, Level, word_columns
 
@@ -36,11 +37,22 @@ def whole_contexts(level: Level) -> list[slice]:
 
 
 def _find(shorter: Level, level: Level, suffix_of_parent: Array, words: int, resources: Resources) -> Array:
+    """The suffix of an n-gram is a child of its parent's suffix."""
     keys = np.multiply(shorter.parent, words, dtype=np.int64)
     keys += shorter.word
+    starts = run_starts(shorter.parent)
+    first_child = np.zeros(int(suffix_of_parent.max()) + 1, np.int32)
+    starts = starts[: np.searchsorted(shorter.parent.take(starts), len(first_child))]
+    first_child[shorter.parent.take(starts)] = starts
+    found = np.empty(level.size, np.int32)
 
-    def find(rows: slice) -> Array:
-        wanted = suffix_of_parent[level.parent[rows]].astype(np.int64) * words + level.word[rows]
-        return search(keys, wanted).astype(np.int32)
+    def find(rows: slice) -> None:
+        parent = suffix_of_parent.take(level.parent[rows])
+        wanted = np.multiply(parent, words, dtype=np.int64) + level.word[rows]
+        own = first_child.take(parent)  # At higher orders most nodes have only one child, and no search is needed.
+        others = np.flatnonzero(keys.take(own) != wanted)
+        own[others] = search(keys, wanted.take(others))
+        found[rows] = own
 
-    return np.concatenate(list(resources.map(find, whole_contexts(level))))
+    deque(resources.map(find, whole_contexts(level)), 0)
+    return found

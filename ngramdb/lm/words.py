@@ -1,19 +1,19 @@
 """Which words a model has, and what each counted word stands for in it."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from ngramdb.base.arrays import Array, Strings, positions_in, strings
+from ngramdb.base.arrays import Array, Strings, find_among_sorted, strings
 from ngramdb.base.errors import Advice, RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import BOS, EOS, UNK, Settings
 from ngramdb.counts.batch import Batch, Level
-from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.counts.lexicon import merge_word_lists, with_a_few_more
 from ngramdb.counts.value import Counts, whole_trie
 from ngramdb.lm.options import Recipe
 from ngramdb.text.vocabulary import aliased, in_vocabulary
@@ -48,27 +48,31 @@ def in_model_words(
     listed = (settings.vocab or ()) if vocab is None else tuple(vocab)
     if not recipe.like_srilm and settings.unk in (UNK, CAPITAL_UNK):
         has_small, has_capital = (
-            positions_in(strings([UNK, CAPITAL_UNK]), pa.concat_arrays([words, strings(listed)])) >= 0
+            word in listed or find_among_sorted(words, [word]) != [-1] for word in (UNK, CAPITAL_UNK)
         )
         if has_capital and not has_small:
             settings = replace(settings, unk=CAPITAL_UNK)
-        elif has_capital or has_small:
+        elif has_capital or (has_small and settings.unk != UNK):
             aliases |= dict.fromkeys((UNK, CAPITAL_UNK), settings.unk)
     certain = aliased(strings([*settings.special_words, *listed]), aliases)
     counted, _ = in_vocabulary(words, replace(settings, vocab=None if vocab is None else listed, aliases=aliases))
-    model_words, (ranks, certain_ranks) = merge_word_lists([counted, certain], resources)
+    is_renamed = not counted.equals(words)
+    if is_renamed or listed:
+        model_words, (ranks, certain_ranks) = merge_word_lists([counted, certain], resources)
+    else:
+        model_words, ranks = with_a_few_more(words, settings.special_words)
+        certain_ranks = np.array(find_among_sorted(model_words, settings.special_words))
     is_certain = np.zeros(len(model_words), bool)
     is_certain[certain_ranks] = True
-    for depth, level in enumerate(levels):
-        levels[depth] = level._replace(word=ranks.take(level.word))
-    if not counted.equals(words):
+    deque(resources.map(lambda level: np.copyto(level.word, ranks.take(level.word)), levels), 0)
+    if is_renamed:
         levels[:] = Batch(levels).merged().levels
     return ModelCounts(model_words, is_certain, levels, settings, counts.statistics)
 
 
 def _restore_count_of_ends(words: Strings, levels: list[Level]) -> None:
     """MITLM writes the n-grams that end in `</s>`, but no count for `</s>` itself."""
-    bos, eos = positions_in(strings([BOS, EOS]), words)
+    bos, eos = find_among_sorted(words, [BOS, EOS])
     if eos >= 0 and not levels[0].counts[levels[0].word == eos].any():
         level, mark = (levels[1], eos) if len(levels) > 1 else (levels[0], bos)
         unigram = Level(np.zeros(1, np.int32), np.array([eos]), level.counts[level.word == mark].sum(keepdims=True))
@@ -77,7 +81,7 @@ def _restore_count_of_ends(words: Strings, levels: list[Level]) -> None:
 
 def _has_capital_marks(words: Strings, levels: Sequence[Level]) -> bool:
     """Whether `<S>` and `</S>` are the sentence marks, and not words as in HTML: nothing ever comes before `<S>`."""
-    bos, capital_bos, capital_eos = positions_in(strings([BOS, *_CAPITAL_MARKS]), words)
+    bos, capital_bos, capital_eos = find_among_sorted(words, [BOS, *_CAPITAL_MARKS])
     if capital_bos < 0 or capital_eos < 0:
         return False
     if len(levels) == 1:

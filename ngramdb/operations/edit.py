@@ -16,8 +16,7 @@ def add(store: Handle, ngram: Ngram, prefix: Ngram, count: Count) -> Count:
     with store.editing() as write:
         added = check_count(count, write.settings.fractional)
         place = _place_to_write(write, ngram, prefix)
-        one_ngram.put(write.connection, place, new := (place.old_count or 0) + added)
-        totals.add(write.connection, len(place.words), 0, added)
+        one_ngram.put(write.connection, write.settings, place, new := (place.old_count or 0) + added)
         ledger.record(write.connection, "add", f"{' '.join(place.words)} += {count}", adds_counts=True)
         return write.parser.count_type(new)
 
@@ -26,8 +25,7 @@ def set_one(store: Handle, ngram: Ngram, prefix: Ngram, count: Count) -> None:
     with store.editing() as write:
         count = check_count(count, write.settings.fractional)
         place = _place_to_write(write, ngram, prefix)
-        one_ngram.put(write.connection, place, count)
-        totals.adjust(write.connection, write.settings, len(place.words), 0, count - (place.old_count or 0))
+        one_ngram.put(write.connection, write.settings, place, count)
         ledger.record(write.connection, "set", f"{' '.join(place.words)} = {count}", adds_counts=True)
 
 

@@ -1,7 +1,7 @@
 """What every operation is given: a store's database, with the caller's choices."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,11 +80,9 @@ class Handle:
                 self._parser = QueryParser(ledger.load_settings(connection))
             yield Write(connection, self.parser(connection, reading))
 
-    @contextmanager
-    def editing(self) -> Iterator[Write]:
+    def editing(self) -> AbstractContextManager[Write]:
         """A write of one n-gram, which may make the store."""
-        with self.writing(self.settings_for_run(DEFAULTS) if self.is_new else None, is_brief=True) as write:
-            yield write
+        return self.writing(self.settings_for_run(DEFAULTS) if self.is_new else None, is_brief=True)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

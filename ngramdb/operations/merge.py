@@ -52,7 +52,7 @@ def _merge_some(store: Handle, write: Write, paths: list[Name], again: bool) -> 
 
 def _share(resources: Resources, stores: int) -> Resources:
     """For each of several stores that are read side by side."""
-    return resources if stores == 1 else Resources(min(resources.memory, resources.memory * 4 // stores), 1)
+    return resources if stores == 1 else Resources(min(resources.memory, resources.memory * 8 // stores), 1)
 
 
 def _take_over_records(write: Write, snapshot: Snapshot, name: str, again: bool) -> None:

@@ -98,9 +98,6 @@ def split_lines(data: bytes) -> tuple[Strings, Array, Array]:
     octets = np.frombuffer(data, np.uint8)
     is_space = np.ones(len(octets) + 1, bool)
     np.logical_or(octets == ord(" "), octets - np.uint8(ord("\t")) <= ord("\r") - ord("\t"), out=is_space[1:])
-    is_edge, is_newline = is_space[1:] != is_space[:-1], octets == ord("\n")
-    edges = np.flatnonzero(is_edge)
-    # Among the newlines and the fields' first bytes, the distance between two newlines gives the number of fields.
-    newlines_and_starts = is_newline.compress(is_newline | (is_edge & is_space[:-1]))
-    lengths = np.diff(np.flatnonzero(newlines_and_starts), prepend=-1) - 1
+    edges = np.flatnonzero(is_space[1:] != is_space[:-1])
+    lengths = np.diff(np.searchsorted(edges[::2].copy(), np.flatnonzero(octets == ord("\n"))), prepend=0)
     return slices_of(data, edges if len(edges) else np.zeros(1, np.int64)), np.arange(0, len(edges), 2), lengths
