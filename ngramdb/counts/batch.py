@@ -145,10 +145,6 @@ class Batch:
                 shift = offsets[-1] + own - bounds_of(total - own)[:-1]
         return offsets
 
-    def depth_first_ranks(self) -> Array:
-        """Each node's place in depth-first order, level after level."""
-        return np.concatenate(self.depth_first_offsets([np.ones(level.size, np.int64) for level in self.levels]))
-
     def _between(self, starts: Sequence[int], ends: Sequence[int], repeated: int = 0) -> "Batch":
         """Those rows of each level. A prefix that lies before them comes along, with the count `repeated`."""
         firsts = list(starts)
