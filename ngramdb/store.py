@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import datetime
 import operator
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal, Self, Unpack, overload
 
+from ngramdb.base.errors import InputError
 from ngramdb.base.numbers import Count, check_order
 from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
-from ngramdb.base.results import Added, Continuation, Info, Ranked
-from ngramdb.base.settings import Name, Permission, Reading, Settings, SettingsOptions, as_names
+from ngramdb.base.results import Added, Continuation, InContext, Info, Occurrences, Ranked, Removed, SourceInfo
+from ngramdb.base.settings import ErrorHandler, Name, Permission, Reading, Settings, SettingsOptions, as_names
 from ngramdb.db import adhoc, lookup
 from ngramdb.db.database import Database
 from ngramdb.lm.options import Recipe, Smoothings
@@ -24,6 +26,7 @@ from ngramdb.text.choices import Choices
 if TYPE_CHECKING:
     from ngramdb.kaldi import InputStream
     from ngramdb.lm.model import LanguageModel
+    from ngramdb.operations.where import Grouping
     from ngramdb.text.reader import TextReader
     from ngramdb.text.sentences import Sentence
 
@@ -89,20 +92,39 @@ class NgramStore:
 
     # Adding
 
-    def count_files(self, inputs: Name | Iterable[Name], *, again: bool = False, **reading: Any) -> Added:
-        """Counts files, folders, stdin and Kaldi tables. What an earlier run counted is skipped, unless `again`.
+    def count_files(
+        self,
+        inputs: Name | Iterable[Name],
+        *,
+        again: bool = False,
+        label: str | None = None,
+        date: str | datetime.date | None = None,
+        exclude: str | Iterable[str] = (),
+        dry_run: bool = False,
+        keep_going: bool = False,
+        **reading: Any,
+    ) -> Added:
+        """Counts files, folders, stdin and Kaldi tables. What the store already has is skipped, unless `again`.
 
-        The other keywords are `encoding`, `weights`, `field`, `symbols`, `as_is` and `allow_commands`.
+        The other keywords are `encoding`, `errors`, `weights`, `field`, `symbols`, `as_is` and `allow_commands`.
         """
         from ngramdb.operations.count import count_files
 
-        return count_files(self._handle, as_names(inputs), Reading(**reading), again=again)
+        options = {"again": again, "exclude": _as_list(exclude), "dry_run": dry_run, "keep_going": keep_going}
+        return count_files(self._handle, as_names(inputs), Reading(**reading), label, date, **options)
 
-    def count_sentences(self, sentences: Iterable[Sentence], weights: Iterable[Count] | None = None) -> Added:
+    def count_sentences(
+        self,
+        sentences: Iterable[Sentence],
+        weights: Iterable[Count] | None = None,
+        *,
+        label: str | None = None,
+        date: str | datetime.date | None = None,
+    ) -> Added:
         """Each sentence is a string, a list of words, or a list of vocabulary ids."""
         from ngramdb.operations.count import count_sentences
 
-        return count_sentences(self._handle, sentences, weights)
+        return count_sentences(self._handle, sentences, weights, label, date)
 
     def import_files(
         self,
@@ -112,24 +134,93 @@ class NgramStore:
         limit_vocab: bool = False,
         intersect: bool = False,
         again: bool = False,
+        exclude: str | Iterable[str] = (),
+        dry_run: bool = False,
+        keep_going: bool = False,
         encoding: str = "utf-8",
+        errors: ErrorHandler = "strict",
         allow_commands: Permission = False,
     ) -> Added:
         """Adds text or binary count files. N-grams longer than the order are an error, unless `cut`."""
         from ngramdb.operations.imports import import_files
-        from ngramdb.text.inputs import find_inputs
 
-        reading = Reading(encoding, allow_commands=allow_commands)
-        files = find_inputs(as_names(inputs), reading, self.files)
+        names = as_names(inputs)
         return import_files(
-            self._handle, files, reading, cut=cut, limit_vocab=limit_vocab, intersect=intersect, again=again
+            self._handle,
+            lambda listing: listing.inputs(names),
+            Reading(encoding, allow_commands=allow_commands, errors=errors),
+            cut=cut,
+            limit_vocab=limit_vocab,
+            intersect=intersect,
+            again=again,
+            exclude=_as_list(exclude),
+            dry_run=dry_run,
+            keep_going=keep_going,
         )
 
-    def merge(self, stores: Name | Iterable[Name], *, again: bool = False) -> Added:
-        """Adds other stores that have the same settings. A new store takes theirs."""
-        from ngramdb.operations.merge import merge_stores
+    @overload
+    def merge(self, stores: Name | Iterable[Name], *, again: bool = False) -> Added: ...
+    @overload
+    def merge(self, stores: Name | Iterable[Name], *, subtract: Literal[True], force: bool = False) -> Removed: ...
+    def merge(
+        self, stores: Name | Iterable[Name], *, again: bool = False, subtract: bool = False, force: bool = False
+    ) -> Added | Removed:
+        """Adds other stores that have the same settings, or subtracts them. A new store takes theirs."""
+        from ngramdb.operations.merge import merge_stores, subtract_stores
 
+        if subtract:
+            return subtract_stores(self._handle, as_names(stores), force=force)
         return merge_stores(self._handle, as_names(stores), again=again)
+
+    # Sources
+
+    def sources(self) -> list[SourceInfo]:
+        """The files and streams whose counts the store holds."""
+        return summary.sources(self._handle)
+
+    def uncount(
+        self,
+        inputs: Name | Iterable[Name] | None = None,
+        *,
+        label: str | None = None,
+        before: str | datetime.date | None = None,
+        exclude: str | Iterable[str] = (),
+        force: bool = False,
+        **reading: Any,
+    ) -> Removed:
+        """Takes text out: that of the inputs or, if the store keeps its text, that with a label or before a date.
+
+        The other keywords are the reading options of `count_files`.
+        """
+        from ngramdb.operations.uncount import uncount_inputs, uncount_kept
+
+        if (inputs is None) == (label is None and before is None):
+            raise InputError("name either the inputs to take out, or a label or date")
+        if inputs is None:
+            return uncount_kept(self._handle, label, before, force=force)
+        return uncount_inputs(self._handle, as_names(inputs), Reading(**reading), _as_list(exclude), force=force)
+
+    def erase(self, words: str | Iterable[str]) -> int:
+        """Makes the words the unknown word, and leaves no trace of them. Returns how many n-grams had one."""
+        from ngramdb.operations.erase import erase
+
+        return erase(self._handle, _as_list(words))
+
+    def drop_text(self) -> None:
+        """Removes the kept text, and keeps none from now on. The counts stay."""
+        edit.drop_text(self._handle)
+
+    def where(self, phrase: Ngram, by: Grouping = "source") -> list[Occurrences]:
+        """How often a phrase of any length stands in the kept text: in each source, label or month."""
+        from ngramdb.operations.where import where
+
+        return where(self._handle, phrase, by)
+
+    def where_lines(self, phrase: Ngram, by: Grouping = "source") -> Iterator[InContext]:
+        """Lazily, each of its occurrences with the words around it."""
+        from ngramdb.operations.where import where_lines
+
+        return where_lines(self._handle, phrase, by)
 
     # Looking up
 
@@ -291,7 +382,11 @@ class NgramStore:
         from ngramdb.operations.imports import import_files
         from ngramdb.text.inputs import Input
 
-        import_files(self._handle, [Input(stream.name, stream.chunks)], Reading(stream.encoding))
+        import_files(self._handle, lambda _: [Input(stream.name, stream.chunks)], Reading(stream.encoding))
 
     def write(self, stream: BinaryIO, binary: bool) -> None:
         self.export(stream, binary=binary)
+
+
+def _as_list(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)

@@ -70,3 +70,15 @@ def contents(path="ngrams.db"):
 def plain_sql(sql, path="ngrams.db"):
     with closing(sqlite3.connect(path)) as connection, connection:
         return connection.execute(sql).fetchall()
+
+
+def make_first_format(path):
+    """Leaves of a store what release 0.1.0 would have written."""
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.executescript("""
+            DROP TABLE pruned_totals; DROP TABLE counted_files; DROP TABLE kept_text;
+            DELETE FROM inputs WHERE NOT is_file; DELETE FROM settings WHERE name = 'keep_text';
+            UPDATE alembic_version SET version_num = '0001'
+        """)
+        for (column,) in connection.execute("SELECT name FROM pragma_table_info('inputs') WHERE cid > 6").fetchall():
+            connection.execute(f"ALTER TABLE inputs DROP COLUMN {column}")

@@ -145,3 +145,18 @@ def scratch():
 def new_store(**options):
     with scratch() as folder, NgramStore(folder / "ngrams.db", **options) as store:
         yield store
+
+
+def prose(lines, seed=0):
+    """Lines that all differ, as most real ones do."""
+    return [[*line, f"n{seed}.{at}"] for at, line in enumerate(zipfian(lines, seed))]
+
+
+def assert_holds(store, sentences, **settings):
+    """The store is as one count of these sentences would have made it."""
+    expected, info = count(sentences, store.settings.order, **settings), store.info()
+    assert dict(store) == expected
+    assert {word for word, _, _ in store.vocab()} == {word for ngram in expected for word in ngram}
+    words = [word for sentence in sentences for word in sentence if word not in ("<s>", "</s>")]
+    assert (info.sentences, info.words) == (sum(map(bool, sentences)), len(words))
+    assert store.check() == []

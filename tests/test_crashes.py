@@ -3,6 +3,7 @@
 import glob
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -16,12 +17,12 @@ from pathlib import Path
 import psutil
 import pytest
 import reference
-from processes import NGRAMDB, PATIENCE, contents, finished, started, wait_until
+from processes import NGRAMDB, PATIENCE, contents, finished, make_first_format, started, wait_until
 from reference import text_of, write
 
 from ngramdb import NgramStore
 
-KILLS = int(os.environ.get("KILLS", 12))
+KILLS = int(os.environ.get("KILLS", 18))
 # Each is run on a copy of a store, or on none. A small cache makes SQLite write long before it commits.
 WRITING_COMMANDS = [
     (None, "count", "{}/more.txt", "--memory", "16M"),
@@ -36,6 +37,12 @@ WRITING_COMMANDS = [
     ("base.db", "clear", "--yes"),
     ("base.db", "sql", "--write", "UPDATE nodes SET count = 5"),
     ("base.db", "set", "new words", "3"),
+    ("both.db", "uncount", "{}/more.txt", "--memory", "16M"),
+    ("both.db", "merge", "--subtract", "{}/more.db"),
+    ("kept.db", "uncount", "--label", "more"),
+    ("kept.db", "erase", "w0", "w7"),
+    ("kept.db", "drop-text", "--yes"),
+    ("first-format.db", "count", "{}/more.txt", "--memory", "16M"),
 ]
 
 
@@ -49,6 +56,12 @@ def materials(tmp_path_factory):
         more.count_files(write(folder / "more.txt", text_of(reference.zipfian(15_000, seed=1, vocabulary=20_000))))
         more.export(folder / "more.counts")
         more.export(folder / "more.bin", binary=True)
+    with NgramStore(shutil.copy(folder / "base.db", folder / "both.db")) as both:
+        both.merge(folder / "more.db")
+    with NgramStore(folder / "kept.db", keep_text=True) as kept:
+        kept.count_sentences(reference.zipfian(5_000, vocabulary=20_000))
+        kept.count_files(folder / "more.txt", label="more")
+    make_first_format(shutil.copy(folder / "base.db", folder / "first-format.db"))
     return folder
 
 
@@ -91,7 +104,9 @@ def test_a_kill_at_any_moment(materials, seed):
     assert found in (before, after)
 
     again = finished(*arguments, env=environment)
-    assert again.returncode == 0 or (found == after and b"already in the store" in again.stderr)
+    assert again.returncode == 0 or (
+        found == after and re.search(b"already|no text in the store|not hold", again.stderr)
+    )
     assert contents()[:2] == after[:2]
     # A kill can fall between the creation of a temporary file and its unlinking, before it holds any data.
     assert [name for name in os.listdir() if "ngram" in name or os.path.getsize(name) > 4] == ["ngrams.db"]

@@ -5,7 +5,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import exported, memories, write
+from reference import assert_holds, exported, memories, write
 
 from ngramdb import NgramStore, RefusedError, SettingsError
 
@@ -52,3 +52,56 @@ def test_a_pruned_shard_marks_the_whole(run):
     run("count", "-", "--db", "a.db", stdin="a\na b\n")
     run("prune", "--min-count", 2, "--db", "a.db")
     assert "lower bounds" in run("merge", "a.db").stderr
+
+
+@given(reference.sentences, reference.sentences, memories, st.booleans())
+def test_a_subtracted_store_leaves_the_rest(stays, goes, memory, keep_text):
+    with reference.new_store(memory=memory, keep_text=keep_text) as whole, reference.new_store(keep_text=True) as shard:
+        whole.count_sentences(stays)
+        shard.count_sentences(goes)
+        for _ in range(2):
+            whole.merge(shard.files[0])
+            assert_holds(whole, stays + goes)
+            whole.merge(shard.files[0], subtract=True)
+            assert_holds(whole, stays)
+        assert len(whole.sources()) == any(stays)
+
+
+def test_a_store_that_is_not_held_cannot_be_subtracted(run):
+    run("count", "-", stdin="a\na\n")
+    for name in "a", "b":
+        run("count", "-", "--db", f"{name}.db", stdin=name)
+    assert "does not hold" in run.fails("merge", "--subtract", "a.db", "b.db")
+    run("merge", "a.db")
+    run("merge", "--subtract", "a.db")
+    assert "already been taken out" in run.fails("merge", "--subtract", "a.db")
+    assert run.counts()["a"] == 2
+
+
+def test_a_shard_that_keeps_its_text_adds_only_its_gains():
+    with NgramStore("shard.db", keep_text=True) as shard, NgramStore(keep_text=True) as whole:
+        whole.count_sentences(["own"])
+        for step, (log, page) in enumerate(
+            [("a\nb", "one two three"), ("a\nbc\n", "one two three"), ("a\nbc\nd\n", "one two four")]
+        ):
+            shard.count_files([write("app.log", log), write("page.txt", page)])
+            shard.count_sentences([f"step{step}"])
+            shutil.copy("shard.db", f"{step}.db")
+            expected = f"own\n{page}\n{log}".splitlines() + [f"step{earlier}" for earlier in range(step + 1)]
+            for name in "shard.db", "shard.db", "0.db":
+                whole.merge(name)
+                assert_holds(whole, [line.split() for line in expected])
+        assert [own.count for own in whole.where("bc")] == [1]
+        assert whole.count_files(["app.log", "page.txt"]).sentences == 0
+
+        shard.add("by hand")
+        with pytest.raises(RefusedError, match="already in the store"):
+            whole.merge("shard.db")
+
+
+def test_a_store_that_keeps_its_text_takes_none_that_does_not(run):
+    run("count", "-", "--keep-text", stdin="a")
+    run("count", "-", "--db", "plain.db", stdin="b")
+    assert "keep_text = yes" in run.fails("merge", "plain.db")
+    run("merge", "ngrams.db", "--db", "plain.db")
+    assert run.counts("--db", "plain.db")["<s>"] == 2

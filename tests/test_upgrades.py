@@ -1,15 +1,21 @@
+import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import reference
-from processes import plain_sql
+from processes import make_first_format, plain_sql
+from reference import assert_holds, text_of, write
 from sqlalchemy import create_engine
 
-from ngramdb import NgramStore, StoreError
+from ngramdb import NgramStore, RefusedError, StoreError
 from ngramdb.db import schema, upgrade
 
+LINES = reference.prose(600)
 OLD_STORES = sorted((reference.ROOT / "tests" / "stores").glob("*.sqlite"))
 NEXT_REVISION = """
 from alembic import op
@@ -87,3 +93,56 @@ def test_a_newer_store_is_refused(store):
     for use in store.get, store.add:
         with pytest.raises(StoreError, match="upgrade ngramdb"):
             use("a")
+
+
+@pytest.fixture
+def first_format(store):
+    """A store of release 0.1.0 that has a log as it was twice, and two short files."""
+    for lines in LINES[:200], LINES[:400]:
+        store.count_files([write("d/app.log", text_of(lines)), write("d/a.txt", "yes\n"), write("d/b.txt", "yes\n")])
+    store.close()
+    make_first_format("ngrams.db")
+    return store
+
+
+def test_the_first_format_is_read_unchanged(first_format, run):
+    before = Path("ngrams.db").read_bytes()
+    assert len(run("sources").stdout.splitlines()) == 4
+    run("count", "d", "--dry-run")
+    run("merge", "ngrams.db", "--db", "new.db")
+    assert Path("ngrams.db").read_bytes() == before
+    assert "0 sentences" in run("count", "d", "--db", "new.db").stderr
+
+
+def test_the_first_format_still_knows_its_files(first_format):
+    os.rename(write("d/app.log", text_of(LINES)), "d/app.log.1")
+    assert first_format.count_files("d").sentences == 200
+    assert_holds(first_format, [*LINES, ["yes"], ["yes"]])
+    first_format.uncount(["d/app.log.1", "d/a.txt"])
+    assert_holds(first_format, [["yes"]])
+    first_format.count_files("d")
+    assert_holds(first_format, [*LINES, ["yes"], ["yes"]])
+
+
+@pytest.mark.parametrize("seen_again", [False, True])
+def test_an_edit_of_a_file_of_the_first_format_is_refused(first_format, seen_again):
+    if seen_again:
+        first_format.count_files("d")
+    write("d/app.log", text_of([["new"], *LINES[:400]] if seen_again else LINES[:399]))
+    with pytest.raises(RefusedError, match=r"app\.log"):
+        first_format.count_files("d")
+
+
+def test_a_kill_during_the_migration(first_format):
+    killed = """
+import os, sqlalchemy, ngramdb
+@sqlalchemy.event.listens_for(sqlalchemy.Engine, "before_cursor_execute")
+def kill(connection, cursor, statement, *_):
+    if "INTO counted_files" in statement:
+        os.kill(os.getpid(), 9)
+ngramdb.NgramStore().count_sentences(["lost"])
+"""
+    assert subprocess.run([sys.executable, "-c", killed]).returncode == -9
+    assert plain_sql("SELECT * FROM alembic_version") == [("0001",)]
+    assert first_format.count_files("d").sentences == 0
+    assert_holds(first_format, [*LINES[:400], ["yes"], ["yes"]])

@@ -38,6 +38,11 @@ class EncodingError(InputError):
     """The bytes are not text in the encoding that they were read by."""
 
 
+class FileChangedError(InputError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} changed while it was read; run the command again")
+
+
 class NotUnicodeError(InputError):
     def __init__(self, text: str) -> None:
         super().__init__(f"{text[:40]!a} is not valid Unicode")

@@ -1,11 +1,21 @@
 """What the store's methods give back."""
 
-from dataclasses import astuple, dataclass
-from operator import add
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from operator import add, neg
+from typing import Literal, NamedTuple
 
 from ngramdb.base.numbers import Count
 from ngramdb.base.settings import Settings
+
+
+class FileReport(NamedTuple):
+    """What became of one input."""
+
+    name: str
+    outcome: Literal["added", "grown", "replaced", "skipped", "failed"]
+    sentences: int = 0
+    words: int = 0
+    note: str = ""
 
 
 @dataclass
@@ -17,21 +27,67 @@ class Added:
     oovs: int = 0
     new_ngrams: int = 0
     skipped_ngrams: int = 0
+    files: list[FileReport] = field(default_factory=list, repr=False, compare=False)
 
     def __add__(self, other: "Added") -> "Added":
-        return Added(*map(add, astuple(self), astuple(other)))
+        return Added(**{name: own + getattr(other, name) for name, own in vars(self).items()})
+
+    @property
+    def failed(self) -> list[FileReport]:
+        return [file for file in self.files if file.outcome == "failed"]
 
 
-@dataclass(frozen=True)
-class Statistics:
+class Statistics(NamedTuple):
     """Of the text behind some counts. Imported counts have none."""
 
     sentences: int = 0
     words: int = 0
     oovs: int = 0
 
-    def __add__(self, other: "Statistics") -> "Statistics":
-        return Statistics(*map(add, astuple(self), astuple(other)))
+    def __add__(self, other: "Statistics") -> "Statistics":  # type: ignore[override]
+        return Statistics(*map(add, self, other))
+
+    def __neg__(self) -> "Statistics":
+        return Statistics(*map(neg, self))
+
+
+class Removed(NamedTuple):
+    """What was taken out of a store, and how many n-grams are gone with it."""
+
+    sentences: int = 0
+    words: int = 0
+    oovs: int = 0
+    ngrams: int = 0
+
+
+class SourceInfo(NamedTuple):
+    """A file or stream that the store holds. Release 0.1.0 recorded no dates and statistics."""
+
+    name: str
+    kind: str
+    label: str | None
+    date: str | None
+    sentences: int | None
+    words: int | None
+    bytes: int
+
+
+class Occurrences(NamedTuple):
+    """How often a phrase stands in a source, under a label or in a month."""
+
+    group: str | None
+    count: Count  # type: ignore[assignment]
+    words: Count
+    per_million: float
+
+
+class InContext(NamedTuple):
+    """One occurrence of a phrase, with the words before and after it."""
+
+    group: str | None
+    before: str
+    phrase: str
+    after: str
 
 
 class Continuation(NamedTuple):
@@ -58,17 +114,6 @@ class Event(NamedTuple):
     time: str
     action: str
     detail: str
-
-
-class Fingerprint(NamedTuple):
-    """What is remembered of a file, so that it is not added twice."""
-
-    path: str
-    kind: str
-    size: int
-    digest: bytes
-    checkpoints: bytes
-    """Short digests of its first 1, 2, 4, 8, ... bytes."""
 
 
 @dataclass(frozen=True)

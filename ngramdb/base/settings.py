@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypeAlias, TypedDict, get_args
 
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.numbers import check_order
@@ -23,6 +23,8 @@ Name: TypeAlias = str | os.PathLike[str]
 """A string is an extended filename; a path object is always a file."""
 Permission: TypeAlias = bool | Literal["named"]
 """Whether commands may run. With "named", as on the command line, those in names may, but not those in a script."""
+ErrorHandler: TypeAlias = Literal["strict", "replace", "ignore", "backslashreplace"]
+"""What becomes of bytes that do not decode, as in Python's `open`."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Settings:
     vocab: tuple[str, ...] | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
     tokens: tuple[str, ...] = ()
+    keep_text: bool = False
 
     def __post_init__(self) -> None:
         check_order(self.order)
@@ -62,6 +65,12 @@ class Settings:
         if isinstance(value, int | str):
             return str(value)
         return "none" if value is None or (name != "vocab" and not value) else f"a list of {len(value):,}"
+
+    def require_kept_text(self, store: str, job: str) -> None:
+        if not self.keep_text:
+            raise SettingsError(
+                f"{job} needs the text, which {store} does not keep; count into a new store with --keep-text"
+            )
 
     def require_same(self, other: "Settings", *, ours: str, theirs: str) -> None:
         for name in SETTING_NAMES:
@@ -90,6 +99,7 @@ class SettingsOptions(TypedDict, total=False):
     vocab: Name | Iterable[str] | None
     aliases: Name | Mapping[str, str] | None
     tokens: Name | Iterable[str] | None
+    keep_text: bool | None
 
 
 @dataclass(frozen=True)
@@ -102,8 +112,11 @@ class Reading:
     symbols: Name | None = None
     as_is: bool = False
     allow_commands: Permission = False
+    errors: ErrorHandler = "strict"
 
     def __post_init__(self) -> None:
+        if self.errors not in get_args(ErrorHandler):
+            raise SettingsError(f"errors is one of {', '.join(get_args(ErrorHandler))}, not {quoted(self.errors)}")
         if self.weights not in (None, "first", "last"):
             raise SettingsError(f"weights stand 'first' or 'last' in a line, not {quoted(self.weights)}")
 

@@ -3,14 +3,19 @@
 import time
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import BadParameter, Option, Typer
 
+from ngramdb.base.errors import InputError
 from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.results import Added
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
+from ngramdb.commands.output import data_output, json_text, write_lines
+from ngramdb.commands.sources import report_removed
 
 app = Typer()
+DryRun = Annotated[bool, Option("--dry-run", help="Read the inputs and report, but change nothing.")]
+KeepGoing = Annotated[bool, Option("--keep-going", help="Add the good files, name the bad ones, and exit with 1.")]
 
 
 @app.command()
@@ -20,7 +25,16 @@ def count(
     inputs: opt.Inputs,
     db: opt.Db = opt.DEFAULT_DB,
     order: Annotated[int | None, opt.order_option(help="The longest n-grams to count.  [default: 3]")] = None,
+    keep_text: Annotated[bool, Option("--keep-text", help="Keep the text too, for where and uncount.")] = False,
+    label: Annotated[str | None, Option(metavar="NAME", help="A name for this run's sources.")] = None,
+    date: Annotated[
+        str | None, Option("--date", metavar="DATE", help="Their date, in place of each file's own.")
+    ] = None,
     again: opt.Again = False,
+    exclude: opt.Exclude = None,
+    dry_run: DryRun = False,
+    keep_going: KeepGoing = False,
+    as_json: opt.Json = False,
     memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
@@ -34,11 +48,19 @@ def count(
       ngramdb count --order 4 --lower monday.txt.gz tuesday.txt
     """
     started = time.monotonic()
-    with opt.open_store(
-        db, create=True, memory=memory, threads=threads, **(text.settings() | {"order": order})
-    ) as store:
-        added = store.count_files(inputs, again=again, **text.reading())
-    _report(added, started)
+    settings = text.settings() | {"order": order, "keep_text": keep_text or None}
+    with opt.open_store(db, create=True, memory=memory, threads=threads, **settings) as store:
+        added = store.count_files(
+            inputs,
+            again=again,
+            label=label,
+            date=date,
+            exclude=exclude or (),
+            dry_run=dry_run,
+            keep_going=keep_going,
+            **text.reading(),
+        )
+    _report(added, started, as_json=as_json, dry_run=dry_run)
 
 
 @app.command("import")
@@ -54,7 +76,12 @@ def import_(
     intersect: Annotated[bool, Option("--intersect", help="Update only the n-grams that are stored.")] = False,
     fractional: opt.Fractional = False,
     again: opt.Again = False,
+    exclude: opt.Exclude = None,
+    dry_run: DryRun = False,
+    keep_going: KeepGoing = False,
+    as_json: opt.Json = False,
     encoding: opt.Encoding = "utf-8",
+    errors: opt.Errors = "strict",
     memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
@@ -83,10 +110,14 @@ def import_(
             limit_vocab=limit_vocab,
             intersect=intersect,
             again=again,
+            exclude=exclude or (),
+            dry_run=dry_run,
+            keep_going=keep_going,
             encoding=encoding,
+            errors=errors,
             allow_commands=opt.TYPED_COMMANDS,
         )
-    _report(added, started, from_text=False)
+    _report(added, started, as_json=as_json, dry_run=dry_run, from_text=False)
 
 
 @app.command()
@@ -94,21 +125,46 @@ def merge(
     stores: Annotated[list[str], opt.files_argument("STORE", "Stores with the same settings.")],
     db: opt.Db = opt.DEFAULT_DB,
     again: opt.Again = False,
+    subtract: Annotated[bool, Option("--subtract", help="Take their counts out instead.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="With --subtract: even from a pruned store, as far as it goes.")
+    ] = False,
     memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
     """Add other stores, with their history.
+
+    Where the stores keep their text, one that was merged before adds only what it has gained.
 
     \b
     Example:
       ngramdb merge shard1.db shard2.db --db all.db
     """
     started = time.monotonic()
-    with opt.open_store(db, create=True, memory=memory, threads=threads) as store:
-        added = store.merge(stores, again=again)
-    _report(added, started)
+    if again if subtract else force:
+        raise BadParameter("--force goes with --subtract, and --again does not")
+    with opt.open_store(db, create=not subtract, memory=memory, threads=threads) as store:
+        if subtract:
+            report_removed(store.merge(stores, subtract=True, force=force), started)
+        else:
+            _report(store.merge(stores, again=again), started)
 
 
-def _report(added: Added, started: float, *, from_text: bool = True) -> None:
-    text = f"{added.sentences:,} sentences, {added.words:,} words, {added.oovs:,} OOVs, " if from_text else ""
-    say(f"{text}{added.new_ngrams:,} new n-grams, {time.monotonic() - started:.1f} s")
+def _report(
+    added: Added, started: float, *, as_json: bool = False, dry_run: bool = False, from_text: bool = True
+) -> None:
+    seconds = time.monotonic() - started
+    for file in added.failed:
+        say(f"not added: {file.note}")
+    if as_json:
+        record = vars(added) | {"files": [file._asdict() for file in added.files]}
+        unknown = {"new_ngrams": None, "skipped_ngrams": None} if dry_run else {}
+        with data_output("-") as stream:
+            write_lines(stream, [json_text({"dry_run": dry_run, "seconds": round(seconds, 3)} | record | unknown)])
+    else:
+        text = f"{added.sentences:,} sentences, {added.words:,} words, {added.oovs:,} OOVs, " if from_text else ""
+        files = sum(file.outcome not in ("skipped", "failed") for file in added.files)
+        result = f"would add {text}from {files:,} inputs" if dry_run else f"{text}{added.new_ngrams:,} new n-grams"
+        say(f"{result}, {seconds:.1f} s")
+    if added.failed:
+        raise InputError(f"{len(added.failed):,} of {len(added.files):,} inputs could not be added")

@@ -1,20 +1,16 @@
 """sum, prune, set, remove and clear: the commands that change counts."""
 
-import sys
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option, Typer, confirm
+from typer import Argument, BadParameter, Option, Typer
 
-from ngramdb.base.errors import RefusedError
 from ngramdb.base.numbers import count_text
 from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_rows
-from ngramdb.files.terminal import escaped
 
 app = Typer()
-Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 
 @app.command("sum")
@@ -61,7 +57,7 @@ def set_(
     arguments: Annotated[list[str], Argument(metavar="[NGRAM] COUNT", help="The n-gram, unless --all; and its count.")],
     db: opt.Db = opt.DEFAULT_DB,
     every: Annotated[bool, Option("--all", help="Set every count.")] = False,
-    yes: Yes = False,
+    yes: opt.Yes = False,
 ) -> None:
     """Set the count of one n-gram, or of all.
 
@@ -74,7 +70,7 @@ def set_(
     count = opt.number(arguments[-1])
     with opt.open_store(db) as store:
         if every:
-            _ask(f"Set all {store.info(0).ngrams:,} counts in {db} to {count}?", yes)
+            opt.ask(f"Set all {store.info(0).ngrams:,} counts in {db} to {count}?", yes)
             store.set_all(count)
         else:
             store.set(arguments[0], count)
@@ -100,7 +96,7 @@ def remove(
 
 
 @app.command()
-def clear(db: opt.Db = opt.DEFAULT_DB, yes: Yes = False) -> None:
+def clear(db: opt.Db = opt.DEFAULT_DB, yes: opt.Yes = False) -> None:
     """Remove every n-gram, and forget which files were added. The settings stay.
 
     \b
@@ -108,14 +104,5 @@ def clear(db: opt.Db = opt.DEFAULT_DB, yes: Yes = False) -> None:
       ngramdb clear --yes
     """
     with opt.open_store(db) as store:
-        _ask(f"Remove all {store.info(0).ngrams:,} n-grams from {db}?", yes)
+        opt.ask(f"Remove all {store.info(0).ngrams:,} n-grams from {db}?", yes)
         store.clear()
-
-
-def _ask(question: str, yes: bool) -> None:
-    if yes:
-        return
-    if not sys.stdin.isatty():
-        raise RefusedError("this cannot be undone, and there is no terminal to ask on; give --yes to go ahead")
-    if not confirm(escaped(question), err=True):
-        raise RefusedError("nothing was changed")

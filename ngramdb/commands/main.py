@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from ngramdb import __version__
 from ngramdb.base.errors import NgramDBError
-from ngramdb.commands import adding, editing, exploring, models, srilm, summary, text, writing_out
+from ngramdb.commands import adding, editing, exploring, models, sources, srilm, summary, text, writing_out
 from ngramdb.commands.display import MessageHandler, say
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -52,7 +52,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"max_content_width": 120},
 )
-for topic in adding, exploring, summary, writing_out, editing, text, models, srilm:
+for topic in adding, exploring, summary, writing_out, sources, editing, text, models, srilm:
     app.add_typer(topic.app)
 
 

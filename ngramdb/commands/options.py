@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 import typer
 from typer import Argument, Option
 
+from ngramdb.base.errors import RefusedError
 from ngramdb.base.numbers import MAX_ORDER, Count
 from ngramdb.base.resources import DEFAULT_MEMORY
-from ngramdb.base.settings import Permission, Reading, SettingsOptions
+from ngramdb.base.settings import ErrorHandler, Permission, Reading, SettingsOptions
 from ngramdb.commands.display import progress_bar
+from ngramdb.files.terminal import escaped
 
 if TYPE_CHECKING:
     from ngramdb.store import NgramStore
@@ -87,9 +89,15 @@ Threads = Annotated[
 ]
 Again = Annotated[bool, Option("--again", help="Add even what is already in the store.")]
 Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of the text files that are read.")]
+Errors = Annotated[ErrorHandler, Option("--errors", help="What becomes of bytes that do not decode, as in Python.")]
+Exclude = Annotated[
+    list[str] | None,
+    Option("--exclude", metavar="GLOB", help="Leave out the files and folders that match. May be repeated."),
+]
 Vocab = Annotated[str | None, file_option("--vocab", help="A closed vocabulary: the first field of each line.")]
 Unk = Annotated[str | None, Option("--unk", metavar="WORD", help="The unknown word.  [default: <unk>]")]
 Fractional = Annotated[bool, Option("--float", help="Counts are fractional.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Rows = Annotated[int, Option("-n", min=1, metavar="N", help="How many to show.")]
 MinCount = Annotated[float, Option("--min-count", parser=number, metavar="N", help="Leave out lower counts.")]
 
@@ -113,6 +121,7 @@ class TextFlags:
     symbols: Annotated[str | None, file_option("--symbols", help="The text is ids; this table has their words.")] = None
     as_is: Annotated[bool, Option("--as-is", help="Read what looks like a transcript or JSON as text.")] = False
     encoding: Encoding = "utf-8"
+    errors: Errors = "strict"
     allow_commands: Annotated[bool, Option("--allow-commands", help="Run the commands in scp files.")] = False
 
     def settings(self) -> SettingsOptions:
@@ -169,3 +178,12 @@ def open_store(
         NgramStore(db, create=create, memory=memory, threads=threads, progress=progress, **settings) as store,
     ):
         yield store
+
+
+def ask(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise RefusedError("this cannot be undone, and there is no terminal to ask on; give --yes to go ahead")
+    if not typer.confirm(escaped(question), err=True):
+        raise RefusedError("nothing was changed")

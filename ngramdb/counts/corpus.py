@@ -1,15 +1,27 @@
 """A text of any size as 4-byte word ids in a spool."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, strings, sums_by
+from ngramdb.base.arrays import Array, Strings, bounds_of, run_starts, strings, sums_by
 from ngramdb.base.resources import Resources
+from ngramdb.base.results import Statistics
 from ngramdb.counts.lexicon import Lexicon, merge_word_lists
 from ngramdb.files.spool import Spool, Ticket
 from ngramdb.text.sentences import Sentences
+
+
+class _Runs(NamedTuple):
+    """A block's rows, input by input."""
+
+    number: Array
+    rows: Array
+    lines: Array
+    """The rows that start a sentence."""
+    words: Array
 
 
 class _Stored(NamedTuple):
@@ -17,6 +29,7 @@ class _Stored(NamedTuple):
     lengths: Ticket
     weights: Ticket | None
     unfinished: bool
+    runs: _Runs
 
 
 class Corpus:
@@ -42,10 +55,11 @@ class Corpus:
         """`frequency` will count all of the block's words, or only the `tallied` ones."""
         put, lengths = self._spool.put, block.lengths
         weights = None if block.weights is None else put(block.weights)
-        self._stored.append(_Stored(put(block.ids), put(lengths.astype(np.int32)), weights, block.unfinished))
+        runs = self._runs(block)
+        self._stored.append(_Stored(put(block.ids), put(lengths.astype(np.int32)), weights, block.unfinished, runs))
         self._lexicon.add(block.words, np.bincount(block.ids if tallied is None else tallied, None, len(block.words)))
         if len(lengths):
-            self.lines += int(np.count_nonzero(lengths)) - bool(self._is_within_a_line and lengths[0])
+            self.lines += int(runs.lines.sum())
             self.longest_line = max(self.longest_line, int(lengths.max()))
             has_begun = bool(lengths[-1]) or (self._is_within_a_line and len(lengths) == 1)
             self._is_within_a_line = block.unfinished and has_begun
@@ -61,10 +75,33 @@ class Corpus:
             self.words, (self._renaming,) = merge_word_lists([words], self._resources)
             self.frequency = sums_by(self._renaming, self.frequency, len(self.words))
 
+    def statistics(self, is_mark: Array, is_oov: Array) -> dict[int, Statistics]:
+        """For each input. The two masks are over the words as they were before `rename`."""
+        by_input: dict[int, Statistics] = defaultdict(Statistics)
+        for stored, ranks in zip(self._stored, self._lexicon.ranks(), strict=False):
+            runs = stored.runs
+            marks, oovs = (self._tally(stored, mask.take(ranks)) for mask in (is_mark, is_oov))
+            for number, *own in np.column_stack([runs.number, runs.lines, runs.words - marks, oovs]).tolist():
+                by_input[number] += Statistics(*own)
+        return dict(by_input)
+
     def __iter__(self) -> Iterator[Sentences]:
         get = self._spool.get
         for stored, ranks in zip(self._stored, self._lexicon.ranks(), strict=False):
             ids = (ranks if self._renaming is None else self._renaming.take(ranks)).take(get(stored.ids))
             weights = None if stored.weights is None else get(stored.weights)
             lengths = get(stored.lengths).astype(np.int64)
-            yield Sentences(self.words, ids, lengths, weights, unfinished=stored.unfinished)
+            inputs = np.repeat(stored.runs.number, stored.runs.rows)
+            yield Sentences(self.words, ids, lengths, weights, inputs=inputs, unfinished=stored.unfinished)
+
+    def _runs(self, block: Sentences) -> _Runs:
+        numbers = np.zeros(len(block.lengths), np.int32) if block.inputs is None else block.inputs
+        starts, starts_sentence = run_starts(numbers), block.lengths > 0
+        starts_sentence[:1] &= not self._is_within_a_line
+        lines, words = (np.add.reduceat(own, starts, dtype=np.int64) for own in (starts_sentence, block.lengths))
+        return _Runs(numbers.take(starts), np.diff(starts, append=len(numbers)), lines, words)
+
+    def _tally(self, stored: _Stored, is_wanted: Array) -> Array:
+        """How many of each run's words are wanted."""
+        places = np.flatnonzero(is_wanted.take(self._spool.get(stored.ids)) if is_wanted.any() else False)
+        return np.diff(np.searchsorted(places, bounds_of(stored.runs.words)))

@@ -13,7 +13,7 @@ import numpy as np
 from ngramdb.base.arrays import Strings, bounds_of
 from ngramdb.base.errors import InputError, SettingsError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import Settings
+from ngramdb.base.settings import PLAIN_READING, Reading, Settings
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.binary_reader import BinaryReader, is_binary
 from ngramdb.counts.buckets import Tally
@@ -23,7 +23,7 @@ from ngramdb.counts.lexicon import merge_word_lists
 from ngramdb.counts.text_reader import fault_in_long_line, parse_lines, refuse_other_tables
 from ngramdb.counts.value import Counts
 from ngramdb.counts.windows import line_windows
-from ngramdb.files.blocks import Block, gathered, read_blocks
+from ngramdb.files.blocks import Block, gathered
 from ngramdb.files.opening import peeked
 from ngramdb.files.spool import Spool, TemporaryBytes
 from ngramdb.text.inputs import Opened
@@ -42,7 +42,7 @@ class CountFiles:
 
     settings: Settings
     resources: Resources
-    encoding: str = "utf-8"
+    reading: Reading = PLAIN_READING
     cut: bool = False
     """Whether n-grams that are longer than the order are skipped. Otherwise they are an error."""
     limit_vocab: bool = False
@@ -75,14 +75,16 @@ class CountFiles:
         self, inputs: Iterable[Opened], binary: list[BinaryReader], copies: TemporaryBytes
     ) -> Iterator[Block]:
         """Binary files are set aside on the way, since they are not read in order."""
-        for given, chunks, skip in inputs:
+        for opened in inputs:
+            given = opened.input
             if given.is_table:
                 raise InputError(f"{given.name} is a table, and counts are not kept in tables; count its text instead")
-            head, chunks = peeked(chunks, _HEAD_BYTES)
+            head, chunks = peeked(opened.chunks, _HEAD_BYTES)
             if is_binary(head):
-                binary.append(BinaryReader(copies.copy(chunks), given.name, self.encoding, self.settings.fractional))
+                copy = copies.copy(chunks)
+                binary.append(BinaryReader(copy, given.name, self.reading.encoding, self.settings.fractional))
                 continue
-            blocks = read_blocks(chunks, given.name, self.encoding, skip=skip, fault_in=fault_in_long_line)
+            blocks = opened._replace(chunks=chunks).blocks(self.reading, fault_in_long_line)
             first = list(islice(blocks, 1))
             for block in first:
                 refuse_other_tables(block)

@@ -1,13 +1,16 @@
 """Counts from sentences."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 
-from ngramdb.base.arrays import place_among_sorted
+import pyarrow.compute as pc
+
+from ngramdb.base.arrays import Array, Strings, as_numpy, place_among_sorted
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import BOS, EOS, Name, Reading, Settings
+from ngramdb.counts.batch import Batch
 from ngramdb.counts.buckets import Tally
 from ngramdb.counts.corpus import Corpus
 from ngramdb.counts.value import Counts
@@ -21,7 +24,10 @@ from ngramdb.text.vocabulary import in_vocabulary
 
 @contextmanager
 def count_blocks(
-    blocks: Generator[Sentences, None, None], settings: Settings, resources: Resources
+    blocks: Generator[Sentences, None, None],
+    settings: Settings,
+    resources: Resources,
+    respell: Callable[[Strings], Strings] | None = None,
 ) -> Iterator[Counts]:
     """All the text is read before the block begins. It is added up as the batches are taken."""
     with Spool(resources.spool_bytes) as spool:
@@ -32,19 +38,24 @@ def count_blocks(
         corpus.sort_words(extra_words=(BOS, EOS))
 
         words, is_oov = in_vocabulary(corpus.words, settings)
-        oovs = int(corpus.frequency[is_oov].sum())
-        corpus.rename(words)
+        is_mark = as_numpy(pc.or_(pc.equal(words, BOS), pc.equal(words, EOS)))
+        by_input = corpus.statistics(is_mark, is_oov)
+        corpus.rename(respell(words) if respell else words)
 
-        bos, eos = (place_among_sorted(corpus.words, mark) for mark in (BOS, EOS))
-        frequency = corpus.frequency
-        statistics = Statistics(corpus.lines, int(frequency.sum() - frequency[[bos, eos]].sum()), oovs)
-        frequency[[bos, eos]] += [corpus.lines * settings.sos, corpus.lines * settings.eos]
+        marks = Marks.of(settings, *(place_among_sorted(corpus.words, mark) for mark in (BOS, EOS)))
+        frequency = marks.added_to(corpus.frequency, corpus.lines)
+        with closing(add_up_sentences(corpus, frequency, marks, settings, resources)) as batches:
+            statistics = sum(by_input.values(), Statistics())
+            yield Counts(settings, corpus.words, batches, statistics, text=corpus, by_input=by_input)
 
-        marks = Marks(bos if settings.sos else None, eos if settings.eos else None)
-        windows_of = partial(sentence_windows, marks=marks, order=settings.order)
-        tally = Tally(settings.order, settings.count_type, True, resources)
-        with closing(tally.batches(with_overlaps(corpus, settings.order), windows_of, frequency)) as batches:
-            yield Counts(settings, corpus.words, batches, statistics)
+
+def add_up_sentences(
+    blocks: Iterable[Sentences], frequency: Array, marks: Marks, settings: Settings, resources: Resources
+) -> Generator[Batch, None, None]:
+    """Batches that are sorted by the ids that the blocks use. `frequency` has each id's."""
+    windows_of = partial(sentence_windows, marks=marks, order=settings.order)
+    tally = Tally(settings.order, settings.count_type, True, resources)
+    return tally.batches(with_overlaps(blocks, settings.order), windows_of, frequency)
 
 
 def count_inputs(

@@ -1,6 +1,6 @@
 """`Counts`: the one value that any maker of counts can give to any taker."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from ngramdb.base.resources import Progress
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import Settings
 from ngramdb.counts.batch import Batch, Level, Path, shared_length
+from ngramdb.text.sentences import Sentences
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Counts:
     statistics: Statistics = field(default_factory=Statistics)
     is_sorted: bool = True
     """If not, batches come in any order and add up. A store takes them so; other takers need them sorted first."""
+    text: Iterable[Sentences] = ()
+    """What was counted, over the same words, if the counts were made from text. It can be read again."""
+    by_input: Mapping[int, Statistics] = field(default_factory=dict)
+    """The statistics of each input of that text, by its number."""
 
     def renamed(self, words: Strings, new_ids: Array) -> "Counts":
         """Over another list of words. They stay sorted if the new ids ascend."""

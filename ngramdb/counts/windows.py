@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.base.settings import Settings
 from ngramdb.counts.rows import END
 from ngramdb.text.sentences import Sentences
 
@@ -30,6 +31,15 @@ class Marks(NamedTuple):
 
     bos: int | None
     eos: int | None
+
+    @classmethod
+    def of(cls, settings: Settings, bos: int, eos: int) -> "Marks":
+        return cls(bos if settings.sos else None, eos if settings.eos else None)
+
+    def added_to(self, frequency: Array, sentences: int) -> Array:
+        """The frequencies of the words once the sentences have their marks. The array is changed."""
+        frequency[[mark for mark in self if mark is not None]] += sentences
+        return frequency
 
     def around(self, sentences: Sentences) -> tuple[Array, Array]:
         """The sentences with the marks that they lack and an `END` after each, and their bounds."""

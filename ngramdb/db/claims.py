@@ -47,6 +47,7 @@ class Claim:
     cleanup: ExitStack = field(default_factory=ExitStack)
     awaits_readers: bool = False
     wants_vacuum: bool = False
+    must_leave_no_trace: bool = False
     thread: Thread = field(default_factory=current_thread)
     task: object = field(default_factory=_current_task)
 

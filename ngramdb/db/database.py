@@ -90,6 +90,7 @@ class Database:
 
                 if problems := recompute_records(connection, self.resources):
                     raise DamagedError(problems[0])
+                ledger.record(connection, "sql", "by another program")
             yield connection
 
     def require_writable(self) -> None:
@@ -99,8 +100,11 @@ class Database:
         if not all(os.access(path, os.W_OK) for path in (self.path, self.path.parent) if path.exists()):
             raise StoreError(f"cannot write {self.name}; check that you may write to it and to its folder")
 
-    def vacuum_after_commit(self) -> None:
-        self._file.claims.writers[0].wants_vacuum = True
+    def vacuum_after_commit(self, *, must_leave_no_trace: bool = False) -> None:
+        """With `must_leave_no_trace`, the write returns only when what it deleted is in no file of the store."""
+        claim = self._file.claims.writers[0]
+        claim.wants_vacuum = True
+        claim.must_leave_no_trace |= must_leave_no_trace
 
     def refresh_totals(self) -> None:
         """Recomputes the totals, spans and next ids if the trie was edited in SQL."""

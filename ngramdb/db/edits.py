@@ -123,7 +123,7 @@ def prune(
                 pruned = totals.Pruned(max(before.tokens - after.tokens, 0), lost_marks * (before.order == 1))
                 totals.add_pruned(connection, before.order, pruned)
             ledger.note_pruned(connection, losses[0][0].order)
-            _drop_unused_words(connection)
+            _drop_unused_words(connection, settings)
     return sum(before.types - after.types for before, after in losses)
 
 
@@ -151,10 +151,15 @@ def clear(connection: Connection) -> None:
     ledger.forget_counts(connection)
 
 
-def _drop_unused_words(connection: Connection) -> None:
-    from ngramdb.db import vocab  # Not at the top: it needs NumPy, and other edits do not.
+def drop_text(connection: Connection) -> None:
+    connection.rows("DELETE FROM kept_text")
+    ledger.change_settings(connection, keep_text=False)
 
-    vocab.remove_words(connection, vocab.unused_ids(connection))
+
+def _drop_unused_words(connection: Connection, settings: Settings) -> None:
+    from ngramdb.db import kept_text, vocab  # Not at the top: they need NumPy, and other edits do not.
+
+    vocab.remove_words(connection, kept_text.without_kept_words(connection, settings, vocab.unused_ids(connection)))
 
 
 @contextmanager

@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
 import time
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from ngramdb.base.errors import StoreError
-from ngramdb.base.results import Event, Fingerprint, Statistics
+from ngramdb.base.results import Event, Statistics
 from ngramdb.base.settings import SETTING_NAMES, Settings
 from ngramdb.db import schema
 from ngramdb.db.connection import Connection
@@ -55,6 +57,13 @@ def save_settings(connection: Connection, settings: Settings) -> None:
     create_views(connection, settings.order)
 
 
+def change_settings(connection: Connection, **values: object) -> None:
+    for name, value in values.items():
+        text = json.dumps(value, ensure_ascii=False)
+        connection.execute(update(schema.settings).where(schema.settings.c.name == name).values(json=text))
+    connection.settings = None
+
+
 def load_state(connection: Connection) -> State:
     rows = connection.execute(select(schema.state))
     if len(rows) != 1:
@@ -77,15 +86,13 @@ def note_pruned(connection: Connection, order: int | None) -> None:
 
 def add_statistics(connection: Connection, added: Statistics) -> None:
     old = load_state(connection)
-    update_state(
-        connection, sentences=old.sentences + added.sentences, words=old.words + added.words, oovs=old.oovs + added.oovs
-    )
+    update_state(connection, **{name: max(getattr(old, name) + own, 0) for name, own in added._asdict().items()})
 
 
 def record(connection: Connection, action: str, detail: str, *, adds_counts: bool = False) -> None:
     detail = detail.encode(errors="backslashreplace").decode()  # A file's name need not be UTF-8.
     run = os.urandom(16).hex() if adds_counts else None
-    connection.rows("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", (_now(), action, detail, run))  # For each `add`.
+    connection.rows("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", (now(), action, detail, run))  # For each `add`.
 
 
 def load_history(connection: Connection, last: int | None) -> list[Event]:
@@ -100,33 +107,54 @@ def load_runs(connection: Connection) -> dict[str, Event]:
     return {run: Event(*event) for run, *event in connection.execute(runs)}
 
 
-def load_fingerprints(connection: Connection) -> list[Fingerprint]:
-    columns = [schema.inputs.c[name] for name in Fingerprint._fields]
-    return [Fingerprint(*row) for row in connection.execute(select(*columns))]
+def copy_history(source: Connection, target: Connection, *, only_new_runs: bool = False) -> None:
+    columns = [column for column in schema.history.c if column.name != "id"]
+    rows = source.execute(select(*columns).order_by(schema.history.c.id))
+    if only_new_runs:
+        known = load_runs(target)
+        rows = [row for row in rows if row.run and row.run not in known]
+    if rows:
+        target.execute(insert(schema.history), [row._asdict() for row in rows])
 
 
-def add_fingerprints(connection: Connection, files: list[Fingerprint]) -> None:
-    if files:
-        connection.execute(insert(schema.inputs).values(time=_now()), [file._asdict() for file in files])
+def forget_runs(connection: Connection, runs: Iterable[str]) -> None:
+    """Their counts have been taken out, so a store that has them may be merged again."""
+    if rows := [{"forgotten": run} for run in set(runs) & load_runs(connection).keys()]:
+        is_forgotten = schema.history.c.run == bindparam("forgotten")
+        connection.execute(update(schema.history).where(is_forgotten).values(run=None), rows)
 
 
-def copy_history(source: Connection, target: Connection) -> None:
-    for table in schema.history, schema.inputs:
-        rows = source.execute(select(*(column for column in table.c if column.name != "id")).order_by(table.c.id))
-        if rows:
-            target.execute(insert(table), [row._asdict() for row in rows])
+def blank_out(connection: Connection, pattern: re.Pattern[str], replacement: str) -> None:
+    """Wherever users' own words are recorded: in the history, in the names of files, and in labels."""
+    inputs = schema.inputs.c
+    for column in schema.history.c.detail, inputs.path, inputs.label, schema.counted_files.c.path:
+        texts = (text for (text,) in connection.execute(select(column).where(column.is_not(None)).distinct()))
+        new = {text: pattern.sub(lambda _: replacement, text) for text in texts if pattern.search(text)}
+        renamed = func.json_each(json.dumps(new)).table_valued("key", "value")
+        change = update(column.table).prefix_with("OR REPLACE").where(column == renamed.c.key)
+        connection.execute(change.values({column.name: renamed.c.value}))
+
+
+def actions(connection: Connection) -> set[str]:
+    """All that the history has."""
+    return {action for (action,) in connection.execute(select(schema.history.c.action).distinct())}
+
+
+def mark_in_time(connection: Connection) -> list[tuple[object, ...]]:
+    """It stays the same until counts change or the store is upgraded. A store without history has an empty one."""
+    return connection.rows("SELECT * FROM alembic_version JOIN history ON id = (SELECT max(id) FROM history)")
 
 
 def forget_counts(connection: Connection) -> None:
     """Leaves the books of an empty trie. The events stay, and no id is ever used again."""
-    for table in schema.inputs, schema.totals, schema.pruned:
+    for table in schema.inputs, schema.counted_files, schema.kept_text, schema.totals, schema.pruned:
         connection.execute(delete(table))
     connection.execute(delete(schema.spans).where(schema.spans.c.n > 0))
     connection.execute(update(schema.history).values(run=None))
     update_state(connection, sentences=0, words=0, oovs=0, lowest_pruned_order=None, stale=0)
 
 
-def _now() -> str:
+def now() -> str:
     return _as_text(int(time.time()))
 
 

@@ -54,7 +54,7 @@ totals = Table(
 
 # The sum of each order's counts that `prune` took, and of that what the unigrams <s> and </s> had.
 pruned = Table(
-    "pruned",
+    "pruned_totals",
     metadata,
     Column("n", Integer, primary_key=True),
     Column("tokens", _COUNT, nullable=False),
@@ -92,6 +92,7 @@ history = Table(
     Column("run", Text),
 )
 
+# What each run added of each file or stream. `Part` explains the columns.
 inputs = Table(
     "inputs",
     metadata,
@@ -102,6 +103,44 @@ inputs = Table(
     Column("size", Integer, nullable=False),
     Column("digest", LargeBinary, nullable=False),
     Column("checkpoints", LargeBinary, nullable=False),
+    Column("last_byte", Integer),
+    Column("sketch", LargeBinary),
+    Column("source", Text),
+    Column("version", Integer),
+    Column("is_file", Integer),
+    Column("label", Text),
+    Column("date", Text),
+    Column("layout", Text),
+    Column("sentences", Integer),
+    Column("words", Integer),
+    Column("oovs", Integer),
+    Column("erased_below", Integer),
+    Column("removal", Text),
+)
+
+# Where each source was last seen. `Place` explains the columns.
+counted_files = Table(
+    "counted_files",
+    metadata,
+    Column("path", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("stamp", Text),
+    Column("inode", Text),
+    Column("modified", Text),
+    sqlite_with_rowid=False,
+)
+
+# The short columns come first, so that reading them touches none of the others' pages.
+kept_text = Table(
+    "kept_text",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("parts", LargeBinary, nullable=False),
+    Column("lengths", LargeBinary, nullable=False),
+    Column("weights", LargeBinary),
+    Column("words", LargeBinary, nullable=False),
 )
 
 _WATCHED = [(table, event) for table in ("nodes", "vocab") for event in ("insert", "update", "delete")]

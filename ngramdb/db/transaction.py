@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from ngramdb.base.errors import StoreError
+from ngramdb.base.errors import RefusedError, StoreError
 from ngramdb.db import paths, schema
 from ngramdb.db.claims import Claim
 from ngramdb.db.connection import Connection
@@ -42,7 +42,9 @@ def transaction(
         with nullcontext() if is_brief else syncing_ahead(staged or paths.wal(store.path)):
             yield connection
         _commit(connection, staged or store.path)
-        if claim.wants_vacuum:
+        if claim.must_leave_no_trace:
+            _wipe(connection, store, claim)
+        elif claim.wants_vacuum:
             _vacuum(connection)
         # Closing does this too, but only for the last to close. A failure here leaves the change safe in the log.
         with suppress(StoreError):
@@ -137,6 +139,18 @@ def _is_in_place(connection: Connection, path: Path) -> bool:
 
 def _swapped(connection: Connection) -> StoreError:
     return StoreError(f"{connection.name} was moved, replaced or deleted during the write, so nothing was saved there")
+
+
+def _wipe(connection: Connection, store: StoreFile, claim: Claim) -> None:
+    """Old pages stay in the file until the log is played into it, which waits for every reader of the old state."""
+    try:
+        connection.rows("VACUUM")
+        for _ in attempts(FOR_A_READER):
+            if (rows := connection.rows_unless_locked("PRAGMA wal_checkpoint(TRUNCATE)")) and not rows[0][0]:
+                return
+            store.claims.refuse_waiting_for_own_reader(claim)
+    except (StoreError, RefusedError) as error:
+        raise StoreError(f"the change is saved, but the file may still have traces ({error}); run it again") from error
 
 
 def _vacuum(connection: Connection) -> None:

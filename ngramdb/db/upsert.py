@@ -20,29 +20,42 @@ from ngramdb.db.schema import ROOT
 # Few sizes, so that each statement is prepared once.
 _ROWS_A_STATEMENT = (1024, 32, 1)
 
-# Every row proposes a fresh id. One that meets a stored node reports that node's id through `met`, so new nodes
-# cost no look-up at all. A count past the limit becomes NULL, which the table refuses.
+# Every row proposes a fresh id.
 _UPSERT = """
 INSERT OR FAIL INTO nodes (id, parent_id, word_id, count)
 SELECT ? + column1, ? + (column2 >> ?), column2 >> ? & ?, {count} FROM (VALUES {rows}) WHERE true
-ON CONFLICT (parent_id, word_id) DO UPDATE
-SET count = CASE WHEN count + excluded.count < {limit} THEN count + excluded.count END
-WHERE met(excluded.id, id)
+ON CONFLICT (parent_id, word_id) DO UPDATE {change}
 """
+# A row that meets a stored node reports that node's id through `met`, so new nodes cost no look-up at all. A count past
+# the limit becomes NULL, which the table refuses.
+_ADD_THE_COUNT = f"""
+SET count = CASE WHEN count + excluded.count < {COUNT_LIMIT} THEN count + excluded.count END WHERE met(excluded.id, id)
+"""
+SET_THE_COUNT = "SET count = excluded.count"
 
 
-def add_counts(connection: Connection, counts: Counts) -> int:
-    """Returns how many n-grams are new."""
+def add_counts(connection: Connection, counts: Counts) -> tuple[int, Array]:
+    """Returns how many n-grams are new, and the words' ids."""
     first_new_word = ledger.load_state(connection).next_word_id
     word_ids = vocab.add_words(connection, counts.words)
     is_used = np.zeros(len(word_ids), bool)
-    writer = _Writer(connection)
-    for batch in counts.batches:
+
+    def by_word_ids(batch: Batch) -> Batch:
         for level in batch.levels:
             is_used[level.word] = True
-        writer.write(batch.renamed(word_ids))
-    ledger.update_state(connection, next_node_id=writer.next_id)
+        return batch.renamed(word_ids)
+
+    new_ngrams = add_batches(connection, map(by_word_ids, counts.batches))
     vocab.remove_words(connection, word_ids[~is_used & (word_ids >= first_new_word)])
+    return new_ngrams, word_ids
+
+
+def add_batches(connection: Connection, batches: Iterable[Batch]) -> int:
+    """For batches whose words are the store's ids."""
+    writer = _Writer(connection)
+    for batch in batches:
+        writer.write(batch)
+    ledger.update_state(connection, next_node_id=writer.next_id)
     return writer.new_nodes
 
 
@@ -67,7 +80,7 @@ class _Writer:
             return self._write_level(order, keys.take(by_key), counts.take(by_key)).take(inverse(by_key))
         first_id = self.next_id
         self._met.clear()
-        self._execute(keys, counts)
+        upsert_rows(self._connection, self._keys, keys, counts, _ADD_THE_COUNT, first_id)
 
         ids = np.arange(first_id, first_id + len(keys))
         ids[_integers(self._met.keys()) - first_id] = _integers(self._met.values())
@@ -79,39 +92,44 @@ class _Writer:
         self.new_nodes += new
         return ids
 
-    def _execute(self, keys: Array, counts: Array) -> None:
-        """Binding a value costs a tenth of a row's time, so where there is room the count rides below the key."""
-        base, word_bits = int(keys[0]) >> self._keys.word_bits, self._keys.word_bits
-        keys = keys - (base << word_bits)
-        count_bits = int(counts.max()).bit_length()
-        is_packed = counts.dtype.kind == "i" and int(keys[-1]).bit_length() + count_bits < 64
-        packed = keys << count_bits | counts if is_packed else keys
-        shift = count_bits * is_packed
-        layout = [base, shift + word_bits, shift, (1 << word_bits) - 1, *[(1 << shift) - 1] * is_packed]
 
-        def parameters(start: int, size: int) -> list[Count]:
-            if is_packed:
-                return [self.next_id + start, *layout, *packed[start : start + size].tolist()]
-            pairs = zip(keys[start : start + size].tolist(), counts[start : start + size].tolist(), strict=True)
-            return [self.next_id + start, *layout, *chain.from_iterable(pairs)]
+def upsert_rows(
+    connection: Connection, packing: Keys, keys: Array, counts: Array, change: str, first_id: int = 0
+) -> None:
+    """The keys ascend. Binding a value costs a tenth of a row's time, so where there is room the count rides below."""
+    if not len(keys):
+        return
+    base, word_bits = int(keys[0]) >> packing.word_bits, packing.word_bits
+    keys = keys - (base << word_bits)
+    count_bits = int(counts.max()).bit_length()
+    is_packed = counts.dtype.kind == "i" and int(keys[-1]).bit_length() + count_bits < 64
+    packed = keys << count_bits | counts if is_packed else keys
+    shift = count_bits * is_packed
+    layout = [base, shift + word_bits, shift, (1 << word_bits) - 1, *[(1 << shift) - 1] * is_packed]
 
-        done = 0
-        with self._connection as driver:
-            try:
-                for size in _ROWS_A_STATEMENT:
-                    if starts := range(done, len(keys) - size + 1, size):
-                        driver.executemany(_statement(size, is_packed), map(parameters, starts, repeat(size)))
-                        done = starts[-1] + size
-            except sqlite3.IntegrityError as error:
-                if error.sqlite_errorcode == sqlite3.SQLITE_CONSTRAINT_NOTNULL:
-                    raise CountOverflowError from None
-                raise
+    def parameters(start: int, size: int) -> list[Count]:
+        if is_packed:
+            return [first_id + start, *layout, *packed[start : start + size].tolist()]
+        pairs = zip(keys[start : start + size].tolist(), counts[start : start + size].tolist(), strict=True)
+        return [first_id + start, *layout, *chain.from_iterable(pairs)]
+
+    done = 0
+    with connection as driver:
+        try:
+            for size in _ROWS_A_STATEMENT:
+                if starts := range(done, len(keys) - size + 1, size):
+                    driver.executemany(_statement(size, is_packed, change), map(parameters, starts, repeat(size)))
+                    done = starts[-1] + size
+        except sqlite3.IntegrityError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_CONSTRAINT_NOTNULL:
+                raise CountOverflowError from None
+            raise
 
 
 @cache
-def _statement(size: int, is_packed: bool) -> str:
+def _statement(size: int, is_packed: bool, change: str) -> str:
     rows = ",".join(f"({row},?)" if is_packed else f"({row},?,?)" for row in range(size))
-    return _UPSERT.format(count="column2 & ?" if is_packed else "column3", rows=rows, limit=COUNT_LIMIT)
+    return _UPSERT.format(count="column2 & ?" if is_packed else "column3", rows=rows, change=change)
 
 
 def _integers(values: Iterable[int]) -> Array:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.errors import EncodingError, InputError, RefusedError
+from ngramdb.base.arrays import Array
+from ngramdb.base.errors import EncodingError, InputError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import FIELD, MAX_WORD_BYTES, Name, Permission
 from ngramdb.files.decoding import Decoder, Undecodable
@@ -24,6 +25,8 @@ class Origin(NamedTuple):
     index: int  # type: ignore[assignment]
     name: str
     line: int
+    number: int = 0
+    """Of the file among a job's inputs."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,13 @@ class Block:
     origins: tuple[Origin, ...]
     unfinished: bool = False
     """Whether the last line goes on in the next block."""
+    lacks_newline: bool = False
+    """Whether it is a file's last line, whose newline was added."""
+
+    def input_numbers(self, lines: Array) -> Array | None:
+        """Of the files that these lines are from, or None if all have the number 0."""
+        starts, _, _, numbers = zip(*self.origins, strict=True)
+        return np.take(numbers, np.searchsorted(starts, lines, "right") - 1) if any(numbers) else None
 
     def error(self, index: int, problem: str) -> InputError:
         origin = self.origins[bisect_right(self.origins, index, key=lambda origin: origin.index) - 1]
@@ -50,11 +60,12 @@ def read_blocks(
     name: str,
     encoding: str,
     *,
+    errors: str = "strict",
     skip: int = 0,
     cut_lines_at: int | None = None,
     fault_in: Callable[[str], str | None] = overlong_word,
 ) -> Iterator[Block]:
-    """The text after its first `skip` bytes. A line longer than `cut_lines_at` may be cut between two words.
+    """The text from the line that byte `skip` stands in. A line longer than `cut_lines_at` may be cut between words.
 
     A line that goes on and on is sampled by `fault_in`, so that a hopeless one is refused before it fills the memory.
     """
@@ -63,7 +74,7 @@ def read_blocks(
     held_size = 0
     line = 0
     unfinished = False
-    for data, line, newlines in _decode(chunks, name, encoding, skip):
+    for data, line, newlines in _decode(chunks, name, Decoder(encoding, errors), skip):
         held_size += len(data)
         end = data.rfind(b"\n") + 1
         if not end and cut_lines_at and held_size > cut_lines_at:
@@ -80,7 +91,7 @@ def read_blocks(
                 raise InputError(f"{name}, line {line + newlines}: {fault}")
         line += newlines
     if held_size or unfinished:
-        yield Block(b"".join([*held, b"\n"]), 1, (Origin(0, name, line),))
+        yield Block(b"".join([*held, b"\n"]), 1, (Origin(0, name, line),), lacks_newline=True)
 
 
 def open_blocks(name: Name, encoding: str, *, allow_commands: Permission = False) -> Generator[Block, None, None]:
@@ -105,31 +116,29 @@ def gathered(blocks: Iterable[Block], size: int) -> Iterator[Block]:
         yield Block(b"".join(texts), lines, tuple(origins))
 
 
-def _decode(chunks: Iterable[bytes], name: str, encoding: str, skip: int) -> Iterator[tuple[bytes, int, int]]:
+def _decode(chunks: Iterable[bytes], name: str, decoder: Decoder, skip: int) -> Iterator[tuple[bytes, int, int]]:
     """Yields UTF-8 with plain newlines, the number of its first line, and how many newlines it has."""
-    decoder = Decoder(encoding)
     line = 1
     at_start = True
-    skipped_half_a_line = False
+    start_of_line: list[bytes] = []
     for chunk, is_skipped in _cut_at(chunks, skip):
         try:
             data = decoder.as_utf8(chunk, final=not chunk)
         except Undecodable as error:
             raise EncodingError(f"{name}, line {line + error.lines_before}: {error.problem}") from None
+        if not is_skipped:
+            yield from ((piece, line, 0) for piece in start_of_line)
+            start_of_line.clear()
         data, at_start = data.removeprefix(BOM_UTF8) if at_start else data, at_start and not data
         if not data:
             continue
         newlines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # `count` takes 7 times as long.
-        if is_skipped:
-            skipped_half_a_line = not data.endswith(b"\n")
-        elif skipped_half_a_line and not data.startswith(b"\n"):
-            raise RefusedError(
-                f"{name}, line {line}: an earlier run counted this line before it was finished; "
-                "pipe in the lines after it, or use --again to count the whole file once more"
-            )
-        else:
-            skipped_half_a_line = False
+        if not is_skipped:
             yield data, line, newlines
+        elif newlines:
+            start_of_line = [data[data.rfind(b"\n") + 1 :]]
+        else:
+            start_of_line.append(data)
         line += newlines
 
 

@@ -6,7 +6,8 @@ import lzma
 import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, BinaryIO, cast
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -43,12 +44,13 @@ def compressing(stream: BinaryIO, suffix: str) -> BinaryIO:
         from xopen import xopen
 
         return xopen(stream, "wb", threads=0, format=suffix[1:])
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    zstd = zstd_module()
     # Only zstd leaves its checksum out unless it is asked.
     return cast(BinaryIO, zstd.open(stream, "wb", options={zstd.CompressionParameter.checksum_flag: 1}))
+
+
+def zstd_module() -> Any:
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
 class _AllStreams(io.RawIOBase):

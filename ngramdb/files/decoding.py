@@ -17,9 +17,9 @@ class Undecodable(Exception):
 class Decoder:
     """CRLF and CR become plain newlines."""
 
-    def __init__(self, encoding: str) -> None:
+    def __init__(self, encoding: str, errors: str = "strict") -> None:
         self._encoding = check_encoding(encoding)
-        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
 
     def as_utf8(self, data: bytes, *, final: bool) -> bytes:
         try:

@@ -54,12 +54,12 @@ class TemporaryBytes(AbstractContextManager["TemporaryBytes"]):
             self.append(chunk)
         return Copy(self, start, self.size - start)
 
-    def pieces(self, start: int, end: int) -> Iterator[bytes]:
-        for offset in range(start, min(end, self.size), _PIECE):
+    def pieces(self, start: int, end: int, size: int = _PIECE) -> Iterator[bytes]:
+        for offset in range(start, min(end, self.size), size):
             assert self._file
             with self._lock:
                 self._file.seek(offset)
-                piece = self._file.read(min(_PIECE, end - offset))
+                piece = self._file.read(min(size, end - offset))
             yield piece
 
 

@@ -145,7 +145,7 @@ class LanguageModel:
         ids = words.indices.to_numpy()[3:][sentences.ids]
         rows = len(sentences.lengths)
         lengths = sums_by(np.repeat(np.arange(rows), sentences.lengths), (ids != pause).astype(np.int64), rows)
-        marks = Marks(bos if settings.sos else None, eos if settings.eos else None)
+        marks = Marks.of(settings, bos, eos)
         tokens, bounds = marks.around(replace(sentences, ids=ids[ids != pause], lengths=lengths))
 
         model_ids = np.append(self._ids_of(words.dictionary.to_pylist(), settings), END)

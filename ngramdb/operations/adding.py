@@ -1,23 +1,37 @@
-"""The last stages of every job that adds counts: taking the lock, the upserts, and the records."""
+"""Adding files, in stages: list them, judge them, read what is new, and only then take the lock and apply it."""
 
 import logging
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import asdict, replace
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ngramdb.base.results import Added, Statistics
+from ngramdb.base.errors import FileChangedError, InputError, NgramDBError, RefusedError
+from ngramdb.base.results import Added, FileReport, Statistics
 from ngramdb.base.settings import Reading, Settings
-from ngramdb.base.threads import closing_generator, running_ahead
 from ngramdb.counts.value import Counts
-from ngramdb.db import ledger
-from ngramdb.db.upsert import add_counts
-from ngramdb.files.spool import TemporaryBytes
+from ngramdb.db import ledger, source_records
 from ngramdb.operations.handle import Handle, Write
-from ngramdb.sources.guard import Guard
-from ngramdb.text.inputs import Input, Opened, repeatable
+from ngramdb.operations.recording import Labels, Recording
+from ngramdb.sources.reading import NewText
+from ngramdb.sources.recognising import Verdict, as_new, recognise
+from ngramdb.sources.records import COUNTS, Known
+from ngramdb.text.inputs import Input, Opened, Replay
+from ngramdb.text.listing import Listing, refuse_mistaken_text
 
 log = logging.getLogger(__name__)
+
+_ATTEMPTS_WHILE_FILES_CHANGE = 3
+_FILES_A_TRIAL = 64
+_MOST_NOTES = 5
+_KNOWN = "already in the store, skipped (--again adds it once more)"
+_OF_MANY = {
+    "added": "have a last line that is half written; it waits for a later run",
+    "grown": "have grown; adding the rest",
+    "replaced": "were edited, and replace their earlier versions",
+    "skipped": "are already in the store, skipped (--again adds them once more)",
+}
 
 
 class Made(NamedTuple):
@@ -25,68 +39,187 @@ class Made(NamedTuple):
 
     settings: Settings
     """By which a new store is to be made."""
-    apply: Callable[[Write, list[str]], Added]
-    """Adds it to the store, given the names of the inputs that were read."""
+    parts: Iterable[Counts]
+    by_input: Mapping[int, Statistics]
+    apply: Callable[[Write, Recording], Added]
 
 
-Maker = Callable[[Generator[Opened, None, None], Settings], AbstractContextManager[Made]]
+@dataclass(frozen=True)
+class Job:
+    """One `count` or `import`."""
+
+    list_inputs: Callable[[Listing], list[Input]]
+    make: Callable[[Generator[Opened, None, None], Settings], AbstractContextManager[Made]]
+    defaults: Settings
+    reading: Reading
+    labels: Labels
+    again: bool = False
+    exclude: Sequence[str] = ()
+    dry_run: bool = False
+    keep_going: bool = False
 
 
-def add_inputs(
-    store: Handle, inputs: list[Input], make: Maker, defaults: Settings, reading: Reading, kind: str, *, again: bool
-) -> Added:
-    """Reads what is new in the inputs, and takes the lock only to apply it.
-
-    Meanwhile another writer may add the same files, or make the store with other settings. The inputs are then read
-    once more, under the lock.
-    """
-    is_new = store.is_new
-    settings = store.settings_for_run(defaults, reading)
-    guard = Guard([] if is_new else store.database.look_up(ledger.load_fingerprints), kind, again=again)
-
-    def apply(write: Write, made: Made, guard: Guard) -> Added:
-        guard.report()
-        ledger.add_fingerprints(write.connection, guard.fingerprints)
-        return made.apply(write, guard.read_names)
-
-    with TemporaryBytes() as copies:
-        if is_new or any(own.path for own in inputs):
-            inputs = [repeatable(own, copies) for own in inputs]
-        with (
-            make(guard.unread(inputs, store.resources), settings) as made,
-            store.writing(made.settings, reading) as write,
-        ):
-            known = ledger.load_fingerprints(write.connection)
-            if write.settings == made.settings and not guard.is_outdated_by(known):
-                return apply(write, made, guard)
-            guard = Guard(known, kind, again=again)
-            with make(guard.unread(inputs, store.resources), write.settings) as remade:
-                return apply(write, remade, guard)
+def add_inputs(store: Handle, job: Job) -> Added:
+    with ExitStack() as copies:
+        return _Run(store, job, copies).until_done()
 
 
-def upsert(store: Handle, write: Write, parts: Iterable[Counts], *, on_one_thread: bool = False) -> Added:
-    """While the words are written, other threads already prepare the batches."""
-    statistics, new_ngrams = Statistics(), 0
-    has_threads = store.resources.threads > 1 and not on_one_thread
-    for counts in parts:
-        with running_ahead(counts.batches) if has_threads else closing_generator(counts.batches) as batches:
-            new_ngrams += add_counts(write.connection, replace(counts, batches=batches))
-        statistics += counts.statistics
-    ledger.add_statistics(write.connection, statistics)
-    return Added(**asdict(statistics), new_ngrams=new_ngrams)
+@dataclass
+class _Run:
+    store: Handle
+    job: Job
+    copies: ExitStack
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """With `keep_going`: the messages of the inputs that failed in an earlier attempt, by their names."""
+    failures: dict[str, str] = field(default_factory=dict)
+    replays: dict[tuple[str, int], Replay] = field(default_factory=dict)
+
+    def until_done(self) -> Added:
+        """Starts again if files were rotated meanwhile, or, with `keep_going`, without those that cannot be read."""
+        database, changes = self.store.database, 0
+        while True:
+            self.failures = dict(self.unreadable)
+            is_new, settings = self.store.is_new, self.store.settings_for_run(self.job.defaults, self.job.reading)
+            moment = [] if is_new else database.look_up(ledger.mark_in_time)
+            state = None if is_new else database.look_up(ledger.load_state)
+            known = Known() if is_new else source_records.look_up_known(database, self.job.labels.kind)
+            inputs, verdicts = self._inputs(), []
+            try:
+                verdicts = self._judge(inputs, known, settings, state)
+                return self._add(inputs, verdicts, settings, moment, is_new)
+            except (InputError, RefusedError) as error:
+                if isinstance(error, FileChangedError) and (changes := changes + 1) < _ATTEMPTS_WHILE_FILES_CHANGE:
+                    continue
+                if not (self.job.keep_going and self._find_unreadable(verdicts, settings)):
+                    raise
+
+    def _inputs(self) -> list[Input]:
+        listing = Listing(self.job.reading, self.store.database.files, self.job.exclude, self._fail)
+        inputs, streams = [], Counter[str]()
+        for given in self.job.list_inputs(listing):
+            try:
+                if self.job.labels.kind != COUNTS:
+                    refuse_mistaken_text(given, self.job.reading)
+            except RefusedError as error:
+                self._fail(given.name, error)
+            if not given.path:
+                streams[given.name] += 1
+                if (key := (given.name, streams[given.name])) not in self.replays:
+                    self.copies.enter_context(self.replays.setdefault(key, Replay(given)))
+                given = self.replays[key].input
+            if given.name not in self.failures:
+                inputs.append(given)
+        return inputs
+
+    def _judge(
+        self, inputs: list[Input], known: Known, settings: Settings, state: ledger.State | None
+    ) -> list[Verdict]:
+        if self.job.again:
+            return list(map(as_new, inputs))
+        if self.job.labels.kind == COUNTS:
+            return list(self._wholly_imported(recognise(inputs, known, self._fail, may_replace=False), known))
+        is_pruned = bool(state and state.lowest_pruned_order)
+        return recognise(inputs, known, self._fail, may_replace=settings.keep_text and not is_pruned)
+
+    def _wholly_imported(self, verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:
+        for verdict in verdicts:
+            source = known.sources.get(verdict.source or "")
+            if source and (filters := {part.filter for part in source.parts} - {None, self.job.labels.filter}):
+                name = verdict.input.name
+                problem = f"{name} is only partly in the store, as it was imported with {filters.pop()}"
+                self._fail(name, RefusedError(f"{problem}; --again adds all of it once more"))
+            else:
+                yield verdict
+
+    def _add(
+        self, inputs: list[Input], verdicts: list[Verdict], settings: Settings, moment: object, is_new: bool
+    ) -> Added:
+        """Another writer may add the same files meanwhile, or make the store with other settings.
+
+        The inputs are then read once more, under the lock.
+        """
+        new = self._new_text(verdicts)
+        if not (new.verdicts or any(verdict.seen for verdict in verdicts) or (is_new and not self.failures)):
+            return self._reported(Added(), verdicts, new, {})
+        with self.job.make(new.opened(self.store.resources), settings) as made:
+            if self.job.dry_run:
+                _read_to_the_end(made)
+                return self._reported(Added(*sum(made.by_input.values(), Statistics())), verdicts, new, made.by_input)
+            with self.store.writing(made.settings, self.job.reading) as write, ExitStack() as stack:
+                before = _decisions(verdicts)
+                if ledger.mark_in_time(write.connection) != moment:
+                    known = source_records.load_known(write.connection, self.job.labels.kind)
+                    verdicts = self._judge(inputs, known, write.settings, ledger.load_state(write.connection))
+                if write.settings != made.settings or _decisions(verdicts) != before:
+                    new = self._new_text(verdicts)
+                    made = stack.enter_context(self.job.make(new.opened(self.store.resources), write.settings))
+                recording = Recording(self.store, write, self.job.labels, self.job.reading, verdicts, new)
+                added = made.apply(write, recording)
+        return self._reported(added, verdicts, new, made.by_input)
+
+    def _new_text(self, verdicts: list[Verdict]) -> NewText:
+        return NewText(verdicts, self.job.reading, is_lenient=self.job.keep_going)
+
+    def _find_unreadable(self, verdicts: list[Verdict], settings: Settings) -> bool:
+        """Files are read together, so the bad ones are found by trial: in groups, and then one by one."""
+
+        def failure(some: list[Verdict]) -> NgramDBError | None:
+            try:
+                with self.job.make(self._new_text(some).opened(self.store.resources), settings) as made:
+                    _read_to_the_end(made)
+            except (InputError, RefusedError) as error:
+                return error
+            return None
+
+        found = len(self.unreadable)
+        suspects = [] if failure([]) else self._new_text(verdicts).verdicts
+        for start in range(0, len(suspects), _FILES_A_TRIAL):
+            group = suspects[start : start + _FILES_A_TRIAL]
+            for verdict in group if len(group) == 1 or failure(group) else ():
+                if error := failure([verdict]):
+                    self.unreadable[verdict.input.name] = str(error)
+        return len(self.unreadable) > found
+
+    def _fail(self, name: str, error: NgramDBError) -> None:
+        if not self.job.keep_going:
+            raise error
+        self.failures[name] = str(error)
+
+    def _reported(
+        self, added: Added, verdicts: list[Verdict], new: NewText, by_input: Mapping[int, Statistics]
+    ) -> Added:
+        statistics = {new.verdicts[number].input: own for number, own in by_input.items()}
+        files = []
+        for verdict in verdicts:
+            note = verdict.note or _KNOWN * (verdict.outcome == "skipped")
+            if verdict.input in new.held_back:
+                note = "; ".join(filter(None, [note, "its last line is half written, and waits for a later run"]))
+            sentences, words, _ = statistics.get(verdict.input, (0, 0, 0))
+            files.append(FileReport(verdict.input.name, verdict.outcome, sentences, words, note))
+        _log_notes(files)
+        failed = [FileReport(name, "failed", note=message) for name, message in self.failures.items()]
+        return replace(added, files=files + failed)
 
 
-def record_run(write: Write, action: str, detail: str) -> None:
-    ledger.record(write.connection, action, detail, adds_counts=True)
-    warn_if_pruned(write)
+def _decisions(verdicts: list[Verdict]) -> list[tuple[Input, str, bytes | None]]:
+    """All that the reading depends on."""
+    wanted = (verdict for verdict in verdicts if verdict.outcome != "skipped")
+    return [(own.input, own.outcome, own.earlier.latest.digest if own.earlier else None) for own in wanted]
 
 
-def warn_if_pruned(write: Write) -> None:
-    if ledger.load_state(write.connection).lowest_pruned_order:
-        log.warning("%s was pruned, so its counts are lower bounds", write.connection.name)
+def _read_to_the_end(made: Made) -> None:
+    """A binary count file, which is not sorted, is read only as its batches are taken."""
+    for counts in made.parts:
+        for _ in () if counts.is_sorted else counts.batches:
+            pass
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
-    """Names for the history."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+def _log_notes(files: list[FileReport]) -> None:
+    """A line for each file, or one for many that fared alike."""
+    for outcome, of_many in _OF_MANY.items():
+        noted = [file for file in files if file.outcome == outcome and file.note]
+        if len(noted) > _MOST_NOTES:
+            log.warning("%s files %s", f"{len(noted):,}", of_many)
+        else:
+            for file in noted:
+                log.warning("%s: %s", file.name, file.note)

@@ -2,42 +2,74 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from ngramdb.base.errors import InputError
 from ngramdb.base.numbers import Count
 from ngramdb.base.results import Added
-from ngramdb.base.settings import DEFAULTS, Name, Reading, Settings
+from ngramdb.base.settings import DEFAULTS, PLAIN_READING, Name, Reading, Settings
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.value import Counts
-from ngramdb.db import vocab
-from ngramdb.operations.adding import Made, add_inputs, listed, record_run, upsert
+from ngramdb.db import source_records, vocab
+from ngramdb.operations.adding import Job, Made, add_inputs
+from ngramdb.operations.applying import listed, record_run, upsert
 from ngramdb.operations.handle import Handle, Write
+from ngramdb.operations.recording import Labels, Recording
+from ngramdb.sources.records import Fingerprint, kind_of_text, layout_of, new_source_name
 from ngramdb.text.inputs import Opened
-from ngramdb.text.pipeline import default_settings, read_sentences, text_inputs
+from ngramdb.text.pipeline import default_settings, read_sentences
 from ngramdb.text.python_input import blocks_from_python
 from ngramdb.text.sentences import Sentence
 
+_PROGRAM = "a program"
 
-def count_files(store: Handle, names: list[Name], reading: Reading, *, again: bool) -> Added:
+
+def count_files(
+    store: Handle, names: list[Name], reading: Reading, label: str | None, moment: str | date | None, **options: Any
+) -> Added:
+    """The options are those of a `Job`."""
+
     @contextmanager
     def make(unread: Generator[Opened, None, None], settings: Settings) -> Iterator[Made]:
         sentences = read_sentences(unread, settings, reading, store.resources, cut_lines=True)
         with count_blocks(sentences, settings, store.resources) as counts:
-            yield Made(settings, partial(_apply, store, counts))
+            yield Made(settings, [counts], counts.by_input, partial(apply, counts))
 
-    inputs = text_inputs(names, reading, store.database.files)
-    kind = "text" if reading.field is None else f"text in field {reading.field}"
-    return add_inputs(store, inputs, make, default_settings(names), reading, kind, again=again)
+    def apply(counts: Counts, write: Write, recording: Recording) -> Added:
+        added = upsert(store, write, counts, recording.part_ids)
+        recording.finish(counts.by_input)
+        if recording.has_text:
+            _record(write, added, recording.names)
+        return added
+
+    labels = Labels.of(kind_of_text(reading), label, moment)
+    job = Job(lambda listing: listing.inputs(names), make, default_settings(names), reading, labels, **options)
+    return add_inputs(store, job)
 
 
-def count_sentences(store: Handle, sentences: Iterable[Sentence], weights: Iterable[Count] | None) -> Added:
-    settings = store.settings_for_run(DEFAULTS)
-    spell = partial(_spell, store)
-    blocks = blocks_from_python(sentences, weights, settings, spell, store.resources)
+def count_sentences(
+    store: Handle,
+    sentences: Iterable[Sentence],
+    weights: Iterable[Count] | None,
+    label: str | None,
+    moment: str | date | None,
+) -> Added:
+    labels, settings = Labels.of(kind_of_text(PLAIN_READING), label, moment), store.settings_for_run(DEFAULTS)
+    blocks = blocks_from_python(sentences, weights, settings, partial(_spell, store), store.resources)
     with count_blocks(blocks, settings, store.resources) as counts, store.writing(settings) as write:
         write.settings.require_same(settings, ours=store.database.name, theirs="this run")
-        return _apply(store, counts, write, ["a program"])
+        part = labels.part(source_records.next_part_id(write.connection), _PROGRAM, Fingerprint(0, b"", b""))
+        added = upsert(store, write, counts, np.array([part.id]))
+        if added.sentences:
+            layout = layout_of(Reading(weights=None if weights is None else "first"))
+            part = part._replace(source=new_source_name(), is_file=False, layout=layout, **counts.statistics._asdict())
+            source_records.add_parts(write.connection, [part])
+            _record(write, added, [_PROGRAM])
+        return added
 
 
 def _spell(store: Handle, word_ids: list[int]) -> list[str]:
@@ -46,8 +78,5 @@ def _spell(store: Handle, word_ids: list[int]) -> list[str]:
     return store.database.look_up(vocab.spell, word_ids)
 
 
-def _apply(store: Handle, counts: Counts, write: Write, names: list[str]) -> Added:
-    added = upsert(store, write, [counts])
-    if added.sentences:
-        record_run(write, "count", f"{added.sentences:,} sentences, {added.words:,} words from {listed(names)}")
-    return added
+def _record(write: Write, added: Added, names: list[str]) -> None:
+    record_run(write, "count", f"{added.sentences:,} sentences, {added.words:,} words from {listed(names)}")

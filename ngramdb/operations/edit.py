@@ -59,6 +59,13 @@ def clear(store: Handle) -> None:
         store.database.vacuum_after_commit()
 
 
+def drop_text(store: Handle) -> None:
+    with store.database.writing(needs_sound_trie=False) as connection:
+        edits.drop_text(connection)
+        ledger.record(connection, "drop-text", "the counts stay")
+        store.database.vacuum_after_commit(must_leave_no_trace=True)
+
+
 def sum_counts(store: Handle, order: int | None, *, force: bool) -> Count:
     with store.writing() as write:
         order = write.settings.order if order is None else check_order(order, write.settings.order)

@@ -1,9 +1,10 @@
 """Count files into the store: files, counts, an optional filter, upserts."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from ngramdb.base.arrays import Array
 from ngramdb.base.numbers import MAX_ORDER
@@ -15,46 +16,50 @@ from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.value import Counts
 from ngramdb.db import vocab
 from ngramdb.db.bulk_lookup import find_levels
-from ngramdb.operations.adding import Made, add_inputs, listed, record_run, upsert
+from ngramdb.operations.adding import Job, Made, add_inputs
+from ngramdb.operations.applying import listed, record_run, upsert
 from ngramdb.operations.handle import Handle, Write
+from ngramdb.operations.recording import Labels, Recording
+from ngramdb.sources.records import COUNTS
 from ngramdb.text.inputs import Input, Opened
+from ngramdb.text.listing import Listing
 
 _FOR_A_NEW_STORE = Settings(order=MAX_ORDER, verbatim=True)
 
 
 def import_files(
     store: Handle,
-    inputs: list[Input],
+    list_inputs: Callable[[Listing], list[Input]],
     reading: Reading,
     *,
     cut: bool = False,
     limit_vocab: bool = False,
     intersect: bool = False,
-    again: bool = False,
+    **options: Any,
 ) -> Added:
+    """The other options are those of a `Job`."""
     takes_order = store.is_new and "order" not in store.choices
 
     @contextmanager
     def make(unread: Generator[Opened, None, None], settings: Settings) -> Iterator[Made]:
-        files = CountFiles(settings, store.resources, reading.encoding, cut, limit_vocab)
+        files = CountFiles(settings, store.resources, reading, cut, limit_vocab)
         with files.read(unread) as parts:
             if takes_order:
                 settings = replace(settings, order=files.highest_order or DEFAULTS.order)
-            yield Made(settings, partial(_apply, store, files, parts, intersect))
+            yield Made(settings, parts, {}, partial(apply, files, parts))
 
-    return add_inputs(store, inputs, make, _FOR_A_NEW_STORE, reading, "counts", again=again)
+    def apply(files: CountFiles, parts: Iterable[Counts], write: Write, recording: Recording) -> Added:
+        if intersect:
+            parts = (_only_stored(counts, write, files) for counts in parts)
+        added = sum((upsert(store, write, counts, on_one_thread=intersect) for counts in parts), Added())
+        files.report_skipped()
+        if recording.names:
+            record_run(write, "import", listed(recording.names))
+        recording.finish({}, was_filtered=files.skipped.total() > 0)
+        return replace(added, skipped_ngrams=files.skipped.total())
 
-
-def _apply(
-    store: Handle, files: CountFiles, parts: Iterable[Counts], intersect: bool, write: Write, names: list[str]
-) -> Added:
-    if intersect:
-        parts = (_only_stored(counts, write, files) for counts in parts)
-    added = upsert(store, write, parts, on_one_thread=intersect)
-    files.report_skipped()
-    if names:
-        record_run(write, "import", listed(names))
-    return replace(added, skipped_ngrams=files.skipped.total())
+    labels = Labels(COUNTS, filter="--intersect" if intersect else "--limit-vocab" if limit_vocab else None)
+    return add_inputs(store, Job(list_inputs, make, _FOR_A_NEW_STORE, reading, labels, **options))
 
 
 def _only_stored(counts: Counts, write: Write, files: CountFiles) -> Counts:

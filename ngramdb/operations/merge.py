@@ -1,29 +1,30 @@
-"""Other stores into the store: their counts, added up as they are read, and then upserts."""
+"""Other stores into the store, or out of it: their counts, added up as they are read, and then upserts."""
 
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 
 from ngramdb.base.errors import InputError, RefusedError
 from ngramdb.base.resources import Resources
-from ngramdb.base.results import Added
+from ngramdb.base.results import Added, Removed
 from ngramdb.base.settings import Name
 from ngramdb.counts.merging import added_up
-from ngramdb.db import ledger, totals
-from ngramdb.db.connection import Connection
+from ngramdb.db import ledger, source_records, totals
 from ngramdb.db.database import Database
-from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.store_counts import stored_counts
 from ngramdb.files.opening import is_same_file
-from ngramdb.operations.adding import upsert, warn_if_pruned
+from ngramdb.operations.applying import upsert, warn_if_pruned
 from ngramdb.operations.handle import Handle, Write
-from ngramdb.sources.guard import first_shared_file
+from ngramdb.operations.shards import Shard
+from ngramdb.operations.taking_out import TakingOut, require_unpruned
+from ngramdb.operations.uncount import retire
 
 _STORES_AT_ONCE = 32
 
 
 def merge_stores(store: Handle, paths: list[Name], *, again: bool) -> Added:
     """The lock is taken first: two stores that read each other before they lock would wait for each other."""
-    if not paths:
-        raise InputError("name at least one store to merge")
+    _require_some(paths)
     with closing(Database(paths[0], store.resources)) as first:
         settings = store.settings_for_run(first.look_up(ledger.load_settings))
     added = Added()
@@ -34,20 +35,65 @@ def merge_stores(store: Handle, paths: list[Name], *, again: bool) -> Added:
     return added
 
 
+def subtract_stores(store: Handle, paths: list[Name], *, force: bool) -> Removed:
+    _require_some(paths)
+    with store.writing() as write:
+        ours = write.connection
+        require_unpruned(ours.name, ledger.load_state(ours).lowest_pruned_order, force=force)
+        taking_out = TakingOut(store, write, force=force)
+        for path in paths:
+            with _opened(store, write, path, store.resources) as shard:
+                require_unpruned(shard.name, shard.snapshot.state.lowest_pruned_order, force=force)
+                known = source_records.load_known(ours)
+                parts, are_all = shard.our_equal_parts(known, force=force)
+                among = {part.id for part in parts} if are_all else None
+                taking_out.counts(stored_counts(shard.snapshot), shard.wanted_text(), among)
+                retire(write, known, parts)
+                ledger.forget_runs(ours, shard.runs)
+                ledger.record(ours, "subtract", shard.name)
+        return taking_out.finish()
+
+
+def _require_some(paths: list[Name]) -> None:
+    if not paths:
+        raise InputError("name at least one store to merge")
+
+
 def _merge_some(store: Handle, write: Write, paths: list[Name], again: bool) -> Added:
     with ExitStack() as stack:
-        snapshots = []
+        whole, merged_before = list[Shard](), list[Shard]()
         for path in paths:
-            if is_same_file(path, store.database.path):
-                raise RefusedError(f"{path} is the store itself; name only the stores to add to it")
-            other = stack.enter_context(closing(Database(path, _share(store.resources, len(paths)))))
-            snapshots.append(stack.enter_context(other.snapshot()))
-            _take_over_records(write, snapshots[-1], other.name, again)
-        parts = list(store.resources.map(stored_counts, snapshots))
-        # They are read in step, so any one shows the progress.
-        largest = max(range(len(parts)), key=lambda at: snapshots[at].ngrams())
-        parts[largest] = parts[largest].with_progress(snapshots[largest].ngrams(), store.resources.progress)
-        return upsert(store, write, [added_up(parts, store.resources)])
+            shard = stack.enter_context(_opened(store, write, path, _share(store.resources, len(paths))))
+            if not again and shard.was_merged_before():
+                merged_before.append(shard)
+            else:
+                _take_over_records(write, shard)
+                whole.append(shard)
+        added = _add_whole(store, write, whole) if whole else Added()
+        return sum((shard.add_its_gains() for shard in merged_before), added)
+
+
+def _add_whole(store: Handle, write: Write, shards: list[Shard]) -> Added:
+    snapshots = [shard.snapshot for shard in shards]
+    parts = list(store.resources.map(stored_counts, snapshots))
+    # They are read in step, so any one shows the progress.
+    largest = max(range(len(parts)), key=lambda at: snapshots[at].ngrams())
+    parts[largest] = parts[largest].with_progress(snapshots[largest].ngrams(), store.resources.progress)
+    added = upsert(store, write, added_up(parts, store.resources))
+    for shard in shards:
+        shard.copy_text()
+    return added
+
+
+@contextmanager
+def _opened(store: Handle, write: Write, path: Name, resources: Resources) -> Iterator[Shard]:
+    if is_same_file(path, store.database.path):
+        raise RefusedError(f"{path} is the store itself; name only the other stores")
+    with closing(Database(path, resources)) as other, other.snapshot() as snapshot:
+        # A store that keeps no text can take the counts of one that does.
+        theirs = replace(snapshot.settings, keep_text=snapshot.settings.keep_text and write.settings.keep_text)
+        write.settings.require_same(theirs, ours=write.connection.name, theirs=other.name)
+        yield Shard(store, write, snapshot, other.name)
 
 
 def _share(resources: Resources, stores: int) -> Resources:
@@ -55,24 +101,12 @@ def _share(resources: Resources, stores: int) -> Resources:
     return resources if stores == 1 else Resources(min(resources.memory, resources.memory * 8 // stores), 1)
 
 
-def _take_over_records(write: Write, snapshot: Snapshot, name: str, again: bool) -> None:
+def _take_over_records(write: Write, shard: Shard) -> None:
     ours = write.connection
-    write.settings.require_same(snapshot.settings, ours=ours.name, theirs=name)
-    with snapshot.connection() as theirs:
-        if not again and (shared := _shared_text(ours, theirs)):
-            raise RefusedError(
-                f"{name} holds counts that are already in the store ({shared}); --again adds them once more"
-            )
+    shard.copy_sources()
+    with shard.snapshot.connection() as theirs:
         ledger.copy_history(theirs, ours)
         for order, pruned in totals.load_pruned(theirs).items():
             totals.add_pruned(ours, order, pruned)
-    ledger.note_pruned(ours, snapshot.state.lowest_pruned_order)
-    ledger.record(ours, "merge", name)
-
-
-def _shared_text(ours: Connection, theirs: Connection) -> str | None:
-    if file := first_shared_file(ledger.load_fingerprints(ours), ledger.load_fingerprints(theirs)):
-        return file.path
-    our_runs = ledger.load_runs(ours)
-    shared = (event for run, event in ledger.load_runs(theirs).items() if run in our_runs)
-    return next((f"the {event.action} of {event.time}" for event in shared), None)
+    ledger.note_pruned(ours, shard.snapshot.state.lowest_pruned_order)
+    ledger.record(ours, "merge", shard.name)

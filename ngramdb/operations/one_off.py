@@ -16,7 +16,8 @@ from ngramdb.counts.in_memory import Trie
 from ngramdb.counts.text_writer import write_text_counts
 from ngramdb.counts.value import Counts
 from ngramdb.lm.options import Recipe
-from ngramdb.text.inputs import find_inputs, open_each
+from ngramdb.text.inputs import open_each
+from ngramdb.text.listing import Listing
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class OneOff:
             files.report_skipped()
 
     def _read(self, files: CountFiles, name: Name, stack: ExitStack) -> list[Counts]:
-        return list(stack.enter_context(files.read(open_each(find_inputs([name], self.reading), self.resources))))
+        return list(stack.enter_context(files.read(open_each(Listing(self.reading).inputs([name]), self.resources))))
 
     def _nothing(self) -> Counts:
         return Counts(self.settings, strings([]), [])

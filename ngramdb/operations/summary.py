@@ -1,12 +1,14 @@
 """Summaries of a store, and checking it."""
 
 import logging
+from itertools import groupby
 
 from ngramdb.base.errors import StoreError
 from ngramdb.base.numbers import Count
-from ngramdb.base.results import Info
-from ngramdb.db import ledger, lookup, totals
+from ngramdb.base.results import Info, SourceInfo, Statistics
+from ngramdb.db import ledger, lookup, source_records, totals
 from ngramdb.operations.handle import Handle
+from ngramdb.sources.records import COUNTS
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,23 @@ def info(store: Handle, events: int | None) -> Info:
             totals=totals.load(connection, settings),
             history=ledger.load_history(connection, events),
         )
+
+
+def sources(store: Handle) -> list[SourceInfo]:
+    """In the order in which they came. A file that grew under several labels has a row for each."""
+    with store.database.reading() as connection:
+        known = source_records.load_known(connection).sources
+    rows = []
+    for source in sorted(known.values(), key=lambda source: source.parts[0].id):
+        start = 0
+        for (label, removal), group in groupby(source.parts, lambda part: (part.label, part.removal)):
+            *_, last = parts = list(group)
+            is_told = last.kind != COUNTS and all(part.sentences is not None for part in parts)
+            sentences, words, _ = sum((part.statistics for part in parts), Statistics()) if is_told else [None] * 3
+            if not removal:
+                rows.append(SourceInfo(source.name, last.kind, label, last.date, sentences, words, last.size - start))
+            start = last.size
+    return rows
 
 
 def zipf(store: Handle) -> list[tuple[int, Count]]:

@@ -1,32 +1,27 @@
-"""From the names that a user gives to the streams of bytes behind them: files, folders, pipes and Kaldi tables."""
+"""An input as a stream of bytes: a file, a pipe or a Kaldi table."""
 
-import logging
-import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ngramdb.base.errors import InputError, RefusedError
+from ngramdb.base.errors import FileChangedError, InputError, NgramDBError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Name, Reading
-from ngramdb.files.compression import COMPRESSED_SUFFIXES
-from ngramdb.files.decoding import check_encoding
-from ngramdb.files.names import ReadSpecifier, is_specifier, parse_filename
-from ngramdb.files.opening import display_name, naming_failures, open_input, read_chunks
-from ngramdb.files.spool import Copy, TemporaryBytes
+from ngramdb.files.blocks import Block, read_blocks
+from ngramdb.files.names import ReadSpecifier
+from ngramdb.files.opening import display_name, open_input, read_chunks
+from ngramdb.files.spool import TemporaryBytes
+from ngramdb.files.status import Status
 from ngramdb.kaldi.holders import Holder, Int32VectorHolder, TokenVectorHolder
 from ngramdb.kaldi.objects import BINARY_MARKER, open_stream
 from ngramdb.kaldi.tables import SequentialTableReader, read_archive
 
-log = logging.getLogger(__name__)
 _RECORDS_A_CHUNK = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Input:
     name: str
     chunks: Callable[[int], Generator[bytes, None, None]]
@@ -35,19 +30,43 @@ class Input:
     """The full path of what can be read again; None for stdin and pipes."""
     size: int | None = None
     """The number of bytes that will come, where that is known."""
+    status: Status | None = None
+    """Of the file at `path`, when it was listed."""
     is_table: bool = False
     """Whether each line starts with a key."""
+    is_script: bool = False
+    """Whether it only lists the files that have its text."""
+    is_in_folder: bool = False
+    """Whether it was not named, but found in a folder."""
 
 
 class Opened(NamedTuple):
-    """An input's bytes, of which the first `skip` are not wanted."""
-
     input: Input
     chunks: Iterator[bytes]
+    number: int = 0
+    """Its sentences carry this."""
     skip: int = 0
+    """The text starts with the line that this byte stands in."""
+    drops_fragment: bool = False
+    """Whether a last line without a newline is left out."""
+
+    def blocks(
+        self, reading: Reading, fault_in: Callable[[str], str | None], cut_lines_at: int | None = None
+    ) -> Iterator[Block]:
+        for block in read_blocks(
+            self.chunks,
+            self.input.name,
+            reading.encoding,
+            errors=reading.errors,
+            skip=self.skip,
+            cut_lines_at=None if self.drops_fragment else cut_lines_at,
+            fault_in=fault_in,
+        ):
+            if not (self.drops_fragment and block.lacks_newline):
+                yield replace(block, origins=(block.origins[0]._replace(number=self.number),))
 
 
-def open_each(inputs: list[Input], resources: Resources) -> Generator[Opened, None, None]:
+def open_each(inputs: Sequence[Input], resources: Resources) -> Generator[Opened, None, None]:
     """One after another, with reports of the progress."""
     sizes = [own.size for own in inputs]
     done, total = 0, None if None in sizes else sum(filter(None, sizes))
@@ -59,100 +78,51 @@ def open_each(inputs: list[Input], resources: Resources) -> Generator[Opened, No
             resources.progress("reading", done, total)
             yield chunk
 
-    for given in inputs:
+    for number, given in enumerate(inputs):
         with closing(read(given)) as chunks:
-            yield Opened(given, chunks)
+            yield Opened(given, chunks, number)
 
 
-def repeatable(given: Input, copies: TemporaryBytes) -> Input:
-    """Stdin and pipes can be read only once, so their bytes are copied on the way."""
-    copy: Copy | None = None
+class Replay(TemporaryBytes):
+    """Stdin and pipes can be read only once, so their bytes are copied on the way. `input` can be read again."""
 
-    def chunks(size: int) -> Generator[bytes, None, None]:
-        nonlocal copy
-        if copy is not None:
-            yield from copy.pieces()
-            return
-        start = copies.size
-        for chunk in given.chunks(size):
-            copies.append(chunk)
-            yield chunk
-        copy = Copy(copies, start, copies.size - start)
+    def __init__(self, given: Input) -> None:
+        super().__init__()
+        self.input = replace(given, chunks=self._chunks)
+        self._open = given.chunks
+        self._source: Generator[bytes, None, None] | None = None
+        self._failure: NgramDBError | None = None
 
-    return given if given.path else replace(given, chunks=chunks)
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        if self._source:
+            self._source.close()
 
-
-def find_inputs(names: Iterable[Name], reading: Reading, store_files: Iterable[Path] = ()) -> list[Input]:
-    """A store's own files are left out, as `count *` would name them."""
-    check_encoding(reading.encoding)
-    own_files = {_identity(path) for path in store_files if path.exists()}
-    inputs = []
-    for given in names:
-        if isinstance(given, str) and is_specifier(given):
-            path, _ = _path_and_size(ReadSpecifier.parse(given).name)
-            inputs.append(Input(given, partial(_table_chunks, given, reading), path, is_table=True))
-            continue
-        for name in _walk(Path(given)) if given not in ("", "-") and os.path.isdir(given) else [given]:
-            path, size = _path_and_size(name)
-            if path and own_files and _identity(parse_filename(name).text) in own_files:
-                log.info("%s: left out, since it is the store", name)
-            else:
-                inputs.append(Input(display_name(name), partial(_file_chunks, name, reading), path, size))
-    return inputs
+    def _chunks(self, size: int) -> Generator[bytes, None, None]:
+        if self._failure:
+            raise self._failure
+        yield from self.pieces(0, self.size, size)
+        self._source = self._source or self._open(size)
+        try:
+            while chunk := next(self._source, b""):
+                self.append(chunk)
+                yield chunk
+        except NgramDBError as error:
+            self._failure = error
+            raise
 
 
-def refuse_mistaken_text(given: Input, reading: Reading) -> None:
-    """Stops a file whose ids or JSON would be counted as words."""
-    if given.is_table or given.path is None or reading.field is not None or reading.as_is:
-        return
-    folder, name = os.path.split(given.name)
-    stem, suffix = os.path.splitext(name.lower())
-    plain = stem if suffix in COMPRESSED_SUFFIXES else stem + suffix
-    as_it_is = "--as-is reads it as plain text"
-    if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
-        raise RefusedError(f"{given.name} is a Kaldi transcript: name it as ark:{given.name}; {as_it_is}")
-    if plain.endswith((".json", ".jsonl", ".ndjson")):
-        raise RefusedError(f"{given.name} is JSON: name the text's field, as in --field text; {as_it_is}")
+def file_chunks(name: Name, reading: Reading, size: int) -> Generator[bytes, None, None]:
+    try:
+        with open_input(name, allow_commands=reading.allow_commands) as stream:
+            yield from read_chunks(stream, display_name(name), size)
+    except InputError as error:
+        if isinstance(error.__cause__, FileNotFoundError):  # It was there when it was listed.
+            raise FileChangedError(display_name(name)) from error
+        raise
 
 
-def _identity(path: Name) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_dev, status.st_ino
-
-
-def _path_and_size(name: Name) -> tuple[str | None, int | None]:
-    target = parse_filename(name)
-    if target.kind != "file":
-        return None, None
-    with naming_failures(display_name(name)):  # A missing file fails now, not after an hour of counting.
-        size = os.stat(target.text).st_size
-    if not os.path.isfile(target.text) or target.text.startswith(("/dev/stdin", "/dev/fd/")):
-        return None, None
-    path = display_name(os.path.realpath(target.text))
-    is_compressed = target.text.lower().endswith(COMPRESSED_SUFFIXES)
-    return f"{path}:{target.offset}" if target.offset else path, None if is_compressed else size
-
-
-def _walk(folder: Path, above: tuple[tuple[int, int], ...] = ()) -> Iterator[Path]:
-    with naming_failures(str(folder)):
-        identity, entries = _identity(folder), sorted(os.scandir(folder), key=lambda entry: entry.name)
-    if identity in above:
-        raise InputError(f"{folder} is a link to a folder that holds it")
-    for entry in entries:
-        if entry.name.startswith("."):
-            log.info("%s: left out, since it is hidden", entry.path)
-        elif entry.is_dir():
-            yield from _walk(Path(entry.path), (*above, identity))
-        else:
-            yield Path(entry.path)
-
-
-def _file_chunks(name: Name, reading: Reading, size: int) -> Generator[bytes, None, None]:
-    with open_input(name, allow_commands=reading.allow_commands) as stream:
-        yield from read_chunks(stream, display_name(name), size)
-
-
-def _table_chunks(rspecifier: str, reading: Reading, size: int) -> Generator[bytes, None, None]:
+def table_chunks(rspecifier: str, reading: Reading, size: int) -> Generator[bytes, None, None]:
     """The table as a text archive, which most tables already are."""
     specifier = ReadSpecifier.parse(rspecifier)
     holder: type[Holder[Any]] = TokenVectorHolder if reading.symbols is None else Int32VectorHolder

@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, groupby
-from pathlib import Path
 
 import pyarrow.compute as pc
 
@@ -12,11 +11,12 @@ from ngramdb.base.arrays import Strings, as_numpy, strings
 from ngramdb.base.errors import quoted
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Name, Reading, Settings
-from ngramdb.files.blocks import Block, gathered, overlong_word, read_blocks
+from ngramdb.files.blocks import Block, gathered, overlong_word
 from ngramdb.files.names import is_specifier
 from ngramdb.text.fields import Fields
-from ngramdb.text.inputs import Input, Opened, find_inputs, refuse_mistaken_text
+from ngramdb.text.inputs import Input, Opened
 from ngramdb.text.json_lines import json_fields
+from ngramdb.text.listing import Listing, refuse_mistaken_text
 from ngramdb.text.sentences import Sentences, tokenize
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_symbols
@@ -27,8 +27,8 @@ def default_settings(names: Iterable[Name]) -> Settings:
     return Settings(verbatim=any(map(is_specifier, names)))
 
 
-def text_inputs(names: list[Name], reading: Reading, store_files: Iterable[Path] = ()) -> list[Input]:
-    inputs = find_inputs(names, reading, store_files)
+def text_inputs(names: list[Name], reading: Reading) -> list[Input]:
+    inputs = Listing(reading).inputs(names)
     for given in inputs:
         refuse_mistaken_text(given, reading)
     return inputs
@@ -50,18 +50,14 @@ def read_sentences(
     has_only_words = reading.weights is None and reading.field is None and not tokenizer.has_phrases
 
     def fault_in(text: str) -> str | None:
-        return (
-            overlong_word(text, tokenizer.split) if reading.field is None else None
-        )  # Other fields may hold anything.
+        # The other fields of a record may hold anything.
+        return overlong_word(text, tokenizer.split) if reading.field is None else None
 
     def blocks() -> Iterator[tuple[Block, bool]]:
         with closing(inputs):
             for is_table, group in groupby(inputs, lambda unread: unread.input.is_table):
                 limit = resources.block_bytes if cut_lines and has_only_words and not is_table else None
-                files = (
-                    read_blocks(chunks, given.name, reading.encoding, skip=skip, cut_lines_at=limit, fault_in=fault_in)
-                    for given, chunks, skip in group
-                )
+                files = (opened.blocks(reading, fault_in, cut_lines_at=limit) for opened in group)
                 yield from ((block, is_table) for block in gathered(chain.from_iterable(files), resources.block_bytes))
 
     def split(task: tuple[Block, bool]) -> Sentences:
@@ -76,7 +72,8 @@ def read_sentences(
             weights, fields = fields.without_blanks().pop_counts(first=first, fractional=settings.fractional)
         if symbols is not None:
             fields = _spelled(fields, symbol_ids, symbol_words)
-        return replace(tokenize(fields, tokenizer), weights=weights, keys=keys, unfinished=block.unfinished)
+        sentences, numbers = tokenize(fields, tokenizer), block.input_numbers(fields.line)
+        return replace(sentences, weights=weights, keys=keys, inputs=numbers, unfinished=block.unfinished)
 
     return resources.map(split, blocks())
 

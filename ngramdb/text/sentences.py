@@ -40,6 +40,8 @@ class Sentences:
     lengths: Array
     weights: Array | None = None
     keys: Strings | None = None
+    inputs: Array | None = None
+    """The number of the input that each row is from; 0 if this is None."""
     unfinished: bool = False
     """Whether the last row goes on in the next block."""
     continued: bool = False

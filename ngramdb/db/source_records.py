@@ -1,0 +1,142 @@
+"""The tables `inputs` and `counted_files`: what was added, and where it was last seen."""
+
+import json
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ColumnElement, bindparam, delete, func, select, true, update
+
+from ngramdb.base.results import Statistics
+from ngramdb.db import schema
+from ngramdb.db.connection import Connection
+from ngramdb.db.database import Database
+from ngramdb.sources.records import Fingerprint, Known, Part, Place
+
+_INPUTS, _FILES = schema.inputs.c, schema.counted_files.c
+_FIELDS_OF_THE_FIRST_FORMAT = Part._fields[:7]
+
+
+def load_known(connection: Connection, kind: str | None = None) -> Known:
+    """The connection must stay open while the result is used."""
+    return Known(load_places(connection, kind), partial(load_parts, connection, kind), has_expired(connection))
+
+
+def look_up_known(database: Database, kind: str) -> Known:
+    """Holds no lock between its questions, so the answers may be from different commits."""
+    look_up = database.look_up
+    return Known(look_up(load_places, kind), partial(look_up, load_parts, kind), look_up(has_expired))
+
+
+def load_parts(connection: Connection, kind: str | None = None) -> list[Part]:
+    """Those of one kind, or of all, that make their sources known."""
+    is_of_the_kind = true() if kind is None else _INPUTS.kind == kind
+    if schema.has_table(connection, schema.counted_files):
+        return _load_parts(connection, _INPUTS.removal.is_distinct_from("uncounted") & is_of_the_kind)
+    columns = (_INPUTS[name] for name in _FIELDS_OF_THE_FIRST_FORMAT)
+    parts = (Part(*row) for row in connection.execute(select(*columns).where(is_of_the_kind).order_by(_INPUTS.id)))
+    return [own._replace(source=f"{own.time}-{own.id}-{own.digest[:4].hex()}") for own in parts]  # As on migration.
+
+
+def load_places(connection: Connection, kind: str | None = None) -> list[Place]:
+    if schema.has_table(connection, schema.counted_files):
+        rows = connection.rows("SELECT * FROM counted_files WHERE kind = coalesce(?, kind)", (kind,))
+        return list(map(Place._make, rows))
+    parts = load_parts(connection, kind)
+    return list({(own.path, own.kind): Place(own.path, own.kind, own.source, own.size) for own in parts}.values())
+
+
+def load_some(connection: Connection, ids: Iterable[int]) -> list[Part]:
+    wanted = func.json_each(json.dumps(list(ids))).table_valued("value")
+    return _load_parts(connection, _INPUTS.id.in_(select(wanted.c.value)))
+
+
+def has_expired(connection: Connection) -> bool:
+    expired = select(_INPUTS.id).where(_INPUTS.removal == "expired").limit(1)
+    return schema.has_table(connection, schema.counted_files) and bool(connection.execute(expired))
+
+
+def source_names(connection: Connection) -> set[str]:
+    known = select(_INPUTS.source).where(_INPUTS.removal.is_distinct_from("uncounted"))
+    return {name for (name,) in connection.execute(known)}
+
+
+def load_uncounted(connection: Connection) -> list[Part]:
+    return _load_parts(connection, _INPUTS.removal == "uncounted")
+
+
+def next_part_id(connection: Connection) -> int:
+    return int(connection.execute(select(func.coalesce(func.max(_INPUTS.id), 0) + 1))[0][0])
+
+
+def add_parts(connection: Connection, parts: Iterable[Part]) -> None:
+    _insert(connection, "INSERT INTO inputs", Part._fields, parts)
+
+
+def save_places(connection: Connection, kind: str, vacated: Iterable[str], places: Iterable[Place]) -> None:
+    with connection as driver:
+        driver.executemany("DELETE FROM counted_files WHERE path = ? AND kind = ?", [(own, kind) for own in vacated])
+    add_places(connection, places)
+
+
+def add_places(connection: Connection, places: Iterable[Place], *, replacing: bool = True) -> None:
+    _insert(connection, f"INSERT OR {'REPLACE' if replacing else 'IGNORE'} INTO counted_files", Place._fields, places)
+
+
+def add_sketches(connection: Connection, by_part: Mapping[int, Fingerprint]) -> None:
+    """For files that release 0.1.0 counted."""
+    _update(connection, {part: {"last_byte": own.last_byte, "sketch": own.sketch} for part, own in by_part.items()})
+
+
+def reduce_statistics(connection: Connection, by_part: Mapping[int, Statistics]) -> None:
+    less = {name: func.max(_INPUTS[name] - bindparam(f"lost_{name}"), 0) for name in Statistics._fields}
+    rows = [
+        {"part": part} | {f"lost_{name}": value for name, value in lost._asdict().items()}
+        for part, lost in by_part.items()
+    ]
+    if rows:
+        connection.execute(update(schema.inputs).where(_INPUTS.id == bindparam("part")).values(less), rows)
+
+
+def mark_expired(connection: Connection, parts: Iterable[Part]) -> None:
+    _update(connection, {part.id: {"removal": "expired"} for part in parts})
+
+
+def forget(connection: Connection, parts: Iterable[Part]) -> None:
+    """The parts stay only as a note that they were taken out. A source that has no others loses its places."""
+    _update(connection, {part.id: {"removal": "uncounted", "sketch": None, "label": None} for part in parts})
+    is_uncounted = _INPUTS.removal.is_not_distinct_from("uncounted")
+    connection.execute(
+        delete(schema.counted_files).where(_FILES.source.not_in(select(_INPUTS.source).where(~is_uncounted)))
+    )
+
+
+def note_erasure(connection: Connection, next_word_id: int) -> None:
+    connection.execute(update(schema.inputs).where(_INPUTS.erased_below.is_(None)).values(erased_below=next_word_id))
+
+
+def renew_erasure(connection: Connection, ids: Iterable[int], next_word_id: int) -> None:
+    """For parts from another store, whose words had other ids."""
+    _update(connection, {part: {"erased_below": next_word_id} for part in ids})
+
+
+def has_weights(connection: Connection) -> bool:
+    """Whether some text may have been counted with weights. Release 0.1.0 did not say."""
+    is_weighted = _INPUTS.layout.is_(None) | _INPUTS.layout.contains('"weights"')
+    return bool(connection.execute(select(_INPUTS.id).where(is_weighted).limit(1)))
+
+
+def _load_parts(connection: Connection, is_wanted: ColumnElement[bool]) -> list[Part]:
+    return list(map(Part._make, connection.execute(select(schema.inputs).where(is_wanted).order_by(_INPUTS.id))))
+
+
+def _insert(connection: Connection, into: str, columns: tuple[str, ...], rows: Iterable[tuple[Any, ...]]) -> None:
+    """A run may add a hundred thousand files, for which SQLAlchemy would take seconds."""
+    rows = list(rows)
+    with connection as driver:
+        driver.executemany(f"{into} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
+
+
+def _update(connection: Connection, by_part: Mapping[int, dict[str, Any]]) -> None:
+    if rows := [values | {"part": part} for part, values in by_part.items()]:
+        connection.execute(update(schema.inputs).where(_INPUTS.id == bindparam("part")), rows)

@@ -1,0 +1,28 @@
+"""What the file system says about a file, without opening it."""
+
+import os
+import time
+from typing import NamedTuple
+
+_SECOND = 10**9
+_CLOCK_TICK = _SECOND // 50
+
+
+class Status(NamedTuple):
+    device: int
+    inode: int
+    modified: int
+    """In nanoseconds."""
+    stamp: str | None
+    """It changes with every write. A file that was written just now has none, as it could change within that tick."""
+
+    @classmethod
+    def of(cls, found: os.stat_result) -> "Status":
+        changed = max(found.st_ctime_ns, found.st_mtime_ns)
+        is_settled = abs(time.time_ns() - changed) > (_CLOCK_TICK if changed % _SECOND else 2 * _SECOND)
+        stamp = f"{found.st_ino}:{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}" if is_settled else None
+        return cls(found.st_dev, found.st_ino, found.st_mtime_ns, stamp)
+
+    @property
+    def identity(self) -> tuple[int, int]:
+        return self.device, self.inode

@@ -1,0 +1,115 @@
+"""Brings a store's records of its sources up to date with a run, and takes out the text that the run supersedes."""
+
+import datetime as dt
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ngramdb.base.arrays import Array
+from ngramdb.base.errors import SettingsError
+from ngramdb.base.results import Statistics
+from ngramdb.base.settings import Reading
+from ngramdb.db import ledger, source_records
+from ngramdb.operations.handle import Handle, Write
+from ngramdb.operations.taking_out import TakingOut
+from ngramdb.sources.reading import NewText, fragment_of
+from ngramdb.sources.recognising import Verdict
+from ngramdb.sources.records import Fingerprint, Part, Place, layout_of, local_time
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What a run says of its sources."""
+
+    kind: str
+    label: str | None = None
+    date: str | None = None
+    """In place of each file's own."""
+    filter: str | None = None
+    """An option by which an import may leave n-grams out."""
+
+    @classmethod
+    def of(cls, kind: str, label: str | None, moment: str | dt.date | None) -> "Labels":
+        if label is not None and not (isinstance(label, str) and label.strip()):
+            raise SettingsError("a label must be text, and not blank")
+        return cls(kind, label, None if moment is None else local_time(moment))
+
+    def part(self, part_id: int, path: str, text: Fingerprint, modified: int | None = None) -> Part:
+        seconds = time.time() if modified is None else modified // 10**9
+        own = self.date or local_time(dt.datetime.fromtimestamp(seconds))
+        return Part(part_id, ledger.now(), path, self.kind, *text, label=self.label, date=own)
+
+
+class Recording:
+    """Made before the counts are added, so that the parts have their ids, and finished after."""
+
+    def __init__(
+        self, store: Handle, write: Write, labels: Labels, reading: Reading, verdicts: list[Verdict], new: NewText
+    ) -> None:
+        self._store, self._write, self._labels, self._reading = store, write, labels, reading
+        self._verdicts = verdicts
+        self._read = [verdict for verdict in verdicts if verdict.outcome != "skipped"]
+        self._fingerprints = dict(zip((verdict.input for verdict in self._read), new.fingerprints, strict=True))
+        self.names = [verdict.input.name for verdict in self._read]
+        self.part_ids: Array = source_records.next_part_id(write.connection) + np.arange(len(self._read))
+
+    @property
+    def has_text(self) -> bool:
+        return any(own.size for own in self._fingerprints.values())
+
+    def finish(self, by_input: Mapping[int, Statistics], *, was_filtered: bool = False) -> None:
+        connection = self._write.connection
+        source_records.add_parts(connection, self._parts(by_input, was_filtered))
+        self._take_out_superseded_text()
+        source_records.add_sketches(connection, dict(self._missing_sketches()))
+        places = list(self._places())
+        vacated = [path for verdict in self._verdicts for path in verdict.left] + [own.path for own in places]
+        source_records.save_places(connection, self._labels.kind, vacated, (own for own in places if own.size))
+
+    def _parts(self, by_input: Mapping[int, Statistics], was_filtered: bool) -> Iterator[Part]:
+        layout = layout_of(self._reading, self._labels.filter if was_filtered else None)
+        for number, (verdict, part_id) in enumerate(zip(self._read, self.part_ids.tolist(), strict=True)):
+            given, text = verdict.input, self._fingerprints[verdict.input]
+            if text.size:
+                part = self._labels.part(
+                    part_id, given.path or given.name, text, given.status and given.status.modified
+                )
+                sentences, words, oovs = by_input.get(number, (0, 0, 0))
+                yield part._replace(
+                    source=verdict.source or "",
+                    version=verdict.earlier.latest.version + 1 if verdict.earlier else 1,
+                    is_file=bool(given.path),
+                    layout=layout,
+                    sentences=sentences,
+                    words=words,
+                    oovs=oovs,
+                )
+
+    def _take_out_superseded_text(self) -> None:
+        """The earlier versions of edited files, and the fragments of lines that have since been finished."""
+        earlier = [part for own in self._read if own.earlier and own.outcome != "grown" for part in own.earlier.parts]
+        fragments = list(filter(None, (fragment_of(verdict, self._reading) for verdict in self._read)))
+        if earlier or fragments:
+            # After an edit of the counts, the store may have less of that text than it was given.
+            taking_out = TakingOut(self._store, self._write, force=True)
+            taking_out.kept_parts(earlier)
+            taking_out.passages(fragments, self._reading)
+            taking_out.finish()
+        if earlier:
+            source_records.forget(self._write.connection, earlier)
+
+    def _missing_sketches(self) -> Iterator[tuple[int, Fingerprint]]:
+        for verdict in self._verdicts:
+            part, seen = verdict.earlier and verdict.earlier.latest, verdict.seen
+            if part and seen and part.sketch is None and part.digest == seen.digest:
+                yield part.id, seen
+
+    def _places(self) -> Iterator[Place]:
+        """Of the files that were looked at. An empty one has no source, and only takes an older place away."""
+        for verdict in self._verdicts:
+            given, text = verdict.input, self._fingerprints.get(verdict.input, verdict.seen)
+            if given.path and given.status and verdict.source and text:
+                _, inode, modified, stamp = given.status
+                yield Place(given.path, self._labels.kind, verdict.source, text.size, stamp, str(inode), str(modified))

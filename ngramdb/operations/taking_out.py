@@ -1,0 +1,173 @@
+"""Takes text out of a store, under the lock: from the counts, the kept text, the statistics and the vocabulary."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Generator, Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ngramdb.base.arrays import Array, Strings, string
+from ngramdb.base.errors import RefusedError
+from ngramdb.base.results import Removed, Statistics
+from ngramdb.base.settings import BOS, EOS, Reading
+from ngramdb.counts.from_files import CountFiles
+from ngramdb.counts.from_text import count_blocks
+from ngramdb.counts.value import Counts
+from ngramdb.db import kept_text, ledger, lookup, source_records, vocab
+from ngramdb.db.subtract import Subtraction
+from ngramdb.files.spool import Spool
+from ngramdb.operations.applying import prepared
+from ngramdb.operations.handle import Handle, Write
+from ngramdb.sources.kept import Kept, SpooledText, Wanted, as_kept
+from ngramdb.sources.reading import Passage, open_passages
+from ngramdb.sources.records import COUNTS, Part
+from ngramdb.text.inputs import Opened
+from ngramdb.text.pipeline import read_sentences
+
+_KEEP_THE_SHAPE_OF_TEXT = {"count", "uncount", "merge", "erase", "drop-text", "clear"}
+
+
+def require_unpruned(name: str, lowest_pruned_order: int | None, *, force: bool) -> None:
+    if lowest_pruned_order and not force:
+        raise RefusedError(
+            f"{name} was pruned, so it may lack some of what is to be taken out; --force takes out what it has"
+        )
+
+
+class TakingOut:
+    """Text that the store does not hold is refused. With `force`, as much of it goes as is there."""
+
+    def __init__(self, store: Handle, write: Write, *, force: bool) -> None:
+        self._store, self._connection, self._settings, self._force = store, write.connection, write.settings, force
+        self._subtraction = Subtraction(write.connection, write.settings, force=force)
+        self._statistics = Statistics()
+        self._words_go_with_their_unigrams = self._holds_only_plain_text()
+
+    def kept_parts(self, parts: Iterable[Part]) -> None:
+        if ids := {part.id for part in parts if not part.removal}:
+            wanted = np.fromiter(ids, np.int64)
+            self._subtract_kept(lambda block: np.isin(block.parts, wanted), ids)
+
+    def passages(self, passages: list[Passage], reading: Reading) -> None:
+        """Reads them again as they were read when they were counted."""
+        alike = defaultdict(list)
+        for passage in passages:
+            alike[passage.part.layout, passage.part.erased_below].append(passage)
+        for group in alike.values():
+            first, opened = group[0].part, open_passages(group, self._store.resources)
+            if first.kind == COUNTS:
+                self._count_file_lines(opened, first, reading)
+            else:
+                self.text(opened, first.reading(reading), [passage.part for passage in group])
+
+    def text(self, opened: Generator[Opened, None, None], reading: Reading, parts: list[Part] | None = None) -> None:
+        """Each input is text of its part. Without `parts`, it may be from any source."""
+        resources, erased_below = self._store.resources, parts and parts[0].erased_below
+        respell = partial(self._as_after_erasure, erased_below) if erased_below else None
+        sentences = read_sentences(opened, self._settings, reading, resources, cut_lines=True)
+        with count_blocks(sentences, self._settings, resources, respell) as counts:
+            if self._settings.keep_text:
+                ids = (
+                    np.array([own.id for own in parts]) if parts else np.zeros(max(counts.by_input, default=0) + 1, int)
+                )
+                text = as_kept(counts.text, vocab.find_ids(self._connection, counts.words), ids)
+                wanted = Wanted(text, by_part=bool(parts))
+                self._subtract_kept(wanted.find_in, set(ids.tolist()) if parts else None, wanted)
+                return
+            by_part = {parts[at].id: parts[at].at_most(own) for at, own in counts.by_input.items()} if parts else {}
+            source_records.reduce_statistics(self._connection, by_part)
+            self._subtract(replace(counts, statistics=sum(by_part.values(), Statistics())) if parts else counts)
+
+    def counts(self, counts: Counts, text: Wanted | None, parts: Collection[int] | None) -> None:
+        """Another store's, with its kept text if this one keeps text."""
+        self._words_go_with_their_unigrams = False
+        self._subtract(counts)
+        if text:
+            self._cut_from_kept_text(text.find_in, parts, lambda _: None)
+            self._require_found(text)
+
+    def finish(self) -> Removed:
+        connection = self._connection
+        ngrams, unused = self._subtraction.finish()
+        if self._subtraction.fell_short:
+            ledger.record(connection, "shortfall", "some counts were lower than what was taken from them")
+        if self._subtraction.fell_short or not self._words_go_with_their_unigrams:
+            unused = kept_text.without_kept_words(connection, self._settings, vocab.unused_ids(connection))
+        vocab.remove_words(connection, unused)
+        ledger.add_statistics(connection, -self._statistics)
+        return Removed(*self._statistics, ngrams)
+
+    def _subtract(self, counts: Counts) -> None:
+        with prepared(self._store, counts.batches) as batches:
+            self._subtraction.of_counts(replace(counts, batches=batches))
+        self._statistics += counts.statistics
+
+    def _subtract_kept(
+        self, find: Callable[[Kept], Array], parts: Collection[int] | None, wanted: Wanted | None = None
+    ) -> None:
+        resources = self._store.resources
+        with Spool(resources.spool_bytes) as spool:
+            text = SpooledText(spool)
+            self._statistics += self._cut_from_kept_text(find, parts, text.add)
+            if wanted:
+                self._require_found(wanted)
+            batches = text.added_up(self._settings, self._word_id(BOS), self._word_id(EOS), resources)
+            with prepared(self._store, batches) as ready:
+                self._subtraction.of_batches(ready)
+
+    def _cut_from_kept_text(
+        self, find: Callable[[Kept], Array], parts: Collection[int] | None, take: Callable[[Kept], None]
+    ) -> Statistics:
+        marks, unk = [self._word_id(BOS), self._word_id(EOS)], self._word_id(self._settings.unk)
+        by_part: dict[int, Statistics] = defaultdict(Statistics)
+
+        def without_the_found(block: Kept) -> Kept:
+            if (is_found := find(block)).any():
+                take(found := block.select(is_found))
+                each = np.ones_like(found.lengths), found.lengths - found.tally(marks), found.tally([unk])
+                for part, own in found.sums_by_part(*each):
+                    by_part[part] += Statistics(*own)
+            return block.select(~is_found)
+
+        kept_text.rewrite(self._connection, self._settings, without_the_found, parts)
+        # An unknown word that the text itself had was no OOV.
+        lost = {own.id: own.at_most(by_part[own.id]) for own in source_records.load_some(self._connection, by_part)}
+        source_records.reduce_statistics(self._connection, lost)
+        return sum(lost.values(), Statistics())
+
+    def _require_found(self, wanted: Wanted) -> None:
+        if wanted.missing and not self._force:
+            raise RefusedError(
+                f"the store does not hold that text: it lacks {wanted.missing:,} of its sentences; nothing was changed"
+            )
+
+    def _count_file_lines(self, opened: Generator[Opened, None, None], part: Part, reading: Reading) -> None:
+        limit_vocab = part.filter == "--limit-vocab"
+        files = CountFiles(self._settings, self._store.resources, part.reading(reading), True, limit_vocab)
+        with files.read(opened) as all_counts:
+            for counts in all_counts:
+                self._subtract(counts)
+
+    def _as_after_erasure(self, erased_below: int, words: Strings) -> Strings:
+        """Each of these words had an id before the erasure. One that has lost it now counts as the unknown word."""
+        ids = vocab.find_ids(self._connection, words)
+        is_mark = pc.or_(pc.equal(words, BOS), pc.equal(words, EOS))
+        return pc.if_else(pc.or_((ids >= 0) & (ids < erased_below), is_mark), words, string(self._settings.unk))
+
+    def _word_id(self, word: str) -> int:
+        found = lookup.word_id(self._connection, word)
+        return -1 if found is None else found
+
+    def _holds_only_plain_text(self) -> bool:
+        """In the counts of text, each word of an n-gram has a unigram. Elsewhere only a scan finds the unused words."""
+        connection = self._connection
+        starts = lookup.find_node(connection, [BOS])
+        return (
+            not self._settings.fractional
+            and self._settings.sos
+            and (starts[1] if starts else 0) == ledger.load_state(connection).sentences
+            and ledger.actions(connection) <= _KEEP_THE_SHAPE_OF_TEXT
+            and not source_records.has_weights(connection)
+        )

@@ -1,0 +1,116 @@
+"""Where a phrase of any length stands in the kept text."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ngramdb.base.arrays import Array, bounds_of, ranges
+from ngramdb.base.errors import InputError, SettingsError, quoted
+from ngramdb.base.numbers import Count
+from ngramdb.base.results import InContext, Occurrences
+from ngramdb.base.settings import BOS, EOS
+from ngramdb.counts.rows import END
+from ngramdb.counts.windows import Marks
+from ngramdb.db import kept_text, lookup, source_records, vocab
+from ngramdb.db.connection import Connection
+from ngramdb.operations.handle import Handle
+from ngramdb.operations.queries import Ngram
+from ngramdb.sources.kept import Kept
+from ngramdb.sources.records import COUNTS, Part
+
+Grouping: TypeAlias = Literal["source", "label", "month"]
+
+_WORDS_OF_CONTEXT = 8
+_LINES_A_QUERY = 1024
+
+
+def where(store: Handle, phrase: Ngram, by: Grouping) -> list[Occurrences]:
+    with store.database.reading() as connection:
+        search = _Search(store, connection, phrase, by)
+        counts = dict.fromkeys(search.group_of.values(), search.settings.count_type())
+        words: dict[str | None, Count] = defaultdict(int)
+        for part in search.parts:
+            words[search.group_of[part.id]] += part.words or 0
+        rows = (row for _, row in kept_text.load(connection))
+        for tallies in store.resources.map(search.tallies, rows):
+            for part_id, count, added_by_weights in tallies:
+                counts[search.group_of[part_id]] += count
+                words[search.group_of[part_id]] += added_by_weights
+    found = [
+        Occurrences(group, count, words[group], count * 1e6 / words[group] if words[group] else 0.0)
+        for group, count in counts.items()
+        if count or by != "source"
+    ]
+    return sorted(found, key=lambda own: (0 if by == "month" else -own.count, own.group or ""))
+
+
+def where_lines(store: Handle, phrase: Ngram, by: Grouping) -> Iterator[InContext]:
+    with store.database.reading(is_lent=True) as connection:
+        search = _Search(store, connection, phrase, by)
+        for block in map(search.marked, kept_text.blocks(connection, search.settings)):
+            starts, sentences, bounds = search.find(block)
+            for at in range(0, len(starts), _LINES_A_QUERY):
+                start, sentence = starts[at : at + _LINES_A_QUERY], sentences[at : at + _LINES_A_QUERY]
+                first = np.maximum(start - _WORDS_OF_CONTEXT, bounds.take(sentence))
+                end = np.minimum(start + len(search.ids) + _WORDS_OF_CONTEXT, bounds.take(sentence + 1))
+                words = iter(vocab.spell(connection, block.ids.take(ranges(first, end - first)).tolist()))
+                sizes = np.column_stack(
+                    [start - first, np.full(len(start), len(search.ids)), end - start - len(search.ids)]
+                )
+                for part, own in zip(block.parts.take(sentence).tolist(), sizes.tolist(), strict=True):
+                    yield InContext(
+                        search.group_of[part], *(" ".join(next(words) for _ in range(size)) for size in own)
+                    )
+
+
+class _Search:
+    def __init__(self, store: Handle, connection: Connection, phrase: Ngram, by: Grouping) -> None:
+        parser = store.parser(connection)
+        self.settings = parser.settings
+        self.settings.require_kept_text(connection.name, "where")
+        if by not in ("source", "label", "month"):
+            raise SettingsError(f"occurrences are grouped by source, label or month, not {quoted(by)}")
+        if not (words := parser.words(connection, phrase)):
+            raise InputError("a phrase needs at least one word")
+        *self.ids, bos, eos = (lookup.word_id(connection, word) or -1 for word in [*words, BOS, EOS])
+        self._mark_ids = [bos, eos]
+        self._marks = Marks.of(self.settings, bos, eos) if {BOS, EOS} & set(words) else None
+
+        sources = source_records.load_known(connection).sources
+        self.parts = [part for source in sources.values() for part in source.live_parts if part.kind != COUNTS]
+
+        def group(part: Part) -> str | None:
+            return (
+                sources[part.source].name if by == "source" else part.label if by == "label" else (part.date or "")[:7]
+            )
+
+        self.group_of = {part.id: group(part) for part in self.parts}
+
+    def marked(self, block: Kept) -> Kept:
+        """The marks are not kept, so they are put in if the phrase has one."""
+        if self._marks is None:
+            return block
+        tokens, bounds = self._marks.around(block.as_sentences())
+        return block._replace(ids=tokens[tokens != END], lengths=np.diff(bounds) - 1)
+
+    def find(self, block: Kept) -> tuple[Array, Array, Array]:
+        """Where each occurrence starts, its sentence, and the bounds of all sentences."""
+        starts = np.flatnonzero(block.ids[: max(len(block.ids) - len(self.ids) + 1, 0)] == self.ids[0])
+        for offset, word in enumerate(self.ids[1:], 1):
+            starts = starts[block.ids.take(starts + offset) == word]
+        bounds = bounds_of(block.lengths)
+        sentences = np.searchsorted(bounds, starts, "right") - 1
+        is_within = starts + len(self.ids) <= bounds.take(sentences + 1)
+        return starts[is_within], sentences[is_within], bounds
+
+    def tallies(self, row: kept_text.Packed) -> list[tuple[int, Count, Count]]:
+        """For each part: the occurrences, and how many more words it has when they are weighted."""
+        block = kept_text.unpacked(row, self.settings)
+        counts = np.bincount(self.find(self.marked(block))[1], minlength=len(block.lengths))
+        extra_words = np.zeros_like(counts)
+        if block.weights is not None:
+            counts = counts * block.weights
+            extra_words = (block.lengths - block.tally(self._mark_ids)) * (block.weights - 1)
+        return [(part, count, extra) for part, (count, extra) in block.sums_by_part(counts, extra_words)]

@@ -1,0 +1,154 @@
+"""Digests of a file and of its beginnings, and finding which known files another one starts with."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from ngramdb.base.errors import FileChangedError
+from ngramdb.sources.records import Fingerprint, Part, Source
+from ngramdb.sources.sketch import Sampler
+
+ANY_NAME_FROM = 4096
+"""Two shorter files can be equal by accident, such as two transcripts that both say `yes`."""
+_CHECKPOINT_BYTES = 8
+
+
+class StartIndex:
+    """Files by their last checkpoint. At each of its own checkpoints, a file learns where known ones could end."""
+
+    def __init__(self, files: Iterable[Fingerprint] = ()) -> None:
+        self.digests = set[bytes]()
+        self.ends: dict[bytes, set[tuple[int, int | None]]] = defaultdict(set)
+        for file in files:
+            self.digests.add(file.digest)
+            self.ends[checkpoint(file, file.size)].add((file.size, file.last_byte))
+
+    def reach_within(self, file: Fingerprint) -> int:
+        """The size of the longest indexed file that could be a proper beginning of this one, or 0."""
+        for power in reversed(range(file.size.bit_length())):
+            if (own := checkpoint(file, 1 << power)) in self.ends:
+                reach = max((size for size, _ in self.ends[own] if size < file.size), default=0)
+                if reach:
+                    return reach
+        return 0
+
+
+class Fingerprinter:
+    """A running SHA-256. `starts` gets the size and digest of each indexed file that the bytes start with."""
+
+    def __init__(self, index: StartIndex | None = None) -> None:
+        self.size = 0
+        self.starts: list[tuple[int, bytes]] = []
+        self._index = index
+        self._hash = hashlib.sha256()
+        self._checkpoints = b""
+        self._last_byte: int | None = None
+        self._ends: Iterable[tuple[int, int | None]] = ()
+
+    def update(self, chunk: bytes) -> None:
+        rest = memoryview(chunk)
+        while rest:
+            step = (1 << self.size.bit_length()) - self.size
+            self._take(rest[:step])
+            if len(rest) >= step:
+                self._pass_checkpoint()
+            rest = rest[step:]
+
+    def fingerprint(self, sketch: bytes | None = None) -> Fingerprint:
+        return Fingerprint(self.size, self._hash.digest(), self._checkpoints, self._last_byte, sketch)
+
+    def _take(self, piece: memoryview) -> None:
+        """Thousands of files may share a header. Their last bytes rule most of their ends out without a digest."""
+        start, end, done = self.size, self.size + len(piece), 0
+        if self._ends:
+            ends = {
+                size for size, last in self._ends if start < size <= end and last in (piece[size - start - 1], None)
+            }
+            for size in sorted(ends):
+                self._hash.update(piece[done : size - start])
+                done = size - start
+                self._note_start(size)
+        self._hash.update(piece[done:])
+        self.size, self._last_byte = end, piece[-1]
+
+    def _pass_checkpoint(self) -> None:
+        self._checkpoints += (own := self._hash.digest()[:_CHECKPOINT_BYTES])
+        self._ends = self._index.ends.get(own, ()) if self._index else ()
+        if self._ends:
+            self._note_start(self.size)
+
+    def _note_start(self, size: int) -> None:
+        if self._index and (digest := self._hash.digest()) in self._index.digests:
+            self.starts.append((size, digest))
+
+
+def fingerprinted(chunks: Iterable[bytes], results: list[Fingerprint]) -> Iterator[bytes]:
+    """Passes the chunks on, and at their end appends their fingerprint to `results`."""
+    digest, sampler = Fingerprinter(), Sampler()
+    for chunk in chunks:
+        digest.update(chunk)
+        sampler.update(chunk)
+        yield chunk
+    results.append(digest.fingerprint(sampler.sketch()))
+
+
+def starting_with(chunks: Iterable[bytes], start: Fingerprint, name: str, *, only: bool = False) -> Iterator[bytes]:
+    """The chunks, or `only` their start. If that is not what it was, the file was rotated or rewritten meanwhile."""
+    digest, missing, unread = hashlib.sha256(), start.size, iter(chunks)
+    chunk = b""
+    while missing > 0 and (chunk := next(unread, b"")):
+        digest.update(memoryview(chunk)[:missing])
+        if (missing := missing - len(chunk)) > 0:
+            yield chunk
+    if start.size and digest.digest() != start.digest:
+        raise FileChangedError(name)
+    if chunk:
+        yield chunk[: len(chunk) + missing] if only else chunk
+    if not only:
+        yield from unread
+
+
+def checkpoint(file: Fingerprint, size: int) -> bytes:
+    """The one at the largest power of two within `size`."""
+    start = (size.bit_length() - 1) * _CHECKPOINT_BYTES
+    return file.checkpoints[start : start + _CHECKPOINT_BYTES]
+
+
+def checkpoints(file: Fingerprint) -> list[bytes]:
+    return [checkpoint(file, 1 << power) for power in range(file.size.bit_length())]
+
+
+def outgrown_records(sources: list[Source]) -> set[Source]:
+    """Release 0.1.0 recorded a file anew each time that it had grown. These look like the earlier of such records."""
+    old = [source for source in sources if source.parts[0].layout is None]
+    longest: dict[bytes, int] = defaultdict(int)
+    for source in old if any(not own.places for own in old) else ():
+        for start in checkpoints(first := source.parts[0].fingerprint):
+            longest[start] = max(longest[start], first.size)
+    latest = ((source, source.latest.fingerprint) for source in old if not source.places)
+    return {source for source, own in latest if longest[checkpoint(own, own.size)] > own.size}
+
+
+def first_shared_file(ours: Iterable[Part], theirs: Iterable[Part]) -> Part | None:
+    """One of their files that is also one of ours, or grew from it or into it.
+
+    The bytes are gone, so this is the best evidence: more than half of the shorter file is shared.
+    """
+
+    def key(part: Part, size: int) -> tuple[str, str | None, bytes]:
+        return part.kind, part.path if size < ANY_NAME_FROM else None, checkpoint(part.fingerprint, size)
+
+    def keys(part: Part) -> list[tuple[str, str | None, bytes]]:
+        return [key(part, 1 << power) for power in range(part.size.bit_length())]
+
+    by_last, by_any = defaultdict(list), defaultdict(list)
+    for part in ours:
+        by_last[key(part, part.size)].append(part)
+        for own in keys(part):
+            by_any[own].append(part)
+    for part in theirs:
+        shorter = (other for own in keys(part) for other in by_last.get(own, ()) if other.size < part.size)
+        others = by_any.get(key(part, part.size), ())
+        if any(other.size > part.size or other.digest == part.digest for other in others) or next(shorter, None):
+            return part
+    return None

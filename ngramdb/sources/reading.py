@@ -1,0 +1,111 @@
+"""Reads just the wanted bytes of judged inputs, and makes sure that they are still the bytes that were judged."""
+
+import codecs
+import json
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import groupby
+from typing import NamedTuple
+
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import Reading
+from ngramdb.sources.fingerprints import fingerprinted, starting_with
+from ngramdb.sources.recognising import Verdict
+from ngramdb.sources.records import Fingerprint, Part, Source
+from ngramdb.text.inputs import Input, Opened, open_each
+
+_LONGEST_HELD_LINE = 2**24
+
+
+class NewText:
+    """What the store lacks of some inputs. Each is numbered by its place among them."""
+
+    def __init__(self, verdicts: list[Verdict], reading: Reading, *, is_lenient: bool) -> None:
+        self.verdicts = [verdict for verdict in verdicts if verdict.outcome != "skipped"]
+        self.fingerprints: list[Fingerprint] = []
+        self.held_back = set[Input]()
+        """Those whose last line is half written, and waits for a later run."""
+        self._reading = reading
+        self._is_lenient = is_lenient
+
+    def opened(self, resources: Resources) -> Generator[Opened, None, None]:
+        with closing(open_each([verdict.input for verdict in self.verdicts], resources)) as files:
+            for file, verdict in zip(files, self.verdicts, strict=True):
+                skip = verdict.earlier.latest.size if verdict.earlier and verdict.outcome == "grown" else 0
+                chunks = starting_with(file.chunks, verdict.seen, file.input.name) if verdict.seen else file.chunks
+                if (skip or self._is_lenient) and file.input.path and has_plain_newlines(self._reading):
+                    chunks = self._without_half_line(file.input, chunks, skip)
+                yield file._replace(chunks=fingerprinted(chunks, self.fingerprints), skip=skip)
+
+    def _without_half_line(self, given: Input, chunks: Iterable[bytes], counted: int) -> Iterator[bytes]:
+        size, last_line = 0, bytearray()
+        for chunk in chunks:
+            size += len(chunk)
+            end = len(chunk) if len(last_line) > _LONGEST_HELD_LINE else chunk.rfind(b"\n") + 1
+            if end:
+                yield b"".join([last_line, memoryview(chunk)[:end]])
+                last_line.clear()
+            last_line += chunk[end:]
+        if _is_cut_short(bytes(last_line), self._reading):
+            self.held_back.add(given)
+            del last_line[max(counted - (size - len(last_line)), 0) :]
+        if last_line:
+            yield bytes(last_line)
+
+
+class Passage(NamedTuple):
+    """Text that was counted, in a file that still has it: from the line of byte `start` to the end of a part."""
+
+    input: Input
+    part: Part
+    start: int
+    drops_fragment: bool = False
+    """A last line without a newline belongs to the next part, where it was finished."""
+
+
+def passages_of(given: Input, source: Source) -> Iterator[Passage]:
+    """All that the store holds of a source. Parts that were read alike are one passage."""
+    start = 0
+    for _, parts in groupby(source.parts, lambda part: (part.layout, part.erased_below, part.removal)):
+        *earlier, last = parts
+        if not last.removal:
+            oovs = None if last.oovs is None else sum(part.oovs or 0 for part in [*earlier, last])
+            yield Passage(given, last._replace(oovs=oovs), start, last is not source.latest)
+        start = last.size
+
+
+def fragment_of(verdict: Verdict, reading: Reading) -> Passage | None:
+    """The last line of a grown file as it was counted, if that may have lacked its end."""
+    if verdict.outcome != "grown" or not verdict.earlier or (part := verdict.earlier.latest).removal:
+        return None
+    is_finished = part.last_byte == ord("\n") and has_plain_newlines(reading)
+    return None if is_finished else Passage(verdict.input, part, part.size)
+
+
+def open_passages(passages: list[Passage], resources: Resources) -> Generator[Opened, None, None]:
+    with closing(open_each([passage.input for passage in passages], resources)) as files:
+        for file, (given, part, start, drops_fragment) in zip(files, passages, strict=True):
+            chunks = starting_with(file.chunks, part.fingerprint, given.name, only=True)
+            yield file._replace(chunks=chunks, skip=start, drops_fragment=drops_fragment)
+
+
+def has_plain_newlines(reading: Reading) -> bool:
+    """UTF-16 has not."""
+    return b"\n".decode(reading.encoding, "ignore") == "\n"
+
+
+def _is_cut_short(line: bytes, reading: Reading) -> bool:
+    """Whether a last line that lacks its newline cannot be read as it is, but could once its writer goes on."""
+    decoder = codecs.getincrementaldecoder(reading.encoding)(reading.errors)
+    try:
+        text = decoder.decode(line).lstrip("\ufeff").rpartition("\r")[2]
+    except UnicodeError:
+        return False
+    try:
+        if reading.field is not None and text.strip():
+            json.loads(text)
+        elif reading.weights and (fields := text.split()):
+            float(fields[0 if reading.weights == "first" else -1])
+    except (ValueError, RecursionError):
+        return True
+    return bool(decoder.getstate()[0])

@@ -1,0 +1,255 @@
+"""Decides for each input what it is to the store: new, known, grown, an older copy, or edited.
+
+A file that starts with all the bytes of a source is that source. From 4 KiB up the bytes are proof enough. A shorter
+source must also be where it was, or have left that place with a clue that leads to this file.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Literal
+
+from ngramdb.base.errors import InputError, NgramDBError, RefusedError
+from ngramdb.sources.evidence import File, Places, input_at, is_rotation_of, likeness_to, look_at, look_at_all
+from ngramdb.sources.fingerprints import ANY_NAME_FROM, StartIndex, checkpoint, checkpoints, outgrown_records
+from ngramdb.sources.records import Fingerprint, Known, Source, new_source_name
+from ngramdb.sources.sketch import is_distinctive
+from ngramdb.text.inputs import Input
+
+_WHAT_TO_DO = "--again adds it whole, and --exclude leaves it out"
+
+
+@dataclass(slots=True)
+class Verdict:
+    input: Input
+    outcome: Literal["added", "grown", "replaced", "skipped"]
+    source: str | None
+    """None for a skipped file of which nothing is to be recorded."""
+    earlier: Source | None = None
+    """What the store has of that source, unless the file is unchanged or only an older copy."""
+    seen: Fingerprint | None = None
+    """How the file started when it was judged."""
+    note: str = ""
+    left: list[str] = field(default_factory=list)
+    """The paths that the source has moved away from."""
+
+    def has_all_of(self, source: Source) -> bool:
+        """Or is only an older copy of it."""
+        return self.earlier is not None or any(place.path == self.input.path for place in source.places)
+
+
+def as_new(given: Input, seen: Fingerprint | None = None) -> Verdict:
+    return Verdict(given, "added", new_source_name(), seen=seen)
+
+
+def recognise(
+    inputs: list[Input], known: Known, on_error: Callable[[str, NgramDBError], None], *, may_replace: bool
+) -> list[Verdict]:
+    """A verdict for each input, in their order. One that cannot be read or told is given to `on_error` instead."""
+    places = {place.path: place for place in known.places}
+    verdicts: dict[Input, Verdict] = {}
+    changed: list[Input] = []
+    paths = set()
+    for given in inputs:
+        place = places.get(given.path or "")
+        if not (given.path and given.status):
+            verdicts[given] = as_new(given)
+        elif given.path in paths:
+            verdicts[given] = Verdict(given, "skipped", None, note="named twice, read once")
+        elif place and place.stamp and place.stamp == given.status.stamp and not given.is_script:
+            verdicts[given] = Verdict(given, "skipped", place.source)
+        else:
+            changed.append(given)
+        paths.add(given.path)
+    if changed:
+        verdicts |= {own.input: own for own in _Judge(changed, known, on_error, may_replace).verdicts()}
+    in_order = [verdicts[given] for given in inputs if given in verdicts]
+    return list(_with_expired_files_anew(in_order, known)) if known.has_expired else in_order
+
+
+def _with_expired_files_anew(verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:
+    """A file that has left the store by its date comes back if it is named, but not with its folder."""
+    back = {verdict.source for verdict in verdicts if verdict.input.is_in_folder and verdict.outcome != "skipped"}
+    for verdict in verdicts:
+        source = (
+            None if verdict.input.is_in_folder or verdict.source in back else known.sources.get(verdict.source or "")
+        )
+        if source and not source.live_parts and verdict.has_all_of(source):
+            back.add(verdict.source)
+            verdict = replace(verdict, outcome="added", earlier=source, note="")
+        yield verdict
+
+
+class _Judge:
+    def __init__(
+        self, changed: list[Input], known: Known, on_error: Callable[[str, NgramDBError], None], may_replace: bool
+    ) -> None:
+        self._on_error = on_error
+        self._may_replace = may_replace
+        self._sources = [source for source in known.sources.values() if source.latest.is_file]
+        self._files = look_at_all(changed, [part.fingerprint for own in self._sources for part in own.parts], on_error)
+        self._places = Places(self._sources, [given for file in self._files for given in file.inputs])
+        self._outgrown = outgrown_records(self._sources)
+        self._verdicts: dict[File, Verdict] = {}
+        self._found: dict[Source, list[File]] = defaultdict(list)
+        self._doubts: dict[File, str] = {}
+
+    def verdicts(self) -> Iterator[Verdict]:
+        self._find_sources()
+        copies = self._find_older_copies()
+        self._doubt_older_copies_of_lost_files(copies)
+        for file in self._files:
+            if file not in self._verdicts and file not in copies:
+                self._judge_unknown(file)
+        for copy, original in copies.items():
+            own = self._verdicts.get(original) if isinstance(original, File) else None
+            source = original.latest.source if isinstance(original, Source) else own and own.source
+            name = original.name if isinstance(original, Source) else original.input.name
+            note = f"an older copy of {name}, skipped"
+            self._verdicts[copy] = Verdict(copy.input, "skipped", source or None, seen=copy.seen, note=note)
+        for file, verdict in self._verdicts.items():
+            yield verdict
+            note = f"the same text as {file.input.name}, read once" if verdict.outcome != "skipped" else verdict.note
+            yield from (replace(verdict, input=twin, outcome="skipped", note=note) for twin in file.twins)
+
+    # Files that start with a source
+
+    def _find_sources(self) -> None:
+        """The longest match goes first, and the longest file, since a source can go on in only one."""
+        sources_by_digest, files_by_start = defaultdict(list), defaultdict(list)
+        for source in self._sources:
+            sources_by_digest[source.latest.digest].append(source)
+        for file in sorted(self._files, key=lambda file: -file.seen.size):
+            for start in file.starts:
+                files_by_start[start].append(file)
+        for (size, digest), files in sorted(files_by_start.items(), reverse=True):
+            sources = sources_by_digest.get(digest, [])
+            for file in files:
+                at_home = (source for source in self._places.at_home_in(file) if source.latest.digest == digest)
+                for source in chain(at_home, sources if size >= ANY_NAME_FROM else ()):
+                    self._claim(file, source)
+            if size < ANY_NAME_FROM and (unknown := [file for file in files if file not in self._verdicts]):
+                self._follow_clues(unknown, list(filter(self._has_left, sources)))
+
+    def _follow_clues(self, files: list[File], sources: list[Source]) -> None:
+        """Each of these equal short sources has left its place, and can be only one of the files."""
+        strong: dict[Hashable, list[Source]] = defaultdict(list)
+        weak: dict[Hashable, list[Source]] = defaultdict(list)
+        for source in sources:
+            for clues in self._places.clues_of_source(source):
+                for by_clue, own in (strong, clues.strong), (weak, clues.weak):
+                    for clue in enumerate(own):
+                        by_clue[clue] += [source] * (clue[1] is not None)
+        clues_of = {file: self._places.clues_of_file(file) for file in files if sources}
+        ranked = [(clue, file) for file, clues in clues_of.items() for clue in enumerate(clues.strong)]
+        for clue, file in sorted(ranked, key=lambda pair: pair[0][0]):
+            if file not in self._verdicts and (found := self._first_unclaimed(strong[clue])):
+                self._claim(file, found)
+        for file, (_, (name, inode)) in clues_of.items():
+            namesake, predecessor = self._first_unclaimed(weak[0, name]), self._first_unclaimed(weak[1, inode])
+            if suspect := namesake or (predecessor and not file.ends_at(predecessor.latest.size) and predecessor):
+                self._doubts[file] = f"starts with the text of {suspect.name}, which is gone, and may be that file"
+
+    def _first_unclaimed(self, sources: list[Source]) -> Source | None:
+        while sources and self._found.get(sources[-1]):
+            sources.pop()
+        return sources[-1] if sources else None
+
+    def _claim(self, file: File, source: Source) -> None:
+        if file in self._verdicts:
+            return
+        has_grown = not file.ends_at(source.latest.size)
+        goes_on_elsewhere = any(self._verdicts[other].outcome == "grown" for other in self._found[source])
+        if has_grown and (goes_on_elsewhere or source in self._outgrown):
+            return
+        self._found[source].append(file)
+        staying = {place.path for place in self._places.holding(source)}
+        self._verdicts[file] = Verdict(
+            file.input,
+            "grown" if has_grown else "skipped",
+            source.latest.source,
+            source,
+            file.seen,
+            f"the first {source.latest.size:,} bytes are in the store; adding the rest" * has_grown,
+            [place.path for place in source.places if place.path not in staying],
+        )
+
+    def _has_left(self, source: Source) -> bool:
+        return not self._found.get(source) and not self._places.holding(source)
+
+    # Files that a source starts with
+
+    def _find_older_copies(self) -> dict[File, File | Source]:
+        """Long files that are the beginning of another: in this run, in its place on disk, or as it once was."""
+        unknown = {
+            file.seen.digest: file
+            for file in self._files
+            if file.is_long and file.is_whole and file not in self._verdicts
+        }
+        index = StartIndex(file.seen for file in unknown.values())
+        copies: dict[File, File | Source] = {}
+
+        def find_in(original: File | Source, given: Input, reach: int) -> None:
+            for size, digest in look_at(given, index, reach).starts:
+                if size <= reach:
+                    copies.setdefault(unknown[digest], original)
+
+        for file in sorted(self._files if unknown else [], key=lambda file: -file.seen.size):
+            if file not in copies and (reach := index.reach_within(file.seen)):
+                find_in(file, file.input, reach)
+        for source in self._sources if unknown else ():
+            if (reach := index.reach_within(source.latest.fingerprint)) and not self._found.get(source):
+                for place in self._places.holding(source)[:1]:
+                    with suppress(InputError):
+                        find_in(source, input_at(place), reach)
+            for earlier in filter(None, (unknown.get(part.digest) for part in source.parts)):
+                if not (source in self._places.at_home_in(earlier) and self._has_left(source)):
+                    copies.setdefault(earlier, source)
+        return copies
+
+    def _doubt_older_copies_of_lost_files(self, copies: dict[File, File | Source]) -> None:
+        """More than half of such a file is the start of a source that is gone. A start that many have is a header."""
+        unknown = [file for file in self._files if file.is_long and file not in self._verdicts and file not in copies]
+        by_start = {checkpoint(file.seen, file.seen.size): file for file in unknown if file.is_whole}
+        sharers = Counter(checkpoint(file.seen, file.seen.size) for file in unknown)
+        suspects = {}
+        for source in (own for own in self._sources if by_start and own not in self._outgrown):
+            for start in by_start.keys() & checkpoints(source.latest.fingerprint):
+                sharers[start] += 1
+                suspects[start] = source
+        for start, source in suspects.items():
+            if sharers[start] == 2 and self._has_left(source):
+                self._doubts[by_start[start]] = f"starts as {source.name} did, and may be another version of that file"
+
+    # The others
+
+    def _judge_unknown(self, file: File) -> None:
+        at_home = self._places.at_home_in(file)
+        near = [source for source in self._places.near(file) if is_distinctive(source.latest.sketch)]
+        doubt = self._doubts.get(file)
+        for source in dict.fromkeys(at_home + near):
+            has_left = self._has_left(source)
+            if not (has_left or (source in at_home and self._has_backup(source, file))):
+                continue
+            found = likeness_to(file, source.latest.fingerprint)
+            if found == "edited" and source in at_home and has_left and self._may_replace:
+                self._found[source].append(file)
+                note = "edited since it was counted; it replaces its earlier version"
+                self._verdicts[file] = Verdict(file.input, "replaced", source.latest.source, source, file.seen, note)
+                return
+            if found != "other":
+                was_edited = "was edited since it was counted" if found == "edited" else "may have been edited"
+                doubt = was_edited if source in at_home else f"looks like an edited version of {source.name}"
+        if doubt:
+            advice = f"if so, uncount the earlier version first; otherwise {_WHAT_TO_DO}"
+            self._on_error(file.input.name, RefusedError(f"{file.input.name} {doubt}; {advice}"))
+        else:
+            self._verdicts[file] = as_new(file.input, file.seen)
+
+    def _has_backup(self, source: Source, file: File) -> bool:
+        """Whether it lives on as `a.txt.bak` would after an edit, and not as `a.txt.1` would after a rotation."""
+        paths = [other.input.path for other in self._found.get(source, ())]
+        paths += [place.path for place in self._places.holding(source)]
+        return is_distinctive(source.latest.sketch) and not any(is_rotation_of(own, file.input.path) for own in paths)

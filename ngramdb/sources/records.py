@@ -1,0 +1,160 @@
+"""What a store remembers of the files and streams that were added to it."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ngramdb.base.errors import SettingsError, quoted
+from ngramdb.base.results import Statistics
+from ngramdb.base.settings import PLAIN_READING, Reading
+
+COUNTS = "counts"
+"""The kind of an imported file. All other kinds are text."""
+_LAYOUT = ("encoding", "errors", "weights")
+
+
+class Fingerprint(NamedTuple):
+    """Of some decompressed bytes. Release 0.1.0 recorded only the first three fields."""
+
+    size: int
+    digest: bytes
+    checkpoints: bytes
+    """Short digests of the first 1, 2, 4, 8, ... bytes."""
+    last_byte: int | None = None
+    sketch: bytes | None = None
+
+
+class Part(NamedTuple):
+    """What one run added of one source: a row of the table `inputs`. A log that grows has a part for each run."""
+
+    id: int
+    time: str
+    path: str
+    kind: str
+    size: int
+    """Of the whole file at that time, as is the rest of the fingerprint."""
+    digest: bytes
+    checkpoints: bytes
+    last_byte: int | None = None
+    sketch: bytes | None = None
+    source: str = ""
+    """A random name, which stays through renames, edits and merges."""
+    version: int = 1
+    is_file: bool = True
+    label: str | None = None
+    date: str | None = None
+    layout: str | None = None
+    """How it was read, as JSON."""
+    sentences: int | None = None
+    words: int | None = None
+    oovs: int | None = None
+    erased_below: int | None = None
+    """After an `erase`: a word of this text that has no id below this one was erased."""
+    removal: Literal["expired", "uncounted"] | None = None
+    """Why its counts are no longer in the store. An expired part still makes its file known."""
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(self.size, self.digest, self.checkpoints, self.last_byte, self.sketch)
+
+    @property
+    def statistics(self) -> Statistics:
+        return Statistics(self.sentences or 0, self.words or 0, self.oovs or 0)
+
+    def at_most(self, found: Statistics) -> Statistics:
+        """For text that is taken out of it. Erased words, and the unknown word itself, were no OOVs when it came."""
+        return found if self.oovs is None else found._replace(oovs=min(found.oovs, self.oovs))
+
+    @property
+    def filter(self) -> str | None:
+        """The option by which an import left some of the file out."""
+        return json.loads(self.layout).get("filter") if self.layout else None
+
+    def reading(self, given: Reading) -> Reading:
+        """The caller's way of reading, but with this part's encoding and weights where they are known."""
+        if self.layout is None:
+            return given
+        own = json.loads(self.layout)
+        return replace(given, **{name: own.get(name, getattr(PLAIN_READING, name)) for name in _LAYOUT})
+
+
+class Place(NamedTuple):
+    """A path at which the first `size` bytes of a source were last seen: a row of the table `counted_files`."""
+
+    path: str
+    kind: str
+    source: str
+    size: int
+    stamp: str | None = None
+    inode: str | None = None
+    modified: str | None = None
+
+
+@dataclass(eq=False)
+class Source:
+    parts: list[Part]
+    places: list[Place]
+    """Those that had all of it."""
+
+    @property
+    def latest(self) -> Part:
+        return self.parts[-1]
+
+    @property
+    def live_parts(self) -> list[Part]:
+        return [part for part in self.parts if not part.removal]
+
+    @property
+    def name(self) -> str:
+        """Where it was counted, unless it has since been seen to move."""
+        paths = [place.path for place in self.places]
+        return self.latest.path if self.latest.path in paths or not paths else paths[0]
+
+
+class Known:
+    """The records of a store. The parts are loaded only if they are needed, which unchanged files do not."""
+
+    def __init__(
+        self, places: Iterable[Place] = (), load_parts: Callable[[], Iterable[Part]] = list, has_expired: bool = False
+    ) -> None:
+        self.places = list(places)
+        self.has_expired = has_expired
+        self._load_parts = load_parts
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        sources: dict[str, Source] = defaultdict(lambda: Source([], []))
+        for part in sorted(self._load_parts(), key=lambda part: part.version):
+            sources[part.source].parts.append(part)
+        for place in self.places:
+            if place.source in sources and place.size == sources[place.source].latest.size:
+                sources[place.source].places.append(place)
+        return dict(sources)
+
+
+def new_source_name() -> str:
+    return os.urandom(12).hex()
+
+
+def kind_of_text(reading: Reading) -> str:
+    """Another field of the same file is other text."""
+    return "text" if reading.field is None else f"text in field {reading.field}"
+
+
+def layout_of(reading: Reading, filter_: str | None = None) -> str:
+    own = {name: value for name in _LAYOUT if (value := getattr(reading, name)) != getattr(PLAIN_READING, name)}
+    return json.dumps(own | ({"filter": filter_} if filter_ else {}))
+
+
+def local_time(moment: str | date) -> str:
+    """As dates are stored: `2027-01-31T08:00:00` in local time, so that their order is that of the text."""
+    try:
+        parsed = datetime.fromisoformat(moment if isinstance(moment, str) else moment.isoformat())
+        return (parsed.astimezone().replace(tzinfo=None) if parsed.tzinfo else parsed).isoformat(timespec="seconds")
+    except (ValueError, OverflowError, AttributeError):
+        raise SettingsError(f"{quoted(moment)} is not a date; write 2027-01-31 or 2027-01-31T08:00") from None

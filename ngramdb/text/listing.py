@@ -1,0 +1,148 @@
+"""From the names that a user gives to inputs: files, the files in folders, pipes and Kaldi tables."""
+
+import logging
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
+from stat import S_ISDIR, S_ISREG
+
+from ngramdb.base.errors import InputError, RefusedError
+from ngramdb.base.settings import Name, Reading
+from ngramdb.files.compression import COMPRESSED_SUFFIXES
+from ngramdb.files.decoding import check_encoding
+from ngramdb.files.names import ReadSpecifier, is_specifier, parse_filename
+from ngramdb.files.opening import display_name, naming_failures
+from ngramdb.files.status import Status
+from ngramdb.text.inputs import Input, file_chunks, table_chunks
+
+log = logging.getLogger(__name__)
+
+
+def _fail(name: str, error: InputError) -> None:
+    raise error
+
+
+class Listing:
+    """A store's own files are left out, as `count *` would name them. A missing file fails now, not an hour later."""
+
+    def __init__(
+        self,
+        reading: Reading,
+        store_files: Iterable[Path] = (),
+        exclude: Sequence[str] = (),
+        on_error: Callable[[str, InputError], None] = _fail,
+    ) -> None:
+        check_encoding(reading.encoding)
+        self._reading = reading
+        self._exclude = [pattern.rstrip("/") for pattern in exclude]
+        self._on_error = on_error
+        self._own_files = set()
+        for path in store_files:
+            with suppress(OSError):
+                self._own_files.add(Status.of(path.stat()).identity)
+
+    def inputs(self, names: Iterable[Name]) -> list[Input]:
+        inputs = []
+        for name in names:
+            try:
+                for given in self._named(name):
+                    if given.status and given.status.identity in self._own_files:
+                        log.info("%s: left out, since it is the store", given.name)
+                    else:
+                        inputs.append(given)
+            except InputError as error:
+                self._on_error(display_name(name), error)
+        return inputs
+
+    def _named(self, name: Name) -> Iterator[Input]:
+        table = ReadSpecifier.parse(str(name)) if is_specifier(name) else None
+        target = parse_filename(table.name if table else name)
+        chunks = partial(table_chunks, str(name), self._reading) if table else partial(file_chunks, name, self._reading)
+        path = size = status = None
+        if target.kind == "file":
+            if self.is_excluded(target.text):
+                return
+            with naming_failures(display_name(table.name if table else name)):
+                found = os.stat(target.text)
+            if S_ISDIR(found.st_mode) and not table:
+                yield from self._in_folder(str(Path(target.text)), os.path.realpath(target.text), found, ())
+                return
+            if S_ISREG(found.st_mode) and not target.text.startswith(("/dev/stdin", "/dev/fd/")):
+                path = display_name(os.path.realpath(target.text)) + f":{target.offset}" * bool(target.offset)
+                size, status = None if table else _size(target.text, found), Status.of(found)
+        is_script = bool(table and table.is_script)
+        yield Input(display_name(name), chunks, path, size, status, is_table=bool(table), is_script=is_script)
+
+    def _in_folder(
+        self, folder: str, real_folder: str, of_folder: os.stat_result, above: tuple[tuple[int, int], ...]
+    ) -> Iterator[Input]:
+        if (identity := Status.of(of_folder).identity) in above:
+            raise InputError(f"{folder} is a link to a folder that holds it")
+        with naming_failures(display_name(folder)):
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        real_prefix = os.path.join(real_folder, "")
+        for entry in entries:
+            name = entry.name if folder == "." else entry.path
+            if self._exclude and self.is_excluded(name):
+                continue
+            if entry.name.startswith("."):
+                log.info("%s: left out, since it is hidden", display_name(name))
+                continue
+            try:
+                path = os.path.realpath(name) if entry.is_symlink() else real_prefix + entry.name
+                found = _status_unless_gone(name)
+                if found and S_ISDIR(found.st_mode):
+                    yield from self._in_folder(name, path, found, (*above, identity))
+                elif found:
+                    yield self._found(name, path, found)
+            except InputError as error:
+                self._on_error(display_name(name), error)
+
+    def _found(self, name: str, path: str, found: os.stat_result) -> Input:
+        chunks = partial(_chunks_of_path, name, self._reading)
+        if not S_ISREG(found.st_mode):
+            return Input(display_name(name), chunks)
+        return Input(
+            display_name(name), chunks, display_name(path), _size(name, found), Status.of(found), is_in_folder=True
+        )
+
+    def is_excluded(self, name: str) -> bool:
+        """A pattern may match the whole path, or its end after any slash."""
+        return any(fnmatch(name, pattern) or fnmatch(name, f"*/{pattern}") for pattern in self._exclude)
+
+
+def refuse_mistaken_text(given: Input, reading: Reading) -> None:
+    """Stops a file whose ids or JSON would be counted as words."""
+    if given.is_table or given.path is None or reading.field is not None or reading.as_is:
+        return
+    folder, name = os.path.split(given.name)
+    stem, suffix = os.path.splitext(name.lower())
+    plain = stem if suffix in COMPRESSED_SUFFIXES else stem + suffix
+    as_it_is = "--as-is reads it as plain text"
+    if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
+        raise RefusedError(f"{given.name} is a Kaldi transcript: name it as ark:{given.name}; {as_it_is}")
+    if plain.endswith((".json", ".jsonl", ".ndjson")):
+        raise RefusedError(f"{given.name} is JSON: name the text's field, as in --field text; {as_it_is}")
+
+
+def _status_unless_gone(name: str) -> os.stat_result | None:
+    """A file may be rotated away while its folder is listed."""
+    try:
+        return os.stat(name)
+    except OSError:
+        with naming_failures(display_name(name)):
+            if os.path.lexists(name):
+                raise
+    return None
+
+
+def _size(name: str, found: os.stat_result) -> int | None:
+    return None if name.lower().endswith(COMPRESSED_SUFFIXES) else found.st_size
+
+
+def _chunks_of_path(name: str, reading: Reading, size: int) -> Generator[bytes, None, None]:
+    """A name in a folder is never a command, whatever it looks like."""
+    return file_chunks(Path(name), reading, size)

@@ -1,0 +1,171 @@
+"""Whatever happens to the files, the store equals one count of the text that should be in it."""
+
+import gzip
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+import pytest
+import reference
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from ngramdb import NgramStore, RefusedError
+
+has_logs = precondition(lambda machine: machine.logs)
+which = st.integers(0, 9)
+sizes = st.sampled_from([6, 20, 250])
+
+
+@dataclass
+class Log:
+    path: Path
+    text: str = ""
+    unwritten: str = ""
+    counted: list = field(default_factory=list)
+    """Its lines as the store should have them."""
+    counted_text: str = ""
+
+
+class Files(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.root = Path(tempfile.mkdtemp())
+        self.folder = self.root / "logs"
+        self.folder.mkdir()
+        self.numbers = count()
+        self.logs, self.of_deleted_files = [], []
+
+    def teardown(self):
+        shutil.rmtree(self.root)
+
+    @initialize(keep_text=st.booleans(), memory=st.sampled_from([2**19, 2**30]))
+    def create(self, keep_text, memory):
+        self.store = NgramStore(self.root / "s.db", keep_text=keep_text, memory=memory)
+        self.store.count_files(self.folder)
+
+    def pick(self, number):
+        return self.logs[number % len(self.logs)]
+
+    def new_path(self):
+        return self.folder / f"file{next(self.numbers)}.log"
+
+    def save(self, log):
+        log.path.write_bytes(gzip.compress(log.text.encode()) if log.path.suffix == ".gz" else log.text.encode())
+
+    def append(self, log, lines, unwritten):
+        text = log.unwritten + reference.text_of(reference.prose(lines, next(self.numbers)))
+        log.text, log.unwritten = log.text + text[: len(text) - unwritten], text[len(text) - unwritten :]
+        self.save(log)
+
+    @rule(lines=sizes, unwritten=which)
+    def start(self, lines, unwritten):
+        self.logs.append(log := Log(self.new_path()))
+        self.append(log, lines, unwritten)
+
+    @has_logs
+    @rule(number=which, lines=sizes, unwritten=which)
+    def grow(self, number, lines, unwritten):
+        self.append(self.pick(number), lines, unwritten)
+
+    @has_logs
+    @rule(number=which, lines=sizes)
+    def rotate(self, number, lines):
+        old = self.pick(number)
+        self.logs.append(new := Log(old.path))
+        old.path = old.path.rename(
+            self.folder
+            / f"{old.path.name.split('.')[0]}.log.{next(self.numbers)}{old.path.suffix * (old.path.suffix == '.gz')}"
+        )
+        self.append(new, lines, 0)
+
+    @has_logs
+    @rule(number=which)
+    def compress(self, number):
+        if (log := self.pick(number)).path.suffix != ".gz":
+            log.path.unlink()
+            log.path = log.path.with_name(f"{log.path.name}.gz")
+            self.save(log)
+
+    @has_logs
+    @rule(number=which)
+    def rename(self, number):
+        log = self.pick(number)
+        log.path = log.path.rename(f"{self.new_path()}{'.gz' * (log.path.suffix == '.gz')}")
+
+    @rule()
+    def rename_the_folder(self):
+        self.folder = self.folder.rename(self.root / f"logs{next(self.numbers)}")
+        for log in self.logs:
+            log.path = self.folder / log.path.name
+
+    @has_logs
+    @rule(number=which, lost=st.sampled_from([0, 1, 700]))
+    def copy_for_one_run(self, number, lost):
+        log = self.pick(number)
+        if len(log.text) - lost >= 4096:
+            (copy := self.new_path()).write_text(log.text[: len(log.text) - lost])
+            self.count()
+            copy.unlink()
+
+    @has_logs
+    @rule(number=which, place=st.floats(0, 0.9))
+    def edit(self, number, place):
+        self.count()
+        log = self.pick(number)
+        before, at = log.text, int(place * len(log.text))
+        log.text = f"{before[:at]}x{before[at:]}"
+        self.save(log)
+        if not self.store.settings.keep_text:
+            with pytest.raises(RefusedError, match=log.path.name):
+                self.store.count_files(self.folder)
+            self.store.uncount(reference.write(self.root / f"earlier{next(self.numbers)}", before))
+        log.counted, log.counted_text = [], ""
+        self.count()
+
+    @has_logs
+    @rule(number=which)
+    def delete(self, number):
+        self.logs.remove(log := self.pick(number))
+        self.of_deleted_files += log.counted
+        os.remove(log.path)
+
+    @rule()
+    def count(self):
+        self.store.count_files(self.folder)
+        for log in self.logs:
+            if log.text != log.counted_text:
+                finished = log.counted_text.count("\n")
+                log.counted[finished:] = [line.split() for line in log.text.splitlines()[finished:]]
+                log.counted_text = log.text
+
+    @has_logs
+    @rule(number=which)
+    def uncount(self, number):
+        if (log := self.pick(number)).counted:
+            self.store.uncount(log.path)
+            log.counted, log.counted_text = [], ""
+
+    @rule(word=st.sampled_from(["w0", "w1", "w20"]))
+    def erase(self, word):
+        self.store.erase(word)
+        for line in self.lines():
+            line[:] = ["<unk>" if own == word else own for own in line]
+
+    def lines(self):
+        return self.of_deleted_files + [line for log in self.logs for line in log.counted]
+
+    @invariant()
+    def equals_one_count(self):
+        reference.assert_holds(self.store, self.lines())
+        assert sum(source.sentences for source in self.store.sources()) == sum(map(bool, self.lines()))
+        if self.store.settings.keep_text:
+            assert sum(own.count for own in self.store.where("w0")) == self.store["w0"]
+
+
+TestFiles = Files.TestCase
+TestFiles.settings = settings(stateful_step_count=25)
