@@ -5,8 +5,9 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from datetime import datetime
-from itertools import permutations
+from itertools import count, permutations
 from pathlib import Path
 
 import pytest
@@ -189,21 +190,24 @@ def test_what_may_be_an_older_copy_of_a_lost_file_is_refused(run):
     assert "b.txt" in run.fails("count", write("b.txt", EARLY))
 
 
-def test_files_that_are_rotated_while_they_are_read():
-    days = [prose(20, day) for day in range(3)]
+@pytest.mark.parametrize("lines", [20, 400])
+@pytest.mark.parametrize("moment", range(1, 5))
+def test_files_that_are_rotated_while_they_are_read(lines, moment):
+    days = [prose(lines, day) for day in range(3)]
     write("logs/app.log", text_of(days[1]))
     write("logs/app.log.1.gz", gzip.compress(text_of(days[0]).encode()))
-    rotations = [None]
+    reports = count(1)
+    time.sleep(0.05)  # A file that was written just now is always read again.
 
     def rotate_once(stage, done, total):
-        if stage == "reading" and rotations and not rotations.pop():
+        if next(reports) == moment:
             rotate(1)
             write("logs/app.log", text_of(days[2]))
 
     with NgramStore(progress=rotate_once) as store:
         for _ in range(2):
             store.count_files("logs")
-            assert_holds(store, [line for day in days for line in day])
+        assert_holds(store, [line for day in days for line in day])
 
 
 EDITS = {

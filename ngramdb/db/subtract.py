@@ -27,11 +27,12 @@ _WIDEST_BRIDGED_GAP = 8
 """An upsert leaves the id unused that it proposed for a stored node, so the ids of one run have gaps."""
 
 _ONE_BY_ONE = """
-SELECT wanted.value AS key, nodes.id, nodes.count
-FROM json_each(:keys) AS wanted CROSS JOIN nodes ON nodes.parent_id = {} AND nodes.word_id = {}
+SELECT coalesce(nodes.id, 0) AS id, coalesce(nodes.count, -1) AS count
+FROM json_each(:keys) AS wanted LEFT JOIN nodes ON nodes.parent_id = {} AND nodes.word_id = {}
 """
 _IN_SWEEPS = f"SELECT {{}} AS key, nodes.id, nodes.count FROM {within_ranges('parent_id', ':parents')}"
-_DELETE = "DELETE FROM nodes WHERE (parent_id, word_id) IN (SELECT {}, {} FROM json_each(?))"
+# Row by row: given a list of keys, SQLite would search by their parents alone, and read all of the siblings.
+_DELETE = "DELETE FROM nodes WHERE parent_id = {} AND word_id = {}"
 
 
 class _Sweeps(NamedTuple):
@@ -99,7 +100,7 @@ class Subtraction:
         found: list[_Found] = []
         ids, is_swept = np.array([ROOT]), np.array([False])
         for depth, level in enumerate([*batch.levels, no_nodes][: self._settings.order]):
-            found.append(own := self._find(level._replace(word=word_ids(level.word)), ids, is_swept))
+            found.append(own := self._find(depth + 1, level._replace(word=word_ids(level.word)), ids, is_swept))
             self.fell_short |= bool((own.new < 0).any())
             if self.fell_short and not self._force:
                 row = np.array([own.new.argmin()])
@@ -115,35 +116,38 @@ class Subtraction:
         parents_of_the_rest = np.zeros(0, np.int64)
         for order, own in reversed(list(enumerate(found, 1))):
             goes = own.is_emptied & (search(parents_of_the_rest, own.ids) < 0)
-            for edge in {0, len(goes) - 1} if len(goes) else ():
+            for edge in {0, len(goes) - 1} if len(goes) and order < self._settings.order else ():
                 goes[edge] = goes[edge] and not self._has_children(int(own.ids[edge]))
             parents_of_the_rest = self._write(order, own, goes)
 
-    def _find(self, level: Level, ids_above: Array, is_swept: Array) -> _Found:
+    def _find(self, order: int, level: Level, ids_above: Array, is_swept: Array) -> _Found:
         parent_ids = ids_above.take(level.parent)
         is_possible = (parent_ids >= 0) & (level.word >= 0)
         keys = np.where(is_possible, self._keys.pack(parent_ids, level.word), -1)
-        sweeps = self._children_of(np.sort(ids_above[is_swept]))
+        sweeps = self._children_of(order, np.sort(ids_above[is_swept]))
         place = search(sweeps.keys, keys)
         ids, old = np.append(sweeps.ids, -1).take(place), np.append(sweeps.counts, 0).take(place)
 
         rows = np.flatnonzero(is_possible & (place < 0) & ~is_swept.take(level.parent))
         rows = rows.take(sort_order(keys.take(rows)))
         sql = _ONE_BY_ONE.format(*self._keys.unpack_sql("wanted.value"))
-        stored_keys, stored_ids, counts = self._fetch(sql, keys=json_array(wanted := keys.take(rows)))
-        if len(stored_keys) < len(rows):
-            rows = rows.take(np.searchsorted(wanted, stored_keys))
-        ids[rows], old[rows] = stored_ids, counts
+        stored_ids, counts = self._fetch(order, sql, {"keys": json_array(keys.take(rows))})
+        ids[rows], old[rows] = np.where(counts < 0, -1, stored_ids), np.maximum(counts, 0)
         new = _without_dust(old, level.counts) if self._settings.fractional else old - level.counts
         return _Found(keys, ids, old, new, sweeps, place)
 
-    def _children_of(self, ascending: Array) -> _Sweeps:
-        breaks = np.flatnonzero(np.diff(ascending) > _WIDEST_BRIDGED_GAP)
-        firsts, lasts = np.append(ascending[:1], ascending[breaks + 1]), np.append(ascending[breaks], ascending[-1:])
-        return _Sweeps(firsts, *self._fetch(_IN_SWEEPS.format(self._keys.pack_sql), parents=json_ranges(firsts, lasts)))
+    def _children_of(self, order: int, parents: Array) -> _Sweeps:
+        breaks = np.flatnonzero(np.diff(parents) > _WIDEST_BRIDGED_GAP)
+        firsts, lasts = np.append(parents[:1], parents[breaks + 1]), np.append(parents[breaks], parents[-1:])
+        sql = _IN_SWEEPS.format(self._keys.pack_sql)
+        return _Sweeps(firsts, *self._fetch(order, sql, {"parents": json_ranges(firsts, lasts)}, "key"))
 
-    def _fetch(self, sql: str, **parameters: str) -> list[Array]:
-        return fetch_columns(self._connection, sql, parameters, ["key", "id"], self._settings.count_type)
+    def _fetch(self, order: int, sql: str, parameters: dict[str, str], *columns: str) -> list[Array]:
+        """The columns, the ids and the counts. Nodes of the top order have no children, so their ids are not read."""
+        with_ids = order < self._settings.order
+        wanted = [*columns, *["id"] * with_ids]
+        *others, counts = fetch_columns(self._connection, sql, parameters, wanted, self._settings.count_type)
+        return [*others, counts] if with_ids else [*others, np.zeros(len(counts), np.int64), counts]
 
     def _has_children(self, node_id: int) -> bool:
         return bool(self._connection.rows("SELECT 1 FROM nodes WHERE parent_id = ? LIMIT 1", (node_id,)))
@@ -161,8 +165,8 @@ class Subtraction:
         goes_with_all_siblings = search(parents_of_the_rest, parents) < 0
         self._delete_children(parents, goes_with_all_siblings, found.sweeps.firsts)
         alone = np.sort(found.keys[goes & ~np.append(goes_with_all_siblings, False).take(found.place_in_sweeps)])
-        if len(alone):
-            self._connection.change(_DELETE.format(*self._keys.unpack_sql("value")), (json_array(alone),))
+        with self._connection as driver:
+            driver.executemany(_DELETE.format(*self._keys.unpack_sql("?1")), zip(alone.tolist()))
 
         self._types[order] += int(goes.sum())
         self._tokens[order] += exact_sum(found.old - found.new)

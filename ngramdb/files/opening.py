@@ -26,7 +26,8 @@ _being_replaced: list[Path] = []
 
 def display_name(name: Name) -> str:
     """For messages and the history. A file's name need not be UTF-8, but those must be."""
-    return "stdin" if name in ("", "-") else os.fsencode(name).decode(errors="backslashreplace")
+    text = "stdin" if name in ("", "-") else os.fspath(name)
+    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
 
 
 @contextmanager

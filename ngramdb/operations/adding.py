@@ -117,9 +117,15 @@ class _Run:
         if self.job.again:
             return list(map(as_new, inputs))
         if self.job.labels.kind == COUNTS:
-            return list(self._wholly_imported(recognise(inputs, known, self._fail, may_replace=False), known))
+            return list(
+                self._wholly_imported(
+                    recognise(inputs, known, self._fail, self.store.resources, may_replace=False), known
+                )
+            )
         is_pruned = bool(state and state.lowest_pruned_order)
-        return recognise(inputs, known, self._fail, may_replace=settings.keep_text and not is_pruned)
+        return recognise(
+            inputs, known, self._fail, self.store.resources, may_replace=settings.keep_text and not is_pruned
+        )
 
     def _wholly_imported(self, verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:
         for verdict in verdicts:

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from datetime import date
 
 from ngramdb.base.errors import InputError, NgramDBError, RefusedError, quoted
+from ngramdb.base.resources import Resources
 from ngramdb.base.results import Removed
 from ngramdb.base.settings import Name, Reading
 from ngramdb.db import ledger, source_records
@@ -16,7 +17,7 @@ from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.taking_out import TakingOut, require_unpruned
 from ngramdb.sources.evidence import look_at
-from ngramdb.sources.fingerprints import ANY_NAME_FROM, StartIndex
+from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, StartIndex
 from ngramdb.sources.reading import passages_of
 from ngramdb.sources.recognising import recognise
 from ngramdb.sources.records import COUNTS, Known, Part, Source, kind_of_text, local_time
@@ -35,7 +36,7 @@ def uncount_inputs(
         with store.writing(reading=reading) as write:
             taking_out = _begin(store, write, force)
             meant = _Meant(write, reading)
-            meant.find(inputs)
+            meant.find(inputs, store.resources)
             if write.settings.keep_text:
                 meant.find_by_name(names, listing)
                 taking_out.kept_parts(part for source in meant.sources for part in source.parts)
@@ -90,7 +91,7 @@ class _Meant:
         self._write = write
         self._known = source_records.load_known(write.connection, kind_of_text(reading))
 
-    def find(self, inputs: list[Input]) -> None:
+    def find(self, inputs: list[Input], resources: Resources) -> None:
         doubted = set()
 
         def note_doubt(name: str, error: NgramDBError) -> None:
@@ -98,7 +99,7 @@ class _Meant:
                 raise error
             doubted.add(name)
 
-        verdicts = recognise(inputs, self._known, note_doubt, may_replace=self._write.settings.keep_text)
+        verdicts = recognise(inputs, self._known, note_doubt, resources, may_replace=self._write.settings.keep_text)
         unknown = [given for given in inputs if given.name in doubted]
         older_copies = []
         for verdict in verdicts:
@@ -152,7 +153,7 @@ class _Meant:
             by_place |= {place.path: source for place in source.places}
         uncounted = {(own.path, own.digest) for own in source_records.load_uncounted(self._write.connection)}
         for given in inputs:
-            digest = look_at(given, StartIndex()).seen.digest
+            digest = look_at(given, NO_FILES).seen.digest
             equals = [source for source in by_digest[digest] if source not in self.sources]
             counted_there = [source for source in equals if source.latest.path == (given.path or given.name)]
             named = by_place.get(given.path or "") if self._write.settings.keep_text else None

@@ -5,12 +5,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ngramdb.base.errors import FileChangedError, InputError
+from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PLAIN_READING
 from ngramdb.files.compression import COMPRESSED_SUFFIXES
 from ngramdb.files.status import Status
@@ -32,6 +33,8 @@ class File:
     is_whole: bool
     starts: list[tuple[int, bytes]]
     """The sizes and digests of the known files that it starts with."""
+    content: bytes | None = None
+    """Of a short file, so that it need not be opened and digested again."""
     twins: list[Input] = field(default_factory=list)
     """The same text under other names, in the same run."""
 
@@ -49,7 +52,7 @@ class File:
 
 def look_at(given: Input, index: StartIndex, up_to: int | None = None, *, with_sketch: bool = False) -> File:
     """Reads it whole, or until it has passed that size."""
-    digest, sampler = Fingerprinter(index), Sampler()
+    digest, sampler, head = Fingerprinter(index), Sampler(), b""
     with closing(given.chunks(_CHUNK_BYTES if up_to is None else min(2 * up_to, _CHUNK_BYTES))) as chunks:
         for chunk in chunks:
             digest.update(chunk)
@@ -57,11 +60,13 @@ def look_at(given: Input, index: StartIndex, up_to: int | None = None, *, with_s
                 return File(given, digest.fingerprint(), False, digest.starts)
             if with_sketch:
                 sampler.update(chunk)
-    return File(given, digest.fingerprint(sampler.sketch() if with_sketch else None), True, digest.starts)
+            head += chunk if digest.size <= ANY_NAME_FROM else b""
+    seen = digest.fingerprint(sampler.sketch() if with_sketch else None)
+    return File(given, seen, True, digest.starts, head if len(head) == seen.size else None)
 
 
 def look_at_all(
-    inputs: list[Input], known: list[Fingerprint], on_error: Callable[[str, InputError], None]
+    inputs: list[Input], known: list[Fingerprint], on_error: Callable[[str, InputError], None], resources: Resources
 ) -> list[File]:
     """A long file is read whole only if its first 4 KiB are those of another. Twins become one `File`."""
     index, lacks_sketches = StartIndex(known), any(own.sketch is None for own in known)
@@ -75,12 +80,21 @@ def look_at_all(
             on_error(given.name, error)
             return []
 
-    glanced = [file for given in inputs for file in look(given, ANY_NAME_FROM)]
+    glanced, room = [], resources.spool_bytes
+    for done, given in enumerate(inputs):
+        resources.progress("recognising", done, len(inputs))
+        for file in look(given, ANY_NAME_FROM):
+            room -= len(file.content or b"")
+            glanced.append(file if room >= 0 else replace(file, content=None))
     heads = Counter(checkpoint(own, ANY_NAME_FROM) for own in [*known, *(file.seen for file in glanced)])
     files = []
     for file in glanced:
         is_enough = file.is_whole or heads[checkpoint(file.seen, ANY_NAME_FROM)] == 1
         files += [file] if is_enough else look(file.input, None)
+        if file.content and not _is_as_listed(
+            file.input
+        ):  # After a rotation, another file may have shown its text too.
+            file.content = None
     return list(_without_twins(files))
 
 
@@ -191,6 +205,10 @@ def is_rotation_of(path: str | None, log: str | None) -> bool:
 
 def input_at(place: Place) -> Input:
     return Input(place.path, partial(file_chunks, Path(place.path), PLAIN_READING), place.path)
+
+
+def _is_as_listed(given: Input) -> bool:
+    return bool(given.status and given.status.stamp and given.status == _status(given.path or ""))
 
 
 def _holds(place: Place, text: Fingerprint) -> bool:

@@ -33,10 +33,13 @@ class StartIndex:
         return 0
 
 
+NO_FILES = StartIndex()
+
+
 class Fingerprinter:
     """A running SHA-256. `starts` gets the size and digest of each indexed file that the bytes start with."""
 
-    def __init__(self, index: StartIndex | None = None) -> None:
+    def __init__(self, index: StartIndex = NO_FILES) -> None:
         self.size = 0
         self.starts: list[tuple[int, bytes]] = []
         self._index = index
@@ -49,36 +52,31 @@ class Fingerprinter:
         rest = memoryview(chunk)
         while rest:
             step = (1 << self.size.bit_length()) - self.size
-            self._take(rest[:step])
-            if len(rest) >= step:
-                self._pass_checkpoint()
-            rest = rest[step:]
+            piece, rest = rest[:step], rest[step:]
+            self._hash.update(self._after_known_ends(piece) if self._ends else piece)
+            self.size += len(piece)
+            if len(piece) == step:
+                self._checkpoints += (own := self._hash.digest()[:_CHECKPOINT_BYTES])
+                self._ends = self._index.ends.get(own, ())
+                if self._ends:
+                    self._note_start(self.size)
+        self._last_byte = chunk[-1] if chunk else self._last_byte
 
     def fingerprint(self, sketch: bytes | None = None) -> Fingerprint:
         return Fingerprint(self.size, self._hash.digest(), self._checkpoints, self._last_byte, sketch)
 
-    def _take(self, piece: memoryview) -> None:
+    def _after_known_ends(self, piece: memoryview) -> memoryview:
         """Thousands of files may share a header. Their last bytes rule most of their ends out without a digest."""
         start, end, done = self.size, self.size + len(piece), 0
-        if self._ends:
-            ends = {
-                size for size, last in self._ends if start < size <= end and last in (piece[size - start - 1], None)
-            }
-            for size in sorted(ends):
-                self._hash.update(piece[done : size - start])
-                done = size - start
-                self._note_start(size)
-        self._hash.update(piece[done:])
-        self.size, self._last_byte = end, piece[-1]
-
-    def _pass_checkpoint(self) -> None:
-        self._checkpoints += (own := self._hash.digest()[:_CHECKPOINT_BYTES])
-        self._ends = self._index.ends.get(own, ()) if self._index else ()
-        if self._ends:
-            self._note_start(self.size)
+        ends = {size for size, last in self._ends if start < size <= end and last in (piece[size - start - 1], None)}
+        for size in sorted(ends):
+            self._hash.update(piece[done : size - start])
+            done = size - start
+            self._note_start(size)
+        return piece[done:]
 
     def _note_start(self, size: int) -> None:
-        if self._index and (digest := self._hash.digest()) in self._index.digests:
+        if (digest := self._hash.digest()) in self._index.digests:
             self.starts.append((size, digest))
 
 

@@ -4,6 +4,7 @@ import codecs
 import json
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from ngramdb.base.settings import Reading
 from ngramdb.sources.fingerprints import fingerprinted, starting_with
 from ngramdb.sources.recognising import Verdict
 from ngramdb.sources.records import Fingerprint, Part, Source
+from ngramdb.sources.sketch import sketch_of
 from ngramdb.text.inputs import Input, Opened, open_each
 
 _LONGEST_HELD_LINE = 2**24
@@ -29,13 +31,22 @@ class NewText:
         self._is_lenient = is_lenient
 
     def opened(self, resources: Resources) -> Generator[Opened, None, None]:
-        with closing(open_each([verdict.input for verdict in self.verdicts], resources)) as files:
+        with closing(open_each([self._from_memory(own) or own.input for own in self.verdicts], resources)) as files:
             for file, verdict in zip(files, self.verdicts, strict=True):
+                if file.input is not verdict.input and verdict.seen and verdict.content:
+                    self.fingerprints.append(verdict.seen._replace(sketch=sketch_of(verdict.content)))
+                    yield file
+                    continue
                 skip = verdict.earlier.latest.size if verdict.earlier and verdict.outcome == "grown" else 0
                 chunks = starting_with(file.chunks, verdict.seen, file.input.name) if verdict.seen else file.chunks
                 if (skip or self._is_lenient) and file.input.path and has_plain_newlines(self._reading):
                     chunks = self._without_half_line(file.input, chunks, skip)
                 yield file._replace(chunks=fingerprinted(chunks, self.fingerprints), skip=skip)
+
+    def _from_memory(self, verdict: Verdict) -> Input | None:
+        if not (content := verdict.content) or (self._is_lenient and not content.endswith(b"\n")):
+            return None
+        return replace(verdict.input, chunks=lambda _: (chunk for chunk in [content]))
 
     def _without_half_line(self, given: Input, chunks: Iterable[bytes], counted: int) -> Iterator[bytes]:
         size, last_line = 0, bytearray()

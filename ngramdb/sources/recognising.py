@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Literal
 
 from ngramdb.base.errors import InputError, NgramDBError, RefusedError
+from ngramdb.base.resources import Resources
 from ngramdb.sources.evidence import File, Places, input_at, is_rotation_of, likeness_to, look_at, look_at_all
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, StartIndex, checkpoint, checkpoints, outgrown_records
 from ngramdb.sources.records import Fingerprint, Known, Source, new_source_name
@@ -34,18 +35,24 @@ class Verdict:
     note: str = ""
     left: list[str] = field(default_factory=list)
     """The paths that the source has moved away from."""
+    content: bytes | None = None
 
     def has_all_of(self, source: Source) -> bool:
         """Or is only an older copy of it."""
         return self.earlier is not None or any(place.path == self.input.path for place in source.places)
 
 
-def as_new(given: Input, seen: Fingerprint | None = None) -> Verdict:
-    return Verdict(given, "added", new_source_name(), seen=seen)
+def as_new(given: Input) -> Verdict:
+    return Verdict(given, "added", new_source_name())
 
 
 def recognise(
-    inputs: list[Input], known: Known, on_error: Callable[[str, NgramDBError], None], *, may_replace: bool
+    inputs: list[Input],
+    known: Known,
+    on_error: Callable[[str, NgramDBError], None],
+    resources: Resources,
+    *,
+    may_replace: bool,
 ) -> list[Verdict]:
     """A verdict for each input, in their order. One that cannot be read or told is given to `on_error` instead."""
     places = {place.path: place for place in known.places}
@@ -64,7 +71,7 @@ def recognise(
             changed.append(given)
         paths.add(given.path)
     if changed:
-        verdicts |= {own.input: own for own in _Judge(changed, known, on_error, may_replace).verdicts()}
+        verdicts |= {own.input: own for own in _Judge(changed, known, on_error, resources, may_replace).verdicts()}
     in_order = [verdicts[given] for given in inputs if given in verdicts]
     return list(_with_expired_files_anew(in_order, known)) if known.has_expired else in_order
 
@@ -84,12 +91,18 @@ def _with_expired_files_anew(verdicts: list[Verdict], known: Known) -> Iterator[
 
 class _Judge:
     def __init__(
-        self, changed: list[Input], known: Known, on_error: Callable[[str, NgramDBError], None], may_replace: bool
+        self,
+        changed: list[Input],
+        known: Known,
+        on_error: Callable[[str, NgramDBError], None],
+        resources: Resources,
+        may_replace: bool,
     ) -> None:
         self._on_error = on_error
         self._may_replace = may_replace
         self._sources = [source for source in known.sources.values() if source.latest.is_file]
-        self._files = look_at_all(changed, [part.fingerprint for own in self._sources for part in own.parts], on_error)
+        versions = [part.fingerprint for source in self._sources for part in source.parts]
+        self._files = look_at_all(changed, versions, on_error, resources)
         self._places = Places(self._sources, [given for file in self._files for given in file.inputs])
         self._outgrown = outgrown_records(self._sources)
         self._verdicts: dict[File, Verdict] = {}
@@ -246,7 +259,7 @@ class _Judge:
             advice = f"if so, uncount the earlier version first; otherwise {_WHAT_TO_DO}"
             self._on_error(file.input.name, RefusedError(f"{file.input.name} {doubt}; {advice}"))
         else:
-            self._verdicts[file] = as_new(file.input, file.seen)
+            self._verdicts[file] = Verdict(file.input, "added", new_source_name(), seen=file.seen, content=file.content)
 
     def _has_backup(self, source: Source, file: File) -> bool:
         """Whether it lives on as `a.txt.bak` would after an edit, and not as `a.txt.1` would after a rotation."""

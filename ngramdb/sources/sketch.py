@@ -49,6 +49,11 @@ class Sampler:
         return _spread(list(dict.fromkeys(_line_hashes(whole))))
 
 
+def sketch_of(content: bytes) -> bytes:
+    (sampler := Sampler()).update(content)
+    return sampler.sketch()
+
+
 def is_distinctive(sketch: bytes | None) -> bool:
     """Whether the file has so many different lines that no other would equal it by accident."""
     return sketch is not None and sketch[0] >= _DISTINCTIVE_LINES

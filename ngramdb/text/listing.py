@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
 from functools import partial
@@ -97,17 +97,15 @@ class Listing:
                 if found and S_ISDIR(found.st_mode):
                     yield from self._in_folder(name, path, found, (*above, identity))
                 elif found:
-                    yield self._found(name, path, found)
+                    yield self._found(entry, display_name(name), path, found)
             except InputError as error:
                 self._on_error(display_name(name), error)
 
-    def _found(self, name: str, path: str, found: os.stat_result) -> Input:
-        chunks = partial(_chunks_of_path, name, self._reading)
+    def _found(self, entry: os.DirEntry[str], name: str, path: str, found: os.stat_result) -> Input:
+        chunks = partial(file_chunks, entry, self._reading)  # As a path object, it is never taken for a command.
         if not S_ISREG(found.st_mode):
-            return Input(display_name(name), chunks)
-        return Input(
-            display_name(name), chunks, display_name(path), _size(name, found), Status.of(found), is_in_folder=True
-        )
+            return Input(name, chunks)
+        return Input(name, chunks, display_name(path), _size(name, found), Status.of(found), is_in_folder=True)
 
     def is_excluded(self, name: str) -> bool:
         """A pattern may match the whole path, or its end after any slash."""
@@ -141,8 +139,3 @@ def _status_unless_gone(name: str) -> os.stat_result | None:
 
 def _size(name: str, found: os.stat_result) -> int | None:
     return None if name.lower().endswith(COMPRESSED_SUFFIXES) else found.st_size
-
-
-def _chunks_of_path(name: str, reading: Reading, size: int) -> Generator[bytes, None, None]:
-    """A name in a folder is never a command, whatever it looks like."""
-    return file_chunks(Path(name), reading, size)
