@@ -18,6 +18,7 @@ SUITES = {
         commands.update,
         commands.export,
         commands.operations,
+        commands.sources,
         commands.questions,
         commands.models,
         commands.shapes,

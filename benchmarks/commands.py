@@ -170,6 +170,32 @@ def operations(bench: Bench) -> None:
     bench.race("operation", contestants)
 
 
+def sources(bench: Bench) -> None:
+    ensure_stores()
+    kept = {"count": count_into("3.db", "text.txt"), "count --keep-text": count_into("kept.db", "text.txt --keep-text")}
+    bench.race(
+        "keeping the text",
+        kept
+        | {
+            "uncount, all of it": on_a_copy("uncount text.txt"),
+            "erase": on_a_copy("erase beginning"),
+            "where": process(f"{NGRAMDB} where 'in the beginning' --db kept.db"),
+        },
+    )
+    print(f"\nkept text makes the file {os.path.getsize('kept.db') / os.path.getsize('3.db') - 1:.1%} larger")
+    for every in 100, 3:
+        shell(f"awk 'NR % {every} == 0 {{ $1 = $1 \"x\"; print }}' text.txt > more.txt")
+        contestants = {}
+        for store in "3.db", "kept.db":
+            shell(f"cp {store} more-{store} && {NGRAMDB} count more.txt --db more-{store}")
+            contestants[f"count, into {store}"] = on_a_copy("count more.txt", store)
+            contestants[f"uncount, from {store}"] = on_a_copy("uncount more.txt", f"more-{store}")
+        bench.race(f"1/{every} more text", contestants)
+    shell("rm -rf small && mkdir small && split -a 4 -n l/50000 text.txt small/")
+    again = process(f"{NGRAMDB} count small --db small.db")
+    bench.race("50,000 files", {"first count": count_into("small.db", "small"), "again": again})
+
+
 def questions(bench: Bench) -> None:
     ensure_stores()
     with NgramStore("3.db") as store:

@@ -40,8 +40,8 @@ def count(
 ) -> None:
     """Count text, one sentence a line, into the store.
 
-    The first run fixes the store's settings. A file that an earlier run counted is counted only from where it has
-    grown.
+    The first run fixes the store's settings. A file that the store already has, under any name, is counted only
+    from where it has grown.
 
     \b
     Example:
