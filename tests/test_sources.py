@@ -242,6 +242,13 @@ def test_an_edit_is_not_hidden_by_a_backup(store, backup):
         store.count_files("d")
 
 
+def test_a_short_file_that_is_cut_back_to_an_earlier_version_is_refused(store):
+    for lines in 6, 60:
+        store.count_files(write("a.txt", text_of(prose(60)[:lines])))
+    with pytest.raises(RefusedError, match="may have been edited"):
+        store.count_files(write("a.txt", text_of(prose(60)[:6])))
+
+
 def test_an_edit_among_repeated_lines_is_not_missed(store):
     store.count_files(write("a.txt", text := text_of(prose(8)) * 100))
     with pytest.raises(RefusedError, match="may have been edited"):

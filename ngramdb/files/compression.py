@@ -49,6 +49,11 @@ def compressing(stream: BinaryIO, suffix: str) -> BinaryIO:
     return cast(BinaryIO, zstd.open(stream, "wb", options={zstd.CompressionParameter.checksum_flag: 1}))
 
 
+def without_compression_suffix(path: str) -> str:
+    stem, dot, suffix = path.rpartition(".")
+    return stem if dot + suffix.lower() in COMPRESSED_SUFFIXES else path
+
+
 def zstd_module() -> Any:
     return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 

@@ -26,3 +26,10 @@ class Status(NamedTuple):
     @property
     def identity(self) -> tuple[int, int]:
         return self.device, self.inode
+
+
+def status_at(path: str) -> Status | None:
+    try:
+        return Status.of(os.stat(path))
+    except OSError:
+        return None

@@ -9,7 +9,6 @@ import numpy as np
 
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, quoted
-from ngramdb.base.settings import Settings
 from ngramdb.counts.batch import Batch, Level
 from ngramdb.db import kept_text, ledger, lookup, one_ngram, source_records, vocab
 from ngramdb.db.rows import fetch_siblings
@@ -36,7 +35,7 @@ def erase(store: Handle, given: list[str]) -> int:
         found = np.array([own for own in ids.values() if own is not None], np.int64)
         ngrams = _make_unknown(store, write, found) if len(found) else 0
         _leave_the_settings(write, set(words))
-        ledger.blank_out(connection, _standing_alone([*words, *given]), settings.unk)
+        ledger.blank_out(connection, _standing_alone([*words, *map(str.strip, given)]), settings.unk)
         ledger.record(connection, "erase", f"{len(words):,}")
         # Even if nothing was found: an earlier run may have been killed between its commit and this.
         store.database.vacuum_after_commit(must_leave_no_trace=True)
@@ -97,7 +96,7 @@ def _with_any(batches: Iterable[Batch], is_erased: Array) -> Iterator[Batch]:
 
 
 def _leave_the_settings(write: Write, words: set[str]) -> None:
-    settings: Settings = write.settings
+    settings = write.settings
     aliases = {alias: settings.unk if word in words else word for alias, word in settings.aliases.items()}
     ledger.change_settings(
         write.connection,
@@ -108,6 +107,10 @@ def _leave_the_settings(write: Write, words: set[str]) -> None:
 
 
 def _standing_alone(words: list[str]) -> re.Pattern[str]:
-    """In a name or a line of the history: in any case, and with no letter on either side."""
-    alternatives = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
-    return re.compile(rf"(?<![^\W\d_])(?:{alternatives})(?![^\W\d_])", re.IGNORECASE)
+    """In a name or a line of the history: in any case, but not as part of a longer word or number."""
+
+    def pattern(word: str) -> str:
+        before, after = (r"\d" if end.isdigit() else r"[^\W\d_]" for end in (word[0], word[-1]))
+        return f"(?<!{before}){re.escape(word)}(?!{after})"
+
+    return re.compile("|".join(map(pattern, sorted(words, key=len, reverse=True))), re.IGNORECASE)

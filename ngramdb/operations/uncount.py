@@ -16,8 +16,8 @@ from ngramdb.files.opening import display_name
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.taking_out import TakingOut, require_unpruned
-from ngramdb.sources.evidence import look_at
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, StartIndex
+from ngramdb.sources.looking import look_at
 from ngramdb.sources.reading import passages_of
 from ngramdb.sources.recognising import recognise
 from ngramdb.sources.records import COUNTS, Known, Part, Source, kind_of_text, local_time

@@ -5,7 +5,7 @@ source must also be where it was, or have left that place with a clue that leads
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -13,8 +13,9 @@ from typing import Literal
 
 from ngramdb.base.errors import InputError, NgramDBError, RefusedError
 from ngramdb.base.resources import Resources
-from ngramdb.sources.evidence import File, Places, input_at, is_rotation_of, likeness_to, look_at, look_at_all
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, StartIndex, checkpoint, checkpoints, outgrown_records
+from ngramdb.sources.looking import File, likeness_to, look_at, look_at_all
+from ngramdb.sources.places import Clue, Places, are_rotations, clues_to, input_at, weak_clues
 from ngramdb.sources.records import Fingerprint, Known, Source, new_source_name
 from ngramdb.sources.sketch import is_distinctive
 from ngramdb.text.inputs import Input
@@ -78,15 +79,18 @@ def recognise(
 
 def _with_expired_files_anew(verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:
     """A file that has left the store by its date comes back if it is named, but not with its folder."""
-    back = {verdict.source for verdict in verdicts if verdict.input.is_in_folder and verdict.outcome != "skipped"}
+    taken = {verdict.source for verdict in verdicts if verdict.input.is_in_folder and verdict.outcome != "skipped"}
     for verdict in verdicts:
-        source = (
-            None if verdict.input.is_in_folder or verdict.source in back else known.sources.get(verdict.source or "")
-        )
-        if source and not source.live_parts and verdict.has_all_of(source):
-            back.add(verdict.source)
+        source = known.sources.get(verdict.source or "")
+        is_named = not verdict.input.is_in_folder and verdict.source not in taken
+        if is_named and source and not source.live_parts and verdict.has_all_of(source):
+            taken.add(verdict.source)
             verdict = replace(verdict, outcome="added", earlier=source, note="")
         yield verdict
+
+
+def _starts_with_an_earlier_version(file: File, source: Source) -> bool:
+    return any((part.size, part.digest) in file.starts and is_distinctive(part.sketch) for part in source.parts)
 
 
 class _Judge:
@@ -143,27 +147,24 @@ class _Judge:
                 at_home = (source for source in self._places.at_home_in(file) if source.latest.digest == digest)
                 for source in chain(at_home, sources if size >= ANY_NAME_FROM else ()):
                     self._claim(file, source)
-            if size < ANY_NAME_FROM and (unknown := [file for file in files if file not in self._verdicts]):
-                self._follow_clues(unknown, list(filter(self._has_left, sources)))
+            unknown = [file for file in files if file not in self._verdicts]
+            if size < ANY_NAME_FROM and unknown and (gone := list(filter(self._has_left, sources))):
+                self._follow_clues(unknown, gone)
 
     def _follow_clues(self, files: list[File], sources: list[Source]) -> None:
         """Each of these equal short sources has left its place, and can be only one of the files."""
-        strong: dict[Hashable, list[Source]] = defaultdict(list)
-        weak: dict[Hashable, list[Source]] = defaultdict(list)
+        by_clue: dict[Clue, list[Source]] = defaultdict(list)
         for source in sources:
-            for clues in self._places.clues_of_source(source):
-                for by_clue, own in (strong, clues.strong), (weak, clues.weak):
-                    for clue in enumerate(own):
-                        by_clue[clue] += [source] * (clue[1] is not None)
-        clues_of = {file: self._places.clues_of_file(file) for file in files if sources}
-        ranked = [(clue, file) for file, clues in clues_of.items() for clue in enumerate(clues.strong)]
-        for clue, file in sorted(ranked, key=lambda pair: pair[0][0]):
-            if file not in self._verdicts and (found := self._first_unclaimed(strong[clue])):
-                self._claim(file, found)
-        for file, (_, (name, inode)) in clues_of.items():
-            namesake, predecessor = self._first_unclaimed(weak[0, name]), self._first_unclaimed(weak[1, inode])
-            if suspect := namesake or (predecessor and not file.ends_at(predecessor.latest.size) and predecessor):
-                self._doubts[file] = f"starts with the text of {suspect.name}, which is gone, and may be that file"
+            for clue in clues_to(source):
+                by_clue[clue].append(source)
+        for equally_good_clues in zip(*map(self._places.strong_clues, files), strict=True):
+            for file, clue in zip(files, equally_good_clues, strict=True):
+                if found := self._first_unclaimed(by_clue[clue]):
+                    self._claim(file, found)
+        for file in files:
+            for clue in weak_clues(file, has_grown=not file.ends_at(sources[0].latest.size)):
+                if suspect := self._first_unclaimed(by_clue[clue]):
+                    self._doubts[file] = f"starts with the text of {suspect.name}, which is gone, and may be that file"
 
     def _first_unclaimed(self, sources: list[Source]) -> Source | None:
         while sources and self._found.get(sources[-1]):
@@ -247,6 +248,8 @@ class _Judge:
             if not (has_left or (source in at_home and self._has_backup(source, file))):
                 continue
             found = likeness_to(file, source.latest.fingerprint)
+            if found == "other" and has_left and _starts_with_an_earlier_version(file, source):
+                found = "unclear"
             if found == "edited" and source in at_home and has_left and self._may_replace:
                 self._found[source].append(file)
                 note = "edited since it was counted; it replaces its earlier version"
@@ -263,6 +266,6 @@ class _Judge:
 
     def _has_backup(self, source: Source, file: File) -> bool:
         """Whether it lives on as `a.txt.bak` would after an edit, and not as `a.txt.1` would after a rotation."""
-        paths = [other.input.path for other in self._found.get(source, ())]
+        paths = [other.path for other in self._found.get(source, ())]
         paths += [place.path for place in self._places.holding(source)]
-        return is_distinctive(source.latest.sketch) and not any(is_rotation_of(own, file.input.path) for own in paths)
+        return is_distinctive(source.latest.sketch) and not any(are_rotations(own, file.path) for own in paths)

@@ -11,7 +11,7 @@ from stat import S_ISDIR, S_ISREG
 
 from ngramdb.base.errors import InputError, RefusedError
 from ngramdb.base.settings import Name, Reading
-from ngramdb.files.compression import COMPRESSED_SUFFIXES
+from ngramdb.files.compression import COMPRESSED_SUFFIXES, without_compression_suffix
 from ngramdb.files.decoding import check_encoding
 from ngramdb.files.names import ReadSpecifier, is_specifier, parse_filename
 from ngramdb.files.opening import display_name, naming_failures
@@ -117,8 +117,7 @@ def refuse_mistaken_text(given: Input, reading: Reading) -> None:
     if given.is_table or given.path is None or reading.field is not None or reading.as_is:
         return
     folder, name = os.path.split(given.name)
-    stem, suffix = os.path.splitext(name.lower())
-    plain = stem if suffix in COMPRESSED_SUFFIXES else stem + suffix
+    plain = without_compression_suffix(name.lower())
     as_it_is = "--as-is reads it as plain text"
     if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
         raise RefusedError(f"{given.name} is a Kaldi transcript: name it as ark:{given.name}; {as_it_is}")
