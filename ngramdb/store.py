@@ -194,7 +194,8 @@ class NgramStore:
         """
         from ngramdb.operations.uncount import uncount_inputs, uncount_kept
 
-        if (inputs is None) == (label is None and before is None):
+        has_filter = label is not None or before is not None
+        if (inputs is not None) == has_filter:
             raise InputError("name either the inputs to take out, or a label or date")
         if inputs is None:
             return uncount_kept(self._handle, label, before, force=force)

@@ -74,3 +74,16 @@ def test_what_is_no_single_word_is_refused(run, store):
             store.erase(words)
     assert "'c' is not in" in run("erase", "c").stderr
     assert_holds(store, [["a", "b"]])
+
+
+def test_files_whose_names_have_the_words_stay_known():
+    with NgramStore(keep_text=True, tokens=["anna"]) as store:
+        store.count_files([write("d/anna.txt", "hi\n"), write("d/ben.txt", text_of(prose(9)))], label="2021-11")
+        store.erase(["anna", "ben", "1"])
+        assert store.count_files("d").sentences == 0
+        assert b"anna" not in all_bytes()
+        write("d/anna.txt", "hi\nthere\n")
+        write("d/ben.txt", text_of(prose(9)[1:]))
+        store.count_files("d")
+        assert_holds(store, [["hi"], ["there"], *prose(9)[1:]])
+        assert {source.label for source in store.sources()} == {"2021-11"}

@@ -82,7 +82,7 @@ def test_a_shard_that_keeps_its_text_adds_only_its_gains():
     with NgramStore("shard.db", keep_text=True) as shard, NgramStore(keep_text=True) as whole:
         whole.count_sentences(["own"])
         for step, (log, page) in enumerate(
-            [("a\nb", "one two three"), ("a\nbc\n", "one two three"), ("a\nbc\nd\n", "one two four")]
+            [("a\nb", "1 2 3 4 5"), ("a\nbc\n", "1 2 3 4 5"), ("a\nbc\nd\n", "1 2 3 4 6")]
         ):
             shard.count_files([write("app.log", log), write("page.txt", page)])
             shard.count_sentences([f"step{step}"])
@@ -105,3 +105,19 @@ def test_a_store_that_keeps_its_text_takes_none_that_does_not(run):
     assert "keep_text = yes" in run.fails("merge", "plain.db")
     run("merge", "ngrams.db", "--db", "plain.db")
     assert run.counts("--db", "plain.db")["<s>"] == 2
+
+
+def test_what_was_taken_out_does_not_come_back_with_a_shard():
+    with NgramStore("shard.db", keep_text=True) as shard, NgramStore() as whole:
+        shard.count_files(write("a.txt", "my secret\nc d"))
+        shard.count_files(write("spam.txt", "spam\n"), label="spam")
+        whole.merge("shard.db")
+        whole.erase("secret")
+        whole.uncount(label="spam")
+        shard.count_files(write("a.txt", "my secret\nc dog\n"))
+        whole.merge("shard.db")
+        assert_holds(whole, [["my", "<unk>"], ["c", "dog"]])
+        shard.count_files(write("spam.txt", "spam\nham\n"))
+        for _ in range(2):
+            whole.merge("shard.db")
+            assert_holds(whole, [["my", "<unk>"], ["c", "dog"], ["ham"]])

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -247,6 +248,49 @@ def test_a_short_file_that_is_cut_back_to_an_earlier_version_is_refused(store):
         store.count_files(write("a.txt", text_of(prose(60)[:lines])))
     with pytest.raises(RefusedError, match="may have been edited"):
         store.count_files(write("a.txt", text_of(prose(60)[:6])))
+
+
+@pytest.mark.parametrize("kept", [slice(30), slice(70, None), slice(None, None, -1)])
+def test_a_file_that_is_cut_down_or_rearranged_is_refused(store, kept):
+    store.count_files(write("a.txt", text_of(prose(100))))
+    with pytest.raises(RefusedError, match="may have been edited"):
+        store.count_files(write("a.txt", text_of(prose(100)[kept])))
+
+
+@pytest.mark.parametrize(
+    "days", [[text_of(prose(12) + prose(4, day)) for day in (1, 2)], ["turn on the light\n", "turn on the radio\n"]]
+)
+def test_similar_text_replaces_nothing(store, days):
+    store.count_files(write("today.txt", days[0]))
+    with pytest.raises(RefusedError, match="may have been edited"):
+        store.count_files(write("today.txt", days[1]))
+
+
+def test_another_days_draw_of_the_same_queries_counts(store):
+    days = [random.Random(day).choices(prose(30), k=30) for day in range(40)]
+    for day in days:
+        store.count_files(write("today.txt", text_of(day)))
+    assert store.info().sentences == 40 * 30
+
+
+def test_a_refusal_outlasts_the_run():
+    with NgramStore() as store:
+        store.count_files(write("d/app.log", text := text_of(prose(20))))
+        write("d/app.log.1", text.replace("w", "v", 1))
+        write("d/app.log", "fresh\n")
+        for _ in range(3):
+            assert [file.name for file in store.count_files("d", keep_going=True).failed] == ["d/app.log.1"]
+        assert_holds(store, [*prose(20), ["fresh"]])
+
+
+@pytest.mark.parametrize("end", [6000, None])
+def test_a_copy_that_was_caught_half_written(store, end):
+    write("d/a.txt", EARLY)
+    for size in 2001, end, None:
+        write("d/copy.txt", EARLY[:size])
+        store.count_files("d")
+        if size != 2001:
+            assert_holds(store, LINES[:400])
 
 
 def test_an_edit_among_repeated_lines_is_not_missed(store):

@@ -186,17 +186,54 @@ def test_the_text_can_be_dropped(run, kept):
     kept.count_files([write("a.txt", text_of(FIRST)), write("b.txt", text_of(SECOND))])
     before = exported(kept)
     assert "keep_text\tyes" in run("info").stdout
-    run("drop-text", "--yes")
+    assert "--yes" in run.fails("drop-text")
+    kept.drop_text()
     assert "keep_text\tno" in run("info").stdout
-    with NgramStore() as store:
-        assert (exported(store), list(store.sql("SELECT * FROM kept_text"))) == (before, [])
-        with pytest.raises(SettingsError, match="keep-text"):
-            store.where("w0")
-        store.uncount("b.txt")
-        assert_holds(store, FIRST)
+    assert (exported(kept), list(kept.sql("SELECT * FROM kept_text"))) == (before, [])
+    with pytest.raises(SettingsError, match="keep-text"):
+        kept.where("w0")
+    kept.uncount("b.txt")
+    assert_holds(kept, FIRST)
 
 
 def test_kept_text_outlasts_a_prune(kept):
     kept.count_sentences(["a rare", "a"])
     kept.prune(2)
     assert [line.after for line in kept.where_lines("a")] == ["rare", ""]
+
+
+def test_an_earlier_version_takes_out_its_parts(store):
+    store.count_files(write("a.txt", text_of(FIRST)))
+    shutil.copy("a.txt", "earlier.txt")
+    store.count_files(write("a.txt", text_of(FIRST + SECOND)))
+    store.uncount("earlier.txt")
+    assert_holds(store, SECOND)
+    assert [source.sentences for source in store.sources()] == [300]
+    assert "part of it was taken out" in store.count_files("a.txt").files[0].note
+    store.uncount("a.txt")
+    assert_holds(store, [])
+
+
+def test_a_folder_takes_no_text_from_other_sources(store):
+    store.count_files([write("e/a.txt", "yes\n"), write("d/b.txt", "b\n"), write("d/c.txt", "c\n")])
+    write("d/never-counted.txt", "yes\n")
+    store.uncount("d/b.txt")
+    store.uncount("d")
+    assert_holds(store, [["yes"]])
+
+
+def test_a_file_keeps_its_label_and_goes_without_its_options(kept):
+    records = [f'{{"t": "line {number}"}}\n' for number in range(9)]
+    kept.count_files(write("a.jsonl", "".join(records)), field="t", label="anna")
+    kept.count_files(write("a.jsonl", "".join(records[1:])), field="t")
+    assert [(source.label, source.sentences) for source in kept.sources()] == [("anna", 8)]
+    kept.uncount("a.jsonl")
+    assert_holds(kept, [])
+
+
+def test_an_edit_does_not_bring_back_what_has_left_the_window(kept):
+    kept.count_files(write("a.txt", text_of(FIRST)), date="2020-01-01")
+    kept.count_files(write("a.txt", text := text_of(FIRST + SECOND)))
+    kept.uncount(before="2021-01-01")
+    with pytest.raises(RefusedError, match="was edited"):
+        kept.count_files(write("a.txt", text.replace("w", "v", 1)))

@@ -107,7 +107,7 @@ def first_format(store):
 
 def test_the_first_format_is_read_unchanged(first_format, run):
     before = Path("ngrams.db").read_bytes()
-    assert len(run("sources").stdout.splitlines()) == 4
+    assert len(run("sources").stdout.splitlines()) == 3
     run("count", "d", "--dry-run")
     run("merge", "ngrams.db", "--db", "new.db")
     assert Path("ngrams.db").read_bytes() == before
@@ -131,6 +131,15 @@ def test_an_edit_of_a_file_of_the_first_format_is_refused(first_format, seen_aga
     write("d/app.log", text_of([["new"], *LINES[:400]] if seen_again else LINES[:399]))
     with pytest.raises(RefusedError, match=r"app\.log"):
         first_format.count_files("d")
+
+
+def test_short_files_of_the_first_format(store):
+    store.count_files([write("d/a.txt", text := text_of(LINES[:20])), write("d/b.txt", text_of(LINES[20:40]))])
+    store.close()
+    make_first_format("ngrams.db")
+    os.rename("d/b.txt", "d/monday")
+    write("d/a.txt", text.replace("w", "v", 1))
+    assert [file.outcome for file in store.count_files("d", keep_going=True).files] == ["skipped", "failed"]
 
 
 def test_a_kill_during_the_migration(first_format):

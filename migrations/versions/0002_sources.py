@@ -26,6 +26,7 @@ def upgrade() -> None:
         sa.Column("sentences", sa.Integer),
         sa.Column("words", sa.Integer),
         sa.Column("oovs", sa.Integer),
+        sa.Column("takes_over", sa.Integer),
         sa.Column("erased_below", sa.Integer),
         sa.Column("removal", sa.Text),
     ):

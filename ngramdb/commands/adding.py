@@ -141,7 +141,7 @@ def merge(
       ngramdb merge shard1.db shard2.db --db all.db
     """
     started = time.monotonic()
-    if again if subtract else force:
+    if (again and subtract) or (force and not subtract):
         raise BadParameter("--force goes with --subtract, and --again does not")
     with opt.open_store(db, create=not subtract, memory=memory, threads=threads) as store:
         if subtract:

@@ -79,7 +79,8 @@ def uncount(
     Example:
       ngramdb uncount monday.txt.gz
     """
-    if bool(inputs) != (label is None and before is None):
+    has_filter = label is not None or before is not None
+    if bool(inputs) == has_filter:
         raise BadParameter("give either inputs, or --label or --before")
     started = time.monotonic()
     with opt.open_store(db, memory=memory, threads=threads, **text.settings()) as store:

@@ -2,13 +2,12 @@
 
 import json
 import os
-import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy import Column, bindparam, delete, func, insert, select, update
 
 from ngramdb.base.errors import StoreError
 from ngramdb.base.results import Event, Statistics
@@ -124,15 +123,12 @@ def forget_runs(connection: Connection, runs: Iterable[str]) -> None:
         connection.execute(update(schema.history).where(is_forgotten).values(run=None), rows)
 
 
-def blank_out(connection: Connection, pattern: re.Pattern[str], replacement: str) -> None:
-    """Wherever users' own words are recorded: in the history, in the names of files, and in labels."""
-    inputs = schema.inputs.c
-    for column in schema.history.c.detail, inputs.path, inputs.label, schema.counted_files.c.path:
-        texts = (text for (text,) in connection.execute(select(column).where(column.is_not(None)).distinct()))
-        new = {text: pattern.sub(lambda _: replacement, text) for text in texts if pattern.search(text)}
-        renamed = func.json_each(json.dumps(new)).table_valued("key", "value")
-        change = update(column.table).prefix_with("OR REPLACE").where(column == renamed.c.key)
-        connection.execute(change.values({column.name: renamed.c.value}))
+def reword(connection: Connection, column: Column[str], reworded: Callable[[str], str]) -> None:
+    texts = (text for (text,) in connection.execute(select(column).where(column.is_not(None)).distinct()))
+    changes = {text: new for text in texts if (new := reworded(text)) != text}
+    pairs = func.json_each(json.dumps(changes)).table_valued("key", "value")
+    change = update(column.table).prefix_with("OR REPLACE").where(column == pairs.c.key)
+    connection.execute(change.values({column.name: pairs.c.value}))
 
 
 def actions(connection: Connection) -> set[str]:

@@ -114,6 +114,7 @@ inputs = Table(
     Column("sentences", Integer),
     Column("words", Integer),
     Column("oovs", Integer),
+    Column("takes_over", Integer),
     Column("erased_below", Integer),
     Column("removal", Text),
 )

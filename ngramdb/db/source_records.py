@@ -1,6 +1,7 @@
 """The tables `inputs` and `counted_files`: what was added, and where it was last seen."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, delete, func, select, true, update
 
 from ngramdb.base.results import Statistics
-from ngramdb.db import schema
+from ngramdb.db import ledger, schema
 from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
-from ngramdb.sources.records import Fingerprint, Known, Part, Place
+from ngramdb.sources.records import HIDDEN, Fingerprint, Known, Part, Place, hidden_path
 
 _INPUTS, _FILES = schema.inputs.c, schema.counted_files.c
 _FIELDS_OF_THE_FIRST_FORMAT = Part._fields[:7]
@@ -73,7 +74,12 @@ def add_parts(connection: Connection, parts: Iterable[Part]) -> None:
     _insert(connection, "INSERT INTO inputs", Part._fields, parts)
 
 
-def save_places(connection: Connection, kind: str, vacated: Iterable[str], places: Iterable[Place]) -> None:
+def save_places(connection: Connection, kind: str, vacated: list[str], places: Iterable[Place]) -> None:
+    """A path that `erase` has hidden stays so."""
+    rows = connection.execute(select(_FILES.path).where(_FILES.path.between(HIDDEN, f"{HIDDEN}~")))
+    if hidden := {path for (path,) in rows}:
+        vacated = [*vacated, *map(hidden_path, vacated)]
+        places = [own._replace(path=path) if (path := hidden_path(own.path)) in hidden else own for own in places]
     with connection as driver:
         driver.executemany("DELETE FROM counted_files WHERE path = ? AND kind = ?", [(own, kind) for own in vacated])
     add_places(connection, places)
@@ -98,13 +104,30 @@ def reduce_statistics(connection: Connection, by_part: Mapping[int, Statistics])
         connection.execute(update(schema.inputs).where(_INPUTS.id == bindparam("part")).values(less), rows)
 
 
+def note_takeovers(connection: Connection, sentences_by_part: Mapping[int, int]) -> None:
+    _update(connection, {part: {"takes_over": sentences} for part, sentences in sentences_by_part.items()})
+
+
+def blank_out(connection: Connection, pattern: re.Pattern[str], replacement: str) -> None:
+    """Wherever users' own words are recorded: in the history, in the names of files, and in labels."""
+    for column in schema.history.c.detail, _INPUTS.path, _INPUTS.label:
+        ledger.reword(connection, column, partial(pattern.sub, lambda _: replacement))
+
+    def hidden(path: str) -> str:
+        return hidden_path(path) if pattern.search(path) and not path.startswith(HIDDEN) else path
+
+    ledger.reword(connection, _FILES.path, hidden)
+
+
 def mark_expired(connection: Connection, parts: Iterable[Part]) -> None:
     _update(connection, {part.id: {"removal": "expired"} for part in parts})
 
 
 def forget(connection: Connection, parts: Iterable[Part]) -> None:
     """The parts stay only as a note that they were taken out. A source that has no others loses its places."""
-    _update(connection, {part.id: {"removal": "uncounted", "sketch": None, "label": None} for part in parts})
+    if not (changes := {part.id: {"removal": "uncounted", "sketch": None, "label": None} for part in parts}):
+        return
+    _update(connection, changes)
     is_uncounted = _INPUTS.removal.is_not_distinct_from("uncounted")
     connection.execute(
         delete(schema.counted_files).where(_FILES.source.not_in(select(_INPUTS.source).where(~is_uncounted)))

@@ -196,8 +196,8 @@ class _Run:
     ) -> Added:
         statistics = {new.verdicts[number].input: own for number, own in by_input.items()}
         files = []
-        for verdict in verdicts:
-            note = verdict.note or _KNOWN * (verdict.outcome == "skipped")
+        for verdict in (own for own in verdicts if not own.is_refused):
+            note = verdict.note or (_KNOWN if verdict.outcome == "skipped" else "")
             if verdict.input in new.held_back:
                 note = "; ".join(filter(None, [note, "its last line is half written, and waits for a later run"]))
             sentences, words, _ = statistics.get(verdict.input, (0, 0, 0))

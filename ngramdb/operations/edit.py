@@ -64,6 +64,7 @@ def drop_text(store: Handle) -> None:
         edits.drop_text(connection)
         ledger.record(connection, "drop-text", "the counts stay")
         store.database.vacuum_after_commit(must_leave_no_trace=True)
+    store.choices.drop("keep_text")
 
 
 def sum_counts(store: Handle, order: int | None, *, force: bool) -> Count:

@@ -35,11 +35,12 @@ def erase(store: Handle, given: list[str]) -> int:
         found = np.array([own for own in ids.values() if own is not None], np.int64)
         ngrams = _make_unknown(store, write, found) if len(found) else 0
         _leave_the_settings(write, set(words))
-        ledger.blank_out(connection, _standing_alone([*words, *map(str.strip, given)]), settings.unk)
+        source_records.blank_out(connection, _standing_alone([*words, *map(str.strip, given)]), settings.unk)
         ledger.record(connection, "erase", f"{len(words):,}")
         # Even if nothing was found: an earlier run may have been killed between its commit and this.
         store.database.vacuum_after_commit(must_leave_no_trace=True)
-        return ngrams
+    store.choices.drop("vocab", "aliases", "tokens")
+    return ngrams
 
 
 def _as_stored(write: Write, given: list[str]) -> list[str]:

@@ -12,9 +12,10 @@ from ngramdb.base.errors import SettingsError
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import Reading
 from ngramdb.db import ledger, source_records
+from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.taking_out import TakingOut
-from ngramdb.sources.reading import NewText, fragment_of
+from ngramdb.sources.reading import NewText, fragment_of, passages_of
 from ngramdb.sources.recognising import Verdict
 from ngramdb.sources.records import Fingerprint, Part, Place, layout_of, local_time
 
@@ -81,6 +82,7 @@ class Recording:
                     source=verdict.source or "",
                     version=verdict.earlier.latest.version + 1 if verdict.earlier else 1,
                     is_file=bool(given.path),
+                    label=part.label or (verdict.earlier.latest.label if verdict.earlier else None),
                     layout=layout,
                     sentences=sentences,
                     words=words,
@@ -88,17 +90,31 @@ class Recording:
                 )
 
     def _take_out_superseded_text(self) -> None:
-        """The earlier versions of edited files, and the fragments of lines that have since been finished."""
+        """Earlier versions of edited files, fragments of lines that are now finished, and what was counted twice."""
+        connection = self._write.connection
         earlier = [part for own in self._read if own.earlier and own.outcome != "grown" for part in own.earlier.parts]
-        fragments = list(filter(None, (fragment_of(verdict, self._reading) for verdict in self._read)))
-        if earlier or fragments:
-            # After an edit of the counts, the store may have less of that text than it was given.
-            taking_out = TakingOut(self._store, self._write, force=True)
-            taking_out.kept_parts(earlier)
-            taking_out.passages(fragments, self._reading)
-            taking_out.finish()
-        if earlier:
-            source_records.forget(self._write.connection, earlier)
+        found = zip(self.part_ids.tolist(), (fragment_of(own, self._reading) for own in self._read), strict=True)
+        fragments = {part_id: fragment for part_id, fragment in found if fragment}
+        copies = {own.absorbs: own.input for own in self._verdicts if own.absorbs}
+        if not (earlier or fragments or copies):
+            return
+        # After an edit of the counts, the store may have less of that text than it was given.
+        taking_out = TakingOut(self._store, self._write, force=True)
+        taking_out.kept_parts(earlier)
+        taking_out.passages(list(fragments.values()), self._reading)
+        for source, given in copies.items():
+            if self._write.settings.keep_text:
+                taking_out.kept_parts(source.parts)
+            else:
+                taking_out.passages(list(passages_of(given, source)), self._reading)
+        taking_out.finish()
+        lost = {part_id: taking_out.by_part[own.part.id].sentences for part_id, own in fragments.items()}
+        source_records.note_takeovers(connection, lost)
+        source_records.forget(connection, earlier + [part for source in copies for part in source.parts])
+        if copies:
+            ledger.record(
+                connection, "uncount", f"the starts of copies: {listed([own.name for own in copies.values()])}"
+            )
 
     def _missing_sketches(self) -> Iterator[tuple[int, Fingerprint]]:
         for verdict in self._verdicts:
@@ -112,4 +128,5 @@ class Recording:
             given, text = verdict.input, self._fingerprints.get(verdict.input, verdict.seen)
             if given.path and given.status and verdict.source and text:
                 _, inode, modified, stamp = given.status
+                stamp = None if verdict.is_refused else stamp
                 yield Place(given.path, self._labels.kind, verdict.source, text.size, stamp, str(inode), str(modified))

@@ -44,7 +44,7 @@ class Shard:
         our_files = (part for part in _parts_of(ours.values()) if part.is_file and not part.removal)
         their_files = (part for part in self._parts if part.is_file and not (can_tell and part.source in ours))
         if file := first_shared_file(our_files, (part for part in their_files if not part.removal)):
-            self._refuse(file.path)
+            self._refuse(file.path, is_a_file=True)
         if shared_runs and not can_tell:
             self._refuse(f"the {shared_runs[0].action} of {shared_runs[0].time}")
         return can_tell
@@ -63,7 +63,7 @@ class Shard:
         def blocks() -> Iterator[Kept]:
             part_ids = np.full(max(part.id for part in self._parts) + 1, -1)
             part_ids[list(self._copied)] = [part.id for part in self._copied.values()]
-            for block in self._text(self._copied.keys(), vocab.add_words):
+            for block in self._text({at for at, part in self._copied.items() if not part.removal}, vocab.add_words):
                 take(block := block._replace(parts=part_ids.take(block.parts)))
                 yield block
 
@@ -73,14 +73,27 @@ class Shard:
         source_records.renew_erasure(self._ours, erased_in, ledger.load_state(self._ours).next_word_id)
 
     def add_its_gains(self) -> Added:
-        ours, outdated, gained = source_records.load_known(self._ours).sources, list[Part](), list[Part]()
+        """What we have taken out of its text does not come back."""
+        ours = source_records.load_known(self._ours).sources
+        had = {part.source: part for part in source_records.load_uncounted(self._ours)}
+        had |= {name: source.latest for name, source in ours.items()}
+        outdated, gained, fragments = list[Part](), list[Part](), dict[Part, int]()
         for name, source in self._known.sources.items():
-            lost, won = self._changes(ours[name], source) if name in ours else ([], source.parts)
-            outdated, gained = outdated + lost, gained + won
+            last, our_parts = had.get(name), ours[name].parts if name in ours else []
+            self._require_same_past(our_parts, source)
+            if last is None or source.parts[0].version > last.version:  # It is new, or was edited.
+                outdated += our_parts
+                gained += source.parts
+            elif later := [part for part in source.parts if part.version > last.version]:
+                earlier = [] if our_parts else source.parts[: -len(later)]
+                gained += [*(part._replace(removal="expired") for part in earlier), *later]
+                if later[0].takes_over and not last.removal:
+                    fragments[last] = later[0].takes_over
         self._add_parts(gained)
         added = self._count_copied_text()
         taking_out = TakingOut(self._store, self._write, force=True)
         taking_out.kept_parts(outdated)
+        taking_out.last_sentences(fragments)
         removed = taking_out.finish()
         source_records.forget(self._ours, outdated)
         names = {part.source for part in gained}
@@ -98,7 +111,8 @@ class Shard:
 
         ours: dict[tuple[str, str, bytes], list[Part]] = defaultdict(list)
         for part in _parts_of(known.sources.values()):
-            ours[key(part)] += [part] * (not part.removal)
+            if not part.removal:
+                ours[key(part)].append(part)
         uncounted = set(map(key, source_records.load_uncounted(self._ours)))
         equal, theirs = [], [part for part in self._parts if not part.removal]
         for part in theirs:
@@ -111,18 +125,10 @@ class Shard:
     def wanted_text(self) -> Wanted | None:
         return Wanted(self._text(None, vocab.find_ids), by_part=False) if self._write.settings.keep_text else None
 
-    def _changes(self, ours: Source, theirs: Source) -> tuple[list[Part], list[Part]]:
-        """Our parts that have to go, and theirs that have to come."""
-        last = ours.latest
-        if theirs.parts[0].version > last.version:  # The file was edited.
-            return ours.parts, theirs.parts
-        digests = {part.version: part.digest for part in ours.parts}
+    def _require_same_past(self, ours: list[Part], theirs: Source) -> None:
+        digests = {part.version: part.digest for part in ours}
         if any(digests.get(part.version, part.digest) != part.digest for part in theirs.parts):
-            self._refuse(f"{last.path}, which has gone on differently in each")
-        later = [part for part in theirs.parts if part.version > last.version]
-        same = next((part for part in theirs.parts if part.version == last.version), last)
-        has_lost_a_fragment = later and not (last.removal or same.removal) and last.last_byte != ord("\n")
-        return ([last], [same, *later]) if has_lost_a_fragment else ([], later)
+            self._refuse(f"{theirs.name}, which has gone on differently in each", is_a_file=True)
 
     def _add_parts(self, parts: Iterable[Part]) -> None:
         first_id = source_records.next_part_id(self._ours)
@@ -159,9 +165,10 @@ class Shard:
             for block in blocks():
                 yield block._replace(ids=our_ids.take(block.ids))
 
-    def _refuse(self, shared: str) -> NoReturn:
+    def _refuse(self, shared: str, *, is_a_file: bool = False) -> NoReturn:
+        mend = "uncount that file here first, or " if is_a_file else ""
         raise RefusedError(
-            f"{self.name} holds counts that are already in the store ({shared}); --again adds them once more"
+            f"{self.name} holds counts that are already in the store ({shared}); {mend}--again adds them once more"
         )
 
 

@@ -38,8 +38,12 @@ def sources(store: Handle) -> list[SourceInfo]:
     """In the order in which they came. A file that grew under several labels has a row for each."""
     with store.database.reading() as connection:
         known = source_records.load_known(connection).sources
+    from ngramdb.sources.fingerprints import outgrown_records
+
     rows = []
-    for source in sorted(known.values(), key=lambda source: source.parts[0].id):
+    for source in sorted(
+        set(known.values()) - outgrown_records(list(known.values())), key=lambda source: source.parts[0].id
+    ):
         start = 0
         for (label, removal), group in groupby(source.parts, lambda part: (part.label, part.removal)):
             *_, last = parts = list(group)

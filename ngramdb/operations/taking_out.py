@@ -1,7 +1,7 @@
 """Takes text out of a store, under the lock: from the counts, the kept text, the statistics and the vocabulary."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -43,12 +43,29 @@ class TakingOut:
         self._store, self._connection, self._settings, self._force = store, write.connection, write.settings, force
         self._subtraction = Subtraction(write.connection, write.settings, force=force)
         self._statistics = Statistics()
+        self.by_part: dict[int, Statistics] = defaultdict(Statistics)
+        """What each part has lost."""
         self._words_go_with_their_unigrams = self._holds_only_plain_text()
 
     def kept_parts(self, parts: Iterable[Part]) -> None:
         if ids := {part.id for part in parts if not part.removal}:
             wanted = np.fromiter(ids, np.int64)
             self._subtract_kept(lambda block: np.isin(block.parts, wanted), ids)
+
+    def last_sentences(self, how_many: Mapping[Part, int]) -> None:
+        """Of the kept text of each part."""
+        staying = {part.id: part.statistics.sentences - last for part, last in how_many.items()}
+
+        def find(block: Kept) -> Array:
+            is_found = np.zeros(len(block.parts), bool)
+            for part in staying.keys() & np.unique(block.parts).tolist():
+                rows = np.flatnonzero(block.parts == part)
+                is_found[rows[max(staying[part], 0) :]] = True
+                staying[part] -= len(rows)
+            return is_found
+
+        if staying:
+            self._subtract_kept(find, staying.keys())
 
     def passages(self, passages: list[Passage], reading: Reading) -> None:
         """Reads them again as they were read when they were counted."""
@@ -77,7 +94,7 @@ class TakingOut:
                 self._subtract_kept(wanted.find_in, set(ids.tolist()) if parts else None, wanted)
                 return
             by_part = {parts[at].id: parts[at].at_most(own) for at, own in counts.by_input.items()} if parts else {}
-            source_records.reduce_statistics(self._connection, by_part)
+            self._reduce(by_part)
             self._subtract(replace(counts, statistics=sum(by_part.values(), Statistics())) if parts else counts)
 
     def counts(self, counts: Counts, text: Wanted | None, parts: Collection[int] | None) -> None:
@@ -134,8 +151,13 @@ class TakingOut:
         kept_text.rewrite(self._connection, self._settings, without_the_found, parts)
         # An unknown word that the text itself had was no OOV.
         lost = {own.id: own.at_most(by_part[own.id]) for own in source_records.load_some(self._connection, by_part)}
-        source_records.reduce_statistics(self._connection, lost)
+        self._reduce(lost)
         return sum(lost.values(), Statistics())
+
+    def _reduce(self, by_part: dict[int, Statistics]) -> None:
+        source_records.reduce_statistics(self._connection, by_part)
+        for part, lost in by_part.items():
+            self.by_part[part] += lost
 
     def _require_found(self, wanted: Wanted) -> None:
         if wanted.missing and not self._force:

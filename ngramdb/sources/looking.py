@@ -9,12 +9,13 @@ from ngramdb.base.errors import FileChangedError, InputError
 from ngramdb.base.resources import Resources
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.status import status_at
-from ngramdb.sources.fingerprints import ANY_NAME_FROM, Fingerprinter, StartIndex, checkpoint
+from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, Fingerprinter, StartIndex, checkpoint
 from ngramdb.sources.records import Fingerprint
-from ngramdb.sources.sketch import Likeness, Sampler, likeness
+from ngramdb.sources.sketch import Likeness, Sampler, is_distinctive, likeness
 from ngramdb.text.inputs import Input
 
 _CHUNK_BYTES = 2**18
+_BYTES_OF_A_SMALL_EDIT = 16
 
 
 @dataclass(eq=False)
@@ -95,10 +96,16 @@ def look_at_all(
 
 
 def likeness_to(file: File, earlier: Fingerprint) -> Likeness:
-    """Release 0.1.0 made no sketches. The evidence is then that more than half of the shorter file is shared."""
+    """Release 0.1.0 made no sketches. The evidence is then a shared start, or almost the same size."""
     if earlier.sketch is None:
-        shorter = min(file.seen.size, earlier.size)
-        return "unclear" if shorter and checkpoint(file.seen, shorter) == checkpoint(earlier, shorter) else "other"
+        shared = min(file.seen.size, earlier.size, ANY_NAME_FROM)
+        size = file.seen.size if file.is_whole else look_at(file.input, NO_FILES).seen.size
+        is_as_long = is_distinctive(earlier) and abs(size - earlier.size) <= _BYTES_OF_A_SMALL_EDIT
+        return (
+            "unclear"
+            if is_as_long or (shared and checkpoint(file.seen, shared) == checkpoint(earlier, shared))
+            else "other"
+        )
     with closing(file.input.chunks(_CHUNK_BYTES)) as chunks:
         return likeness(chunks, earlier.sketch, earlier.size)
 

@@ -87,7 +87,7 @@ def clues_to(source: Source) -> Iterator[Clue]:
         yield "rotated", _before_rotation(place.path)
         yield "name", os.path.basename(without_compression_suffix(place.path))
         yield "inode", place.inode
-    if is_distinctive(source.latest.sketch):
+    if is_distinctive(source.latest):
         yield ("distinctive",)
 
 

@@ -74,10 +74,10 @@ class Passage(NamedTuple):
     """A last line without a newline belongs to the next part, where it was finished."""
 
 
-def passages_of(given: Input, source: Source) -> Iterator[Passage]:
-    """All that the store holds of a source. Parts that were read alike are one passage."""
+def passages_of(given: Input, source: Source, how_many: int | None = None) -> Iterator[Passage]:
+    """What the store holds of a source's first parts, or of all. Parts that were read alike are one passage."""
     start = 0
-    for _, parts in groupby(source.parts, lambda part: (part.layout, part.erased_below, part.removal)):
+    for _, parts in groupby(source.parts[:how_many], lambda part: (part.layout, part.erased_below, part.removal)):
         *earlier, last = parts
         if not last.removal:
             oovs = None if last.oovs is None else sum(part.oovs or 0 for part in [*earlier, last])

@@ -17,7 +17,7 @@ from ngramdb.sources.fingerprints import ANY_NAME_FROM, StartIndex, checkpoint, 
 from ngramdb.sources.looking import File, likeness_to, look_at, look_at_all
 from ngramdb.sources.places import Clue, Places, are_rotations, clues_to, input_at, weak_clues
 from ngramdb.sources.records import Fingerprint, Known, Source, new_source_name
-from ngramdb.sources.sketch import is_distinctive
+from ngramdb.sources.sketch import Likeness, is_distinctive
 from ngramdb.text.inputs import Input
 
 _WHAT_TO_DO = "--again adds it whole, and --exclude leaves it out"
@@ -37,6 +37,9 @@ class Verdict:
     left: list[str] = field(default_factory=list)
     """The paths that the source has moved away from."""
     content: bytes | None = None
+    absorbs: Source | None = None
+    """Another source that has turned out to be the start of this one, and so was counted twice."""
+    is_refused: bool = False
 
     def has_all_of(self, source: Source) -> bool:
         """Or is only an older copy of it."""
@@ -56,6 +59,7 @@ def recognise(
     may_replace: bool,
 ) -> list[Verdict]:
     """A verdict for each input, in their order. One that cannot be read or told is given to `on_error` instead."""
+    known.reveal(given.path for given in inputs if given.path)
     places = {place.path: place for place in known.places}
     verdicts: dict[Input, Verdict] = {}
     changed: list[Input] = []
@@ -86,14 +90,14 @@ def _with_expired_files_anew(verdicts: list[Verdict], known: Known) -> Iterator[
         if is_named and source and not source.live_parts and verdict.has_all_of(source):
             taken.add(verdict.source)
             verdict = replace(verdict, outcome="added", earlier=source, note="")
+        elif is_named and source and verdict.outcome == "skipped" and source.live_parts != source.parts:
+            verdict = replace(verdict, note="part of it was taken out; to bring that back, uncount it and count it")
         yield verdict
 
 
-def _starts_with_an_earlier_version(file: File, source: Source) -> bool:
-    return any((part.size, part.digest) in file.starts and is_distinctive(part.sketch) for part in source.parts)
-
-
 class _Judge:
+    """Its steps go from the best evidence to the weakest. A source has *left* if no earlier step has found it."""
+
     def __init__(
         self,
         changed: list[Input],
@@ -121,15 +125,13 @@ class _Judge:
             if file not in self._verdicts and file not in copies:
                 self._judge_unknown(file)
         for copy, original in copies.items():
-            own = self._verdicts.get(original) if isinstance(original, File) else None
-            source = original.latest.source if isinstance(original, Source) else own and own.source
-            name = original.name if isinstance(original, Source) else original.input.name
-            note = f"an older copy of {name}, skipped"
-            self._verdicts[copy] = Verdict(copy.input, "skipped", source or None, seen=copy.seen, note=note)
+            self._verdicts[copy] = self._as_older_copy(copy, original)
         for file, verdict in self._verdicts.items():
+            if file in copies or (verdict.earlier and len(self._paths_of(verdict.earlier)) > 1):
+                verdict.absorbs = verdict.absorbs or self._half_written_copy(file)
             yield verdict
             note = f"the same text as {file.input.name}, read once" if verdict.outcome != "skipped" else verdict.note
-            yield from (replace(verdict, input=twin, outcome="skipped", note=note) for twin in file.twins)
+            yield from (replace(verdict, input=twin, outcome="skipped", note=note, absorbs=None) for twin in file.twins)
 
     # Files that start with a source
 
@@ -179,6 +181,7 @@ class _Judge:
         if has_grown and (goes_on_elsewhere or source in self._outgrown):
             return
         self._found[source].append(file)
+        note = f"the first {source.latest.size:,} bytes are in the store; adding the rest" if has_grown else ""
         staying = {place.path for place in self._places.holding(source)}
         self._verdicts[file] = Verdict(
             file.input,
@@ -186,7 +189,7 @@ class _Judge:
             source.latest.source,
             source,
             file.seen,
-            f"the first {source.latest.size:,} bytes are in the store; adding the rest" * has_grown,
+            note,
             [place.path for place in source.places if place.path not in staying],
         )
 
@@ -197,11 +200,7 @@ class _Judge:
 
     def _find_older_copies(self) -> dict[File, File | Source]:
         """Long files that are the beginning of another: in this run, in its place on disk, or as it once was."""
-        unknown = {
-            file.seen.digest: file
-            for file in self._files
-            if file.is_long and file.is_whole and file not in self._verdicts
-        }
+        unknown = {file.seen.digest: file for file in self._files if self._may_be_a_copy(file)}
         index = StartIndex(file.seen for file in unknown.values())
         copies: dict[File, File | Source] = {}
 
@@ -223,6 +222,22 @@ class _Judge:
                     copies.setdefault(earlier, source)
         return copies
 
+    def _may_be_a_copy(self, file: File) -> bool:
+        """Also if it has grown from a short source: that may have been a copy that was still being written."""
+        verdict = self._verdicts.get(file)
+        was_short = verdict and verdict.earlier and verdict.earlier.latest.size < ANY_NAME_FROM
+        return file.is_long and file.is_whole and bool(verdict is None or was_short)
+
+    def _as_older_copy(self, copy: File, original: File | Source) -> Verdict:
+        source: str | None
+        if isinstance(original, Source):
+            name, source = original.name, original.latest.source
+        else:
+            name, source = original.input.name, self._verdicts[original].source if original in self._verdicts else None
+        note = f"an older copy of {name}, skipped"
+        grown_from = self._verdicts[copy].earlier if copy in self._verdicts else None
+        return Verdict(copy.input, "skipped", source, seen=copy.seen, note=note, absorbs=grown_from)
+
     def _doubt_older_copies_of_lost_files(self, copies: dict[File, File | Source]) -> None:
         """More than half of such a file is the start of a source that is gone. A start that many have is a header."""
         unknown = [file for file in self._files if file.is_long and file not in self._verdicts and file not in copies]
@@ -240,32 +255,58 @@ class _Judge:
     # The others
 
     def _judge_unknown(self, file: File) -> None:
+        name = file.input.name
+        doubt = f"{name} {self._doubts[file]}; {_WHAT_TO_DO}" if file in self._doubts else None
         at_home = self._places.at_home_in(file)
-        near = [source for source in self._places.near(file) if is_distinctive(source.latest.sketch)]
-        doubt = self._doubts.get(file)
+        near = [source for source in self._places.near(file) if is_distinctive(source.latest)]
         for source in dict.fromkeys(at_home + near):
-            has_left = self._has_left(source)
-            if not (has_left or (source in at_home and self._has_backup(source, file))):
+            backup = self._backup_of(source, file) if source in at_home else None
+            if not (backup or self._has_left(source)) or (found := _likeness(file, source)) == "other":
                 continue
-            found = likeness_to(file, source.latest.fingerprint)
-            if found == "other" and has_left and _starts_with_an_earlier_version(file, source):
-                found = "unclear"
-            if found == "edited" and source in at_home and has_left and self._may_replace:
+            is_partly_out = 0 < len(source.live_parts) < len(source.parts)
+            if found == "edited" and self._may_replace and not (backup or is_partly_out):
                 self._found[source].append(file)
                 note = "edited since it was counted; it replaces its earlier version"
-                self._verdicts[file] = Verdict(file.input, "replaced", source.latest.source, source, file.seen, note)
+                left = [place.path for place in source.places]
+                self._verdicts[file] = Verdict(
+                    file.input, "replaced", source.latest.source, source, file.seen, note, left
+                )
                 return
-            if found != "other":
-                was_edited = "was edited since it was counted" if found == "edited" else "may have been edited"
-                doubt = was_edited if source in at_home else f"looks like an edited version of {source.name}"
+            was_edited = "was edited" if found == "edited" else "may have been edited"
+            counted = "counted" if source in at_home else f"counted as {source.name}"
+            mend = f"uncount {backup}, and count again without it" if backup else "uncount its earlier version first"
+            doubt = f"{name} {was_edited} since it was {counted}: {mend}; or {_WHAT_TO_DO}"
+            if source not in at_home:  # The source's old place may now go to another file, so this one stands for it.
+                seen = source.latest.fingerprint
+                self._verdicts[file] = Verdict(file.input, "skipped", source.latest.source, seen=seen, is_refused=True)
+            break
         if doubt:
-            advice = f"if so, uncount the earlier version first; otherwise {_WHAT_TO_DO}"
-            self._on_error(file.input.name, RefusedError(f"{file.input.name} {doubt}; {advice}"))
+            self._on_error(name, RefusedError(doubt))
         else:
             self._verdicts[file] = Verdict(file.input, "added", new_source_name(), seen=file.seen, content=file.content)
 
-    def _has_backup(self, source: Source, file: File) -> bool:
-        """Whether it lives on as `a.txt.bak` would after an edit, and not as `a.txt.1` would after a rotation."""
-        paths = [other.path for other in self._found.get(source, ())]
-        paths += [place.path for place in self._places.holding(source)]
-        return is_distinctive(source.latest.sketch) and not any(are_rotations(own, file.path) for own in paths)
+    def _backup_of(self, source: Source, file: File) -> str | None:
+        """Where it lives on as `a.txt.bak` would after an edit, and not as `a.txt.1` would after a rotation."""
+        paths = self._paths_of(source)
+        is_rotated = any(are_rotations(path, file.path) for path in paths)
+        return paths[0] if paths and is_distinctive(source.latest) and not is_rotated else None
+
+    def _paths_of(self, source: Source) -> list[str]:
+        """All that have it now."""
+        listed = [given.path or "" for file in self._found.get(source, ()) for given in file.inputs]
+        return listed + [place.path for place in self._places.holding(source)]
+
+    def _half_written_copy(self, file: File) -> Source | None:
+        """A copy that was counted while it was still too short to be told for one."""
+        for source in self._places.at_home_in(file) if file.is_long else ():
+            own = source.latest
+            is_no_whole_file = own.last_byte != ord("\n") or is_distinctive(own)
+            if own.layout and is_no_whole_file and (own.size, own.digest) in file.starts and self._has_left(source):
+                return source
+        return None
+
+
+def _likeness(file: File, source: Source) -> Likeness:
+    found = likeness_to(file, source.latest.fingerprint)
+    was_cut_back = any((part.size, part.digest) in file.starts and is_distinctive(part) for part in source.parts)
+    return "unclear" if found == "other" and was_cut_back else found

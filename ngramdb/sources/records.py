@@ -1,5 +1,6 @@
 """What a store remembers of the files and streams that were added to it."""
 
+import hashlib
 import json
 import os
 from collections import defaultdict
@@ -15,6 +16,7 @@ from ngramdb.base.settings import PLAIN_READING, Reading
 
 COUNTS = "counts"
 """The kind of an imported file. All other kinds are text."""
+HIDDEN = "erased:"
 _LAYOUT = ("encoding", "errors", "weights")
 
 
@@ -53,10 +55,12 @@ class Part(NamedTuple):
     sentences: int | None = None
     words: int | None = None
     oovs: int | None = None
+    takes_over: int | None = None
+    """How many sentences the part before it lost to it: those of a last line that was not finished then."""
     erased_below: int | None = None
     """After an `erase`: a word of this text that has no id below this one was erased."""
     removal: Literal["expired", "uncounted"] | None = None
-    """Why its counts are no longer in the store. An expired part still makes its file known."""
+    """Its counts have been taken out. An expired part, such as one that went by its date, keeps its file known."""
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -112,7 +116,7 @@ class Source:
     @property
     def name(self) -> str:
         """Where it was counted, unless it has since been seen to move."""
-        paths = [place.path for place in self.places]
+        paths = [place.path for place in self.places if not place.path.startswith(HIDDEN)]
         return self.latest.path if self.latest.path in paths or not paths else paths[0]
 
 
@@ -126,6 +130,14 @@ class Known:
         self.has_expired = has_expired
         self._load_parts = load_parts
 
+    def reveal(self, paths: Iterable[str]) -> None:
+        """Gives those places their paths back that `erase` has hidden."""
+        recorded = {place.path for place in self.places}
+        if any(path.startswith(HIDDEN) for path in recorded):
+            real = {hidden_path(path): path for path in paths if path not in recorded}
+            self.places = [place._replace(path=real.get(place.path, place.path)) for place in self.places]
+            vars(self).pop("sources", None)
+
     @cached_property
     def sources(self) -> dict[str, Source]:
         sources: dict[str, Source] = defaultdict(lambda: Source([], []))
@@ -135,6 +147,11 @@ class Known:
             if place.source in sources and place.size == sources[place.source].latest.size:
                 sources[place.source].places.append(place)
         return dict(sources)
+
+
+def hidden_path(path: str) -> str:
+    """Stands for a path that has an erased word, so that the file is still known there."""
+    return HIDDEN + hashlib.sha256(path.encode()).hexdigest()[:32]
 
 
 def new_source_name() -> str:

@@ -1,23 +1,27 @@
 """A few hashes of a file's lines, by which an edited version is told from other text.
 
-A sketch is one byte for the number of distinct lines that were met, and then up to 16 CRCs. A file of very few lines is
-sampled by pairs of neighbouring words instead, since an edit would leave too few of its lines as they were.
+A sketch is one byte for the number of distinct lines that were met, and then the CRCs of up to 16. A file of very few
+lines adds up to 16 CRCs of pairs of neighbouring words, since an edit may leave none of its lines whole.
 """
 
 import struct
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Literal, TypeAlias
 from zlib import crc32
 
 from ngramdb.files.opening import peeked
+from ngramdb.sources.records import Fingerprint, Part
 
 Likeness: TypeAlias = Literal["edited", "unclear", "other"]
 
 _SAMPLES = 16
 _WINDOW_BYTES = 2**16
 _DISTINCTIVE_LINES = 5
+_DISTINCTIVE_BYTES = 128
+"""For a file that release 0.1.0 counted, which has no sketch."""
 _SIMILAR_SIZE = 0.05
 
 
@@ -39,9 +43,9 @@ class Sampler:
     def sketch(self) -> bytes:
         hashes = list(dict.fromkeys(self._hashes + self._sampled(self._window.splitlines())))
         lines = len(hashes)
-        if lines < _DISTINCTIVE_LINES:
-            hashes = list(dict.fromkeys(_word_pairs(self._head or bytes(self._window))))
         hashes = _spread(hashes)
+        if lines < _DISTINCTIVE_LINES:
+            hashes += _spread(list(dict.fromkeys(_word_pairs(self._head or bytes(self._window)))))
         return struct.pack(f"<B{len(hashes)}I", min(lines, 255), *hashes)
 
     def _sampled(self, lines: Sequence[bytearray]) -> list[int]:
@@ -54,29 +58,59 @@ def sketch_of(content: bytes) -> bytes:
     return sampler.sketch()
 
 
-def is_distinctive(sketch: bytes | None) -> bool:
-    """Whether the file has so many different lines that no other would equal it by accident."""
-    return sketch is not None and sketch[0] >= _DISTINCTIVE_LINES
+def is_distinctive(file: Fingerprint | Part) -> bool:
+    """Whether it has so many different lines that no other would equal it by accident."""
+    return file.size >= _DISTINCTIVE_BYTES if file.sketch is None else file.sketch[0] >= _DISTINCTIVE_LINES
 
 
 def likeness(chunks: Iterator[bytes], sketch: bytes, old_size: int) -> Likeness:
-    """What these bytes are to the file that was sketched. A line that they repeat could stand in any such file."""
-    wanted = set(struct.unpack_from(f"<{len(sketch) // 4}I", sketch, 1))
+    """What these bytes are to the file that was sketched.
+
+    A sample counts for an edit only if it stands once, and in its old order: other text of the same kind, such as
+    another day's queries, has many of the same lines too.
+    """
+    samples = struct.unpack_from(f"<{len(sketch) // 4}I", sketch, 1)
+    is_of_lines = sketch[0] >= _DISTINCTIVE_LINES
     head, chunks = peeked(chunks, _WINDOW_BYTES)
+    if not is_of_lines:
+        lines, samples = samples[: sketch[0]], samples[sketch[0] :]
+        if len(lines) > 2 and tuple(_line_hashes(head.splitlines())) in combinations(lines, len(lines) - 1):
+            return "edited"
+    found, size = _find(head, chunks, set(samples), is_of_lines)
+    rank = {sample: at for at, sample in enumerate(samples)}
+    surviving = _longest_ascending([rank[sample] for sample, times in found.items() if times == 1])
+    missing = len(samples) - len(found)
+
+    most_changed = max(1, surviving // 7) if is_of_lines else surviving // 2
+    if surviving >= len(found) / 2 and surviving and missing <= most_changed:
+        return "edited"
+    is_partly_edited = surviving >= max(missing, len(samples) / 2, 1)
+    is_cut_down = surviving >= max(0.75 * len(samples) * size / old_size, 3)
+    is_rearranged = samples and not missing and abs(size - old_size) <= _SIMILAR_SIZE * old_size
+    return "unclear" if is_partly_edited or is_cut_down or is_rearranged else "other"
+
+
+def _find(head: bytes, chunks: Iterator[bytes], wanted: set[int], is_of_lines: bool) -> tuple[Counter[int], int]:
+    """How often each sample stands there, in the order in which they first come; and the number of bytes."""
     found = Counter[int]()
     size, fragment = 0, b""
     for chunk in chunks:
         size += len(chunk)
-        if is_distinctive(sketch):
+        if is_of_lines:
             *lines, fragment = (fragment[-_WINDOW_BYTES:] + chunk).splitlines(keepends=True)
             found.update(filter(wanted.__contains__, _line_hashes(lines)))
-    last = _line_hashes([fragment]) if is_distinctive(sketch) else _word_pairs(head[:_WINDOW_BYTES])
+    last = _line_hashes([fragment]) if is_of_lines else _word_pairs(head[:_WINDOW_BYTES])
     found.update(filter(wanted.__contains__, last))
+    return found, size
 
-    once, missing = list(found.values()).count(1), len(wanted) - len(found)
-    if once and once >= missing:
-        return "unclear" if is_distinctive(sketch) and once < 2 * missing else "edited"
-    return "unclear" if wanted and not missing and abs(size - old_size) <= _SIMILAR_SIZE * old_size else "other"
+
+def _longest_ascending(numbers: list[int]) -> int:
+    """The length of the longest such subsequence."""
+    lowest_ends: list[int] = []
+    for number in numbers:
+        at = bisect_left(lowest_ends, number)
+        lowest_ends[at : at + 1] = [number]
+    return len(lowest_ends)
 
 
 def _line_hashes(lines: Iterable[bytes | bytearray]) -> Iterator[int]:

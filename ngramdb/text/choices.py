@@ -28,6 +28,10 @@ class Choices:
     def __contains__(self, name: str) -> bool:
         return name in self._given
 
+    def drop(self, *names: str) -> None:
+        """For settings that the caller has since changed in the store."""
+        self._given = {name: value for name, value in self._given.items() if name not in names}
+
     def over(self, defaults: Settings, reading: Reading) -> Settings:
         """This reads the files that the lists were given as."""
         settings = replace(defaults, **{name: value for name, value in self._given.items() if name not in _READERS})

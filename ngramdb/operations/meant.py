@@ -1,0 +1,137 @@
+"""Which of a store's sources the names given to `uncount` stand for."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ngramdb.base.errors import InputError, NgramDBError, RefusedError
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import Name, Reading
+from ngramdb.db import source_records
+from ngramdb.files.names import file_of
+from ngramdb.files.opening import display_name
+from ngramdb.operations.applying import listed
+from ngramdb.operations.handle import Write
+from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, StartIndex
+from ngramdb.sources.looking import look_at
+from ngramdb.sources.reading import Passage, passages_of
+from ngramdb.sources.recognising import recognise
+from ngramdb.sources.records import COUNTS, Part, Source, kind_of_text
+from ngramdb.text.inputs import Input
+from ngramdb.text.listing import Listing
+
+log = logging.getLogger(__name__)
+
+
+class _Choice(NamedTuple):
+    source: Source
+    input: Input | None
+    how_many_parts: int | None = None
+    """An earlier version of a file stands only for the first."""
+
+
+class Meant:
+    def __init__(self, write: Write, reading: Reading) -> None:
+        self.known = source_records.load_known(write.connection)
+        self.other_text: list[Input] = []
+        """The inputs that are no source as a whole."""
+        self._write = write
+        self._of_the_kind = source_records.load_known(write.connection, kind_of_text(reading))
+        self._chosen: dict[str, _Choice] = {}
+        self._by_name: dict[str, list[Source]] = defaultdict(list)
+        """Only text that is kept can go by its name."""
+        for source in self.known.sources.values() if write.settings.keep_text else ():
+            if source.latest.kind != COUNTS:
+                self._by_name[source.name].append(source)
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for source, _, how_many in self._chosen.values() for part in source.parts[:how_many]]
+
+    def passages(self) -> Iterator[Passage]:
+        for source, given, how_many in self._chosen.values():
+            yield from passages_of(given, source, how_many) if given else ()
+
+    def find_by_name(self, names: list[Name], listing: Listing) -> None:
+        """A file that is gone stands for all sources of that name, and a folder for all that are under it."""
+        for name in names:
+            path = display_name(os.path.realpath(file_of(name)))
+            exact = [own for own in (path, display_name(name)) if own in self._by_name]
+            found = exact or [own for own in self._by_name if own.startswith(os.path.join(path, ""))]
+            if not (found or os.path.isdir(name)):
+                raise InputError(f"{display_name(name)} is no file, and no source of the store; see 'ngramdb sources'")
+            for own in found:
+                for source in () if listing.is_excluded(own) else self._by_name[own]:
+                    self._choose(source, None)
+
+    def find(self, inputs: list[Input], resources: Resources) -> None:
+        doubted = set()
+
+        def note_doubt(name: str, error: NgramDBError) -> None:
+            if not isinstance(error, RefusedError):
+                raise error
+            doubted.add(name)
+
+        known, has_folder_of_sources = self._of_the_kind, bool(self._chosen)
+        verdicts = recognise(inputs, known, note_doubt, resources, may_replace=self._write.settings.keep_text)
+        unknown, older_copies = [given for given in inputs if given.name in doubted], []
+        for verdict in (own for own in verdicts if not own.is_refused):
+            given, source = verdict.input, known.sources.get(verdict.source or "")
+            if source and verdict.has_all_of(source):
+                self._choose(source, given)
+                has_folder_of_sources |= given.is_in_folder
+            elif source:
+                older_copies.append((given, source))
+            elif verdict.outcome == "added":
+                unknown.append(given)
+        unknown += [given for given, source in older_copies if source.latest.source not in self._chosen]
+        if has_folder_of_sources:
+            # Their text could be that of other sources, which must stay.
+            strangers = [given for given in unknown if given.is_in_folder and given.name not in doubted]
+            if strangers:
+                log.warning("left out, as no source of the store: %s", listed([given.name for given in strangers]))
+            unknown = [given for given in unknown if not given.is_in_folder or given.name in doubted]
+        if unknown:
+            self._find_by_digest(unknown, doubted)
+
+    def shorter_records(self) -> Iterator[Part]:
+        """Release 0.1.0 recorded a file anew each time that it had grown, so those records have to go too."""
+        by_digest = defaultdict(list)
+        for source in self._of_the_kind.sources.values():
+            if source.latest.layout is None:
+                by_digest[source.latest.digest].append(source.latest)
+        index = StartIndex(parts[0].fingerprint for parts in by_digest.values())
+        for source, given, _ in self._chosen.values():
+            if given and (first := source.parts[0]).layout is None:
+                shorter = (digest for size, digest in look_at(given, index, first.size).starts if size < first.size)
+                for part in (part for digest in shorter for part in by_digest[digest]):
+                    if part.path == first.path or part.size >= ANY_NAME_FROM:
+                        yield part
+
+    def _find_by_digest(self, inputs: list[Input], doubted: set[str]) -> None:
+        """Text that came through a pipe has no place, and a file's text may now come through one."""
+        by_digest = defaultdict(list)
+        for source in self._of_the_kind.sources.values():
+            for how_many, part in enumerate(source.parts, 1):
+                if not part.removal:
+                    by_digest[part.digest].append(_Choice(source, None, how_many))
+        uncounted = {(own.path, own.digest) for own in source_records.load_uncounted(self._write.connection)}
+        for given in inputs:
+            digest = look_at(given, NO_FILES).seen.digest
+            equals = [own for own in by_digest[digest] if own.source.latest.source not in self._chosen]
+            counted_there = [own for own in equals if own.source.latest.path == (given.path or given.name)]
+            was_taken_out = given.path and (given.path, digest) in uncounted
+            by_name = [] if was_taken_out else self._by_name.get(given.path or "", [])[-1:]
+            if was_taken_out and not counted_there:
+                raise RefusedError(f"{given.name} has already been taken out of the store")
+            if found := [*counted_there, *(_Choice(source, None) for source in by_name), *equals]:
+                self._choose(found[0].source, given, found[0].how_many_parts)
+            elif given.name in doubted:
+                raise RefusedError(f"{given.name} is not as it was when it was counted; uncount a copy of that version")
+            else:
+                self.other_text.append(given)
+
+    def _choose(self, source: Source, given: Input | None, how_many_parts: int | None = None) -> None:
+        self._chosen.setdefault(source.latest.source, _Choice(source, given, how_many_parts))
