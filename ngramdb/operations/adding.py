@@ -116,16 +116,10 @@ class _Run:
     ) -> list[Verdict]:
         if self.job.again:
             return list(map(as_new, inputs))
-        if self.job.labels.kind == COUNTS:
-            return list(
-                self._wholly_imported(
-                    recognise(inputs, known, self._fail, self.store.resources, may_replace=False), known
-                )
-            )
-        is_pruned = bool(state and state.lowest_pruned_order)
-        return recognise(
-            inputs, known, self._fail, self.store.resources, may_replace=settings.keep_text and not is_pruned
-        )
+        is_text, is_pruned = self.job.labels.kind != COUNTS, bool(state and state.lowest_pruned_order)
+        may_replace = is_text and settings.keep_text and not is_pruned
+        verdicts = recognise(inputs, known, self._fail, self.store.resources, may_replace=may_replace)
+        return verdicts if is_text else list(self._wholly_imported(verdicts, known))
 
     def _wholly_imported(self, verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:
         for verdict in verdicts:

@@ -74,9 +74,8 @@ class Recording:
         for number, (verdict, part_id) in enumerate(zip(self._read, self.part_ids.tolist(), strict=True)):
             given, text = verdict.input, self._fingerprints[verdict.input]
             if text.size:
-                part = self._labels.part(
-                    part_id, given.path or given.name, text, given.status and given.status.modified
-                )
+                modified = given.status.modified if given.status else None
+                part = self._labels.part(part_id, given.path or given.name, text, modified)
                 sentences, words, oovs = by_input.get(number, (0, 0, 0))
                 yield part._replace(
                     source=verdict.source or "",
@@ -112,9 +111,8 @@ class Recording:
         source_records.note_takeovers(connection, lost)
         source_records.forget(connection, earlier + [part for source in copies for part in source.parts])
         if copies:
-            ledger.record(
-                connection, "uncount", f"the starts of copies: {listed([own.name for own in copies.values()])}"
-            )
+            names = listed([given.name for given in copies.values()])
+            ledger.record(connection, "uncount", f"the starts of copies: {names}")
 
     def _missing_sketches(self) -> Iterator[tuple[int, Fingerprint]]:
         for verdict in self._verdicts:

@@ -155,9 +155,8 @@ class Shard:
             is_used = np.zeros(self.snapshot.state.next_word_id, bool)
             for block in blocks():
                 is_used[block.ids] = True
-            words, index_by_id = vocab.load_vocabulary(
-                theirs, None if is_used[1:].mean() > 0.5 else np.flatnonzero(is_used)
-            )
+            has_most_words = 2 * np.count_nonzero(is_used) > len(is_used)
+            words, index_by_id = vocab.load_vocabulary(theirs, None if has_most_words else np.flatnonzero(is_used))
             our_ids = np.full(len(words) + 1, -1, np.int32)
             used = np.sort(index_by_id[is_used])
             our_ids[used] = ids_of(self._ours, words.take(used))

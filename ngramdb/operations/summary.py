@@ -1,6 +1,7 @@
 """Summaries of a store, and checking it."""
 
 import logging
+from collections.abc import Iterator
 from itertools import groupby
 
 from ngramdb.base.errors import StoreError
@@ -8,7 +9,7 @@ from ngramdb.base.numbers import Count
 from ngramdb.base.results import Info, SourceInfo, Statistics
 from ngramdb.db import ledger, lookup, source_records, totals
 from ngramdb.operations.handle import Handle
-from ngramdb.sources.records import COUNTS
+from ngramdb.sources.records import COUNTS, Source
 
 log = logging.getLogger(__name__)
 
@@ -35,24 +36,25 @@ def info(store: Handle, events: int | None) -> Info:
 
 
 def sources(store: Handle) -> list[SourceInfo]:
-    """In the order in which they came. A file that grew under several labels has a row for each."""
-    with store.database.reading() as connection:
-        known = source_records.load_known(connection).sources
+    """In the order in which they came."""
     from ngramdb.sources.fingerprints import outgrown_records
 
-    rows = []
-    for source in sorted(
-        set(known.values()) - outgrown_records(list(known.values())), key=lambda source: source.parts[0].id
-    ):
-        start = 0
-        for (label, removal), group in groupby(source.parts, lambda part: (part.label, part.removal)):
-            *_, last = parts = list(group)
-            is_told = last.kind != COUNTS and all(part.sentences is not None for part in parts)
-            sentences, words, _ = sum((part.statistics for part in parts), Statistics()) if is_told else [None] * 3
-            if not removal:
-                rows.append(SourceInfo(source.name, last.kind, label, last.date, sentences, words, last.size - start))
-            start = last.size
-    return rows
+    with store.database.reading() as connection:
+        known = list(source_records.load_known(connection).sources.values())
+    current = sorted(set(known) - outgrown_records(known), key=lambda source: source.parts[0].id)
+    return [row for source in current for row in _rows_of(source)]
+
+
+def _rows_of(source: Source) -> Iterator[SourceInfo]:
+    """A file that grew under several labels has a row for each."""
+    start = 0
+    for (label, removal), group in groupby(source.parts, lambda part: (part.label, part.removal)):
+        *_, last = parts = list(group)
+        has_statistics = last.kind != COUNTS and all(part.sentences is not None for part in parts)
+        sentences, words, _ = sum((part.statistics for part in parts), Statistics()) if has_statistics else [None] * 3
+        if not removal:
+            yield SourceInfo(source.name, last.kind, label, last.date, sentences, words, last.size - start)
+        start = last.size
 
 
 def zipf(store: Handle) -> list[tuple[int, Count]]:

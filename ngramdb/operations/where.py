@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -56,13 +57,10 @@ def where_lines(store: Handle, phrase: Ngram, by: Grouping) -> Iterator[InContex
                 first = np.maximum(start - _WORDS_OF_CONTEXT, bounds.take(sentence))
                 end = np.minimum(start + len(search.ids) + _WORDS_OF_CONTEXT, bounds.take(sentence + 1))
                 words = iter(vocab.spell(connection, block.ids.take(ranges(first, end - first)).tolist()))
-                sizes = np.column_stack(
-                    [start - first, np.full(len(start), len(search.ids)), end - start - len(search.ids)]
-                )
-                for part, own in zip(block.parts.take(sentence).tolist(), sizes.tolist(), strict=True):
-                    yield InContext(
-                        search.group_of[part], *(" ".join(next(words) for _ in range(size)) for size in own)
-                    )
+                before, after = (start - first).tolist(), (end - start - len(search.ids)).tolist()
+                for part, left, right in zip(block.parts.take(sentence).tolist(), before, after, strict=True):
+                    texts = (" ".join(islice(words, size)) for size in (left, len(search.ids), right))
+                    yield InContext(search.group_of[part], *texts)
 
 
 class _Search:
@@ -82,9 +80,7 @@ class _Search:
         self.parts = [part for source in sources.values() for part in source.live_parts if part.kind != COUNTS]
 
         def group(part: Part) -> str | None:
-            return (
-                sources[part.source].name if by == "source" else part.label if by == "label" else (part.date or "")[:7]
-            )
+            return {"source": sources[part.source].name, "label": part.label, "month": (part.date or "")[:7]}[by]
 
         self.group_of = {part.id: group(part) for part in self.parts}
 

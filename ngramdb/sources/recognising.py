@@ -16,7 +16,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, StartIndex, checkpoint, checkpoints, outgrown_records
 from ngramdb.sources.looking import File, likeness_to, look_at, look_at_all
 from ngramdb.sources.places import Clue, Places, are_rotations, clues_to, input_at, weak_clues
-from ngramdb.sources.records import Fingerprint, Known, Source, new_source_name
+from ngramdb.sources.records import COUNTS, Fingerprint, Known, Source, new_source_name
 from ngramdb.sources.sketch import Likeness, is_distinctive
 from ngramdb.text.inputs import Input
 
@@ -275,7 +275,8 @@ class _Judge:
             was_edited = "was edited" if found == "edited" else "may have been edited"
             counted = "counted" if source in at_home else f"counted as {source.name}"
             mend = f"uncount {backup}, and count again without it" if backup else "uncount its earlier version first"
-            doubt = f"{name} {was_edited} since it was {counted}: {mend}; or {_WHAT_TO_DO}"
+            advice = _WHAT_TO_DO if source.latest.kind == COUNTS else f"{mend}; or {_WHAT_TO_DO}"
+            doubt = f"{name} {was_edited} since it was {counted}: {advice}"
             if source not in at_home:  # The source's old place may now go to another file, so this one stands for it.
                 seen = source.latest.fingerprint
                 self._verdicts[file] = Verdict(file.input, "skipped", source.latest.source, seen=seen, is_refused=True)
