@@ -176,7 +176,9 @@ class NgramStore:
 
     def sources(self) -> list[SourceInfo]:
         """The files and streams whose counts the store holds."""
-        return summary.sources(self._handle)
+        from ngramdb.operations.list_sources import list_sources
+
+        return list_sources(self._handle)
 
     def uncount(
         self,

@@ -10,6 +10,8 @@ Count: TypeAlias = int | float
 
 MAX_ORDER = 30
 COUNT_LIMIT = 2**62
+SUMMING_TOLERANCE = 1e-9
+"""Sums of fractional counts differ by this share with the order in which they were added."""
 WRITTEN_COUNT_TOLERANCE = 2e-5
 """Other tools write fractional counts with six digits, so sums of them may be off by this share."""
 

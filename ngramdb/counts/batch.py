@@ -8,6 +8,7 @@ import numpy as np
 from ngramdb.base.arrays import Array, Groups, bounds_of, inverse, slices_within, sums_by
 from ngramdb.base.errors import CountOverflowError
 from ngramdb.base.numbers import COUNT_LIMIT
+from ngramdb.files.spool import Spool, Ticket
 
 Path: TypeAlias = tuple[int, ...]
 """The words of an n-gram. Python orders such tuples depth first."""
@@ -48,6 +49,13 @@ class Batch:
                 offset += sum(above.size for above in batch.levels[max(depth - 1, 0) : depth])
             levels.append(Level(*map(np.concatenate, zip(*pieces, strict=True))))
         return cls(levels)
+
+    @classmethod
+    def from_spool(cls, spool: Spool, tickets: list[list[Ticket]]) -> "Batch":
+        return cls([Level(*map(spool.get, level)) for level in tickets])
+
+    def into_spool(self, spool: Spool) -> list[list[Ticket]]:
+        return [list(map(spool.put, level)) for level in self.levels]
 
     def renamed(self, new_ids: Array) -> "Batch":
         return Batch([level._replace(word=new_ids.take(level.word)) for level in self.levels])

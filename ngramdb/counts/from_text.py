@@ -4,9 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 
-import pyarrow.compute as pc
-
-from ngramdb.base.arrays import Array, Strings, as_numpy, place_among_sorted
+from ngramdb.base.arrays import Array, Strings, place_among_sorted
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import BOS, EOS, Name, Reading, Settings
@@ -19,7 +17,7 @@ from ngramdb.files.spool import Spool
 from ngramdb.text.inputs import open_each
 from ngramdb.text.pipeline import read_sentences, text_inputs
 from ngramdb.text.sentences import Sentences
-from ngramdb.text.vocabulary import in_vocabulary
+from ngramdb.text.vocabulary import are_marks, in_vocabulary
 
 
 @contextmanager
@@ -38,8 +36,7 @@ def count_blocks(
         corpus.sort_words(extra_words=(BOS, EOS))
 
         words, is_oov = in_vocabulary(corpus.words, settings)
-        is_mark = as_numpy(pc.or_(pc.equal(words, BOS), pc.equal(words, EOS)))
-        by_input = corpus.statistics(is_mark, is_oov)
+        by_input = corpus.statistics(are_marks(words), is_oov)
         corpus.rename(respell(words) if respell else words)
 
         marks = Marks.of(settings, *(place_among_sorted(corpus.words, mark) for mark in (BOS, EOS)))

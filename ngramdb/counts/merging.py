@@ -9,7 +9,7 @@ import numpy as np
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.threads import Pool
-from ngramdb.counts.batch import Batch, Level
+from ngramdb.counts.batch import Batch
 from ngramdb.counts.lexicon import merge_word_lists
 from ngramdb.counts.value import Counts, whole_trie
 from ngramdb.files.spool import Spool
@@ -39,8 +39,8 @@ def merge_runs(runs: Iterable[Batch], resources: Resources) -> Generator[Batch, 
         for run in runs:
             ones = [np.ones(level.size, np.int64) for level in run.levels]
             pieces = run.pieces(ones, max(resources.batch_nodes // 32, _FEWEST_NODES_A_PIECE))
-            waiting.append([[list(map(spool.put, level)) for level in piece.levels] for piece in pieces])
-        streams = [(Batch([Level(*map(spool.get, level)) for level in piece]) for piece in own) for own in waiting]
+            waiting.append([piece.into_spool(spool) for piece in pieces])
+        streams = [(Batch.from_spool(spool, piece) for piece in own) for own in waiting]
         yield from merge_streams(streams, resources)
 
 

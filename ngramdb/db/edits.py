@@ -5,15 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ngramdb.base.errors import CountOverflowError, RefusedError, StoreError
-from ngramdb.base.numbers import COUNT_LIMIT, WRITTEN_COUNT_TOLERANCE, Count
+from ngramdb.base.numbers import COUNT_LIMIT, SUMMING_TOLERANCE, WRITTEN_COUNT_TOLERANCE, Count
 from ngramdb.base.results import Totals
 from ngramdb.base.settings import BOS, EOS, Settings
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
 from ngramdb.db.totals import of_order
-
-_FLOAT_TOLERANCE = 1e-9
-"""Sums of fractional counts differ by this share with the order in which they were added."""
 
 _CHANGED_SUMS = f"""
 INSERT INTO temp.sums
@@ -65,7 +62,7 @@ def sum_counts(connection: Connection, settings: Settings, order: int, *, force:
     changed = 0
     for n in range(order - 1, 0, -1):
         with _temporary(connection, "sums", "(id, parent_id, word_id, old, new)"):
-            _find_changed_sums(connection, n, _FLOAT_TOLERANCE * settings.fractional)
+            _find_changed_sums(connection, n, SUMMING_TOLERANCE * settings.fractional)
             ((size, lowered, highest),) = connection.rows(
                 "SELECT count(*), total(old - new > old * ?), max(new) FROM temp.sums",
                 (WRITTEN_COUNT_TOLERANCE * settings.fractional,),
@@ -159,7 +156,7 @@ def drop_text(connection: Connection) -> None:
 def _drop_unused_words(connection: Connection, settings: Settings) -> None:
     from ngramdb.db import kept_text, vocab  # Not at the top: they need NumPy, and other edits do not.
 
-    vocab.remove_words(connection, kept_text.without_kept_words(connection, settings, vocab.unused_ids(connection)))
+    vocab.remove_words(connection, kept_text.unused_word_ids(connection, settings))
 
 
 @contextmanager

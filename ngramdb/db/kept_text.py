@@ -10,7 +10,7 @@ from ngramdb.base.arrays import Array, run_starts
 from ngramdb.base.errors import StoreError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Settings
-from ngramdb.db import schema
+from ngramdb.db import schema, vocab
 from ngramdb.db.connection import Connection
 from ngramdb.files.compression import zstd_module
 from ngramdb.sources.kept import Kept
@@ -62,8 +62,9 @@ def rewrite(
             connection.execute(update(schema.kept_text).where(_TEXT.id == block_id), _packed(new)._asdict())
 
 
-def without_kept_words(connection: Connection, settings: Settings, word_ids: Array) -> Array:
-    """A word that stands in the kept text keeps its id, though it may stand in no n-gram after an edit."""
+def unused_word_ids(connection: Connection, settings: Settings) -> Array:
+    """The words that stand in no n-gram, and not in the kept text either, as they may after an edit."""
+    word_ids = vocab.unused_ids(connection)
     for block in blocks(connection, settings) if len(word_ids) else ():
         word_ids = word_ids[~np.isin(word_ids, block.ids)]
     return word_ids

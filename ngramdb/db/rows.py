@@ -70,11 +70,15 @@ def within_ranges(column: str, ranges: str) -> str:
 
 def id_ranges(ascending: Array) -> str:
     """The runs of neighbouring ids, for `within_ranges`."""
-    steps = np.diff(ascending)
-    if not steps.all():
+    if (ascending[1:] == ascending[:-1]).any():
         raise DamagedError("two nodes have one id")
-    breaks = np.flatnonzero(steps > 1)
-    return json_ranges(np.append(ascending[:1], ascending[breaks + 1]), np.append(ascending[breaks], ascending[-1:]))
+    return json_ranges(*ends_of_runs(ascending))
+
+
+def ends_of_runs(ascending: Array, widest_step: int = 1) -> tuple[Array, Array]:
+    """The first and the last id of each run."""
+    breaks = np.flatnonzero(np.diff(ascending) > widest_step)
+    return np.append(ascending[:1], ascending[breaks + 1]), np.append(ascending[breaks], ascending[-1:])
 
 
 def fetch_rows(snapshot: Snapshot, source: str, parameters: Mapping[str, Any], *, with_ids: bool) -> Rows:

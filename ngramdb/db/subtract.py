@@ -9,18 +9,17 @@ import numpy as np
 
 from ngramdb.base.arrays import Array, exact_sum, run_starts, search, sort_order
 from ngramdb.base.errors import RefusedError, quoted
+from ngramdb.base.numbers import SUMMING_TOLERANCE
 from ngramdb.base.settings import Settings
 from ngramdb.counts.batch import Batch, Level, word_columns
 from ngramdb.counts.value import Counts
 from ngramdb.db import ledger, totals, vocab
 from ngramdb.db.columns import Keys, fetch_columns, json_array, json_ranges
 from ngramdb.db.connection import Connection
-from ngramdb.db.rows import within_ranges
+from ngramdb.db.rows import ends_of_runs, within_ranges
 from ngramdb.db.schema import ROOT
 from ngramdb.db.upsert import SET_THE_COUNT, upsert_rows
 
-_DUST = 1e-9
-"""Sums of fractional counts differ by this share with the order in which they were added."""
 _SOUND_DIGITS = 12
 _ROUNDING_ERROR = 2**-48
 _WIDEST_BRIDGED_GAP = 8
@@ -137,8 +136,7 @@ class Subtraction:
         return _Found(keys, ids, old, new, sweeps, place)
 
     def _children_of(self, order: int, parents: Array) -> _Sweeps:
-        breaks = np.flatnonzero(np.diff(parents) > _WIDEST_BRIDGED_GAP)
-        firsts, lasts = np.append(parents[:1], parents[breaks + 1]), np.append(parents[breaks], parents[-1:])
+        firsts, lasts = ends_of_runs(parents, _WIDEST_BRIDGED_GAP)
         sql = _IN_SWEEPS.format(self._keys.pack_sql)
         return _Sweeps(firsts, *self._fetch(order, sql, {"parents": json_ranges(firsts, lasts)}, "key"))
 
@@ -190,4 +188,4 @@ def _without_dust(old: Array, taken: Array) -> Array:
     scale = 10.0 ** np.clip(_SOUND_DIGITS - np.ceil(np.log10(np.maximum(old, 1e-30))), 0, 22)
     rounded = np.rint(left * scale) / scale
     left = np.where(np.abs(rounded - left) <= old * _ROUNDING_ERROR, rounded, left)
-    return np.where(is_exact | (taken == 0), old - taken, np.where(np.abs(left) <= old * _DUST, 0.0, left))
+    return np.where(is_exact | (taken == 0), old - taken, np.where(np.abs(left) <= old * SUMMING_TOLERANCE, 0.0, left))

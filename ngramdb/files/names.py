@@ -54,9 +54,14 @@ def is_specifier(name: Name) -> bool:
     return isinstance(name, str) and bool(_SPECIFIER.match(name)) and not os.path.lexists(name)
 
 
+def parse_input(name: Name) -> Target:
+    """What is behind an input's name, which may be a table's."""
+    return parse_filename(ReadSpecifier.parse(str(name)).name if is_specifier(name) else name)
+
+
 def file_of(name: Name) -> str:
-    """The path behind an input's name or a table's. Empty for stdin and commands."""
-    target = parse_filename(ReadSpecifier.parse(str(name)).name if is_specifier(name) else name)
+    """Empty for stdin and commands."""
+    target = parse_input(name)
     return target.text if target.kind == "file" else ""
 
 

@@ -14,7 +14,7 @@ from ngramdb.base.errors import Advice, InputError, NgramDBError, RefusedError, 
 from ngramdb.base.settings import Name, Permission
 from ngramdb.files import disk
 from ngramdb.files.compression import COMPRESSED_SUFFIXES, compressing, decompressed
-from ngramdb.files.names import ReadSpecifier, Target, is_specifier, parse_filename
+from ngramdb.files.names import Target, parse_filename, parse_input
 from ngramdb.files.pipes import command_stream
 from ngramdb.files.terminal import made_safe
 
@@ -125,7 +125,7 @@ def open_output(
 
 def refuse_overwriting(path: Path, inputs: Iterable[Name]) -> None:
     for name in inputs:
-        source = parse_filename(ReadSpecifier.parse(str(name)).name if is_specifier(name) else name)
+        source = parse_input(name)
         if source.kind != "command" and is_same_file(path, source.text or "/dev/stdin"):
             raise _also_an_input(path)
     with suppress(OSError), open(path, "rb") as existing:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, quoted
-from ngramdb.counts.batch import Batch, Level
+from ngramdb.counts.batch import Batch
 from ngramdb.db import kept_text, ledger, lookup, one_ngram, source_records, vocab
 from ngramdb.db.rows import fetch_siblings
 from ngramdb.db.schema import ROOT
@@ -66,10 +66,10 @@ def _make_unknown(store: Handle, write: Write, erased: Array) -> int:
         with closing(Snapshot([connection], store.resources)) as snapshot:
             trie = Walk(snapshot, own_ids, settings.order).whole(fetch_siblings(snapshot, ROOT))
             found = _with_any(trie, new_ids != own_ids)
-            waiting = [[list(map(spool.put, level)) for level in batch.levels] for batch in found]
+            waiting = [batch.into_spool(spool) for batch in found]
 
         def batches() -> Iterator[Batch]:
-            return (Batch([Level(*map(spool.get, level)) for level in batch]) for batch in waiting)
+            return (Batch.from_spool(spool, tickets) for tickets in waiting)
 
         add_batches(connection, (batch.renamed(new_ids).merged() for batch in batches()))
         subtraction = Subtraction(connection, settings, force=False)

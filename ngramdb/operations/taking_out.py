@@ -25,6 +25,7 @@ from ngramdb.sources.reading import Passage, open_passages
 from ngramdb.sources.records import COUNTS, Part
 from ngramdb.text.inputs import Opened
 from ngramdb.text.pipeline import read_sentences
+from ngramdb.text.vocabulary import are_marks
 
 _KEEP_THE_SHAPE_OF_TEXT = {"count", "uncount", "merge", "erase", "drop-text", "clear"}
 
@@ -111,7 +112,7 @@ class TakingOut:
         if self._subtraction.fell_short:
             ledger.record(connection, "shortfall", "some counts were lower than what was taken from them")
         if self._subtraction.fell_short or not self._words_go_with_their_unigrams:
-            unused = kept_text.without_kept_words(connection, self._settings, vocab.unused_ids(connection))
+            unused = kept_text.unused_word_ids(connection, self._settings)
         vocab.remove_words(connection, unused)
         ledger.add_statistics(connection, -self._statistics)
         return Removed(*self._statistics, ngrams)
@@ -175,8 +176,7 @@ class TakingOut:
     def _as_after_erasure(self, erased_below: int, words: Strings) -> Strings:
         """Each of these words had an id before the erasure. One that has lost it now counts as the unknown word."""
         ids = vocab.find_ids(self._connection, words)
-        is_mark = pc.or_(pc.equal(words, BOS), pc.equal(words, EOS))
-        return pc.if_else(pc.or_((ids >= 0) & (ids < erased_below), is_mark), words, string(self._settings.unk))
+        return pc.if_else(((ids >= 0) & (ids < erased_below)) | are_marks(words), words, string(self._settings.unk))
 
     def _word_id(self, word: str) -> int:
         found = lookup.word_id(self._connection, word)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Array, Strings, as_numpy, string, strings
-from ngramdb.base.settings import Settings
+from ngramdb.base.settings import BOS, EOS, Settings
 
 
 def aliased(words: Strings, aliases: Mapping[str, str]) -> Strings:
@@ -14,6 +14,10 @@ def aliased(words: Strings, aliases: Mapping[str, str]) -> Strings:
         return words
     targets = strings(aliases.values()).take(pc.index_in(words, value_set=strings(aliases.keys())))
     return pc.coalesce(targets, words)
+
+
+def are_marks(words: Strings) -> Array:
+    return as_numpy(pc.or_(pc.equal(words, BOS), pc.equal(words, EOS)))
 
 
 def in_vocabulary(words: Strings, settings: Settings) -> tuple[Strings, Array]:
