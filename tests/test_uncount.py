@@ -202,7 +202,7 @@ def test_kept_text_outlasts_a_prune(kept):
     assert [line.after for line in kept.where_lines("a")] == ["rare", ""]
 
 
-def test_an_earlier_version_takes_out_its_parts(store):
+def test_an_earlier_version_takes_out_its_portions(store):
     store.count_files(write("a.txt", text_of(FIRST)))
     shutil.copy("a.txt", "earlier.txt")
     store.count_files(write("a.txt", text_of(FIRST + SECOND)))

@@ -34,27 +34,27 @@ def add(connection: Connection, blocks: Iterable[Kept], resources: Resources) ->
         connection.execute(insert(schema.kept_text), row._asdict())
 
 
-def load(connection: Connection, parts: Collection[int] | None = None) -> Iterator[tuple[int, Packed]]:
-    """The blocks with their ids: all, or those that have text of these parts."""
+def load(connection: Connection, portions: Collection[int] | None = None) -> Iterator[tuple[int, Packed]]:
+    """The blocks with their ids: all, or those that have text of these portions."""
     for block_id, runs in connection.execute(select(_TEXT.id, _TEXT.parts).order_by(_TEXT.id)):
-        if parts is None or any(part in parts for part in _numbers(runs, _NUMBER)[::2].tolist()):
+        if portions is None or any(portion in portions for portion in _numbers(runs, _NUMBER)[::2].tolist()):
             columns = (_TEXT[name] for name in Packed._fields)
             yield block_id, Packed(*connection.execute(select(*columns).where(_TEXT.id == block_id))[0])
 
 
-def blocks(connection: Connection, settings: Settings, parts: Collection[int] | None = None) -> Iterator[Kept]:
-    """All the text, or just that of these parts."""
-    wanted = np.fromiter(parts or (), np.int64)
-    for _, row in load(connection, parts):
+def blocks(connection: Connection, settings: Settings, portions: Collection[int] | None = None) -> Iterator[Kept]:
+    """All the text, or just that of these portions."""
+    wanted = np.fromiter(portions or (), np.int64)
+    for _, row in load(connection, portions):
         block = unpacked(row, settings)
-        yield block if parts is None else block.select(np.isin(block.parts, wanted))
+        yield block if portions is None else block.select(np.isin(block.portions, wanted))
 
 
 def rewrite(
-    connection: Connection, settings: Settings, change: Callable[[Kept], Kept], parts: Collection[int] | None = None
+    connection: Connection, settings: Settings, change: Callable[[Kept], Kept], portions: Collection[int] | None = None
 ) -> None:
     """`change` returns the very block that it was given, if that stays as it is."""
-    for block_id, row in load(connection, parts):
+    for block_id, row in load(connection, portions):
         new = change(old := unpacked(row, settings))
         if not len(new.lengths):
             connection.execute(delete(schema.kept_text).where(_TEXT.id == block_id))
@@ -80,8 +80,8 @@ def unpacked(row: Packed, settings: Settings) -> Kept:
 
 
 def _packed(block: Kept) -> Packed:
-    starts = run_starts(block.parts)
-    runs = np.column_stack([block.parts.take(starts), np.diff(starts, append=len(block.parts))])
+    starts = run_starts(block.portions)
+    runs = np.column_stack([block.portions.take(starts), np.diff(starts, append=len(block.portions))])
     weights = None if block.weights is None else _frame(block.weights, block.weights.dtype.newbyteorder("<"))
     return Packed(_frame(runs, _NUMBER), _frame(block.lengths, _ID), weights, _frame(block.ids, _ID))
 

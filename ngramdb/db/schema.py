@@ -92,7 +92,7 @@ history = Table(
     Column("run", Text),
 )
 
-# What each run added of each file or stream. `Part` explains the columns.
+# What each run added of each file or stream. `Portion` explains the columns.
 inputs = Table(
     "inputs",
     metadata,

@@ -12,44 +12,46 @@ from ngramdb.base.results import Statistics
 from ngramdb.db import ledger, schema
 from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
-from ngramdb.sources.records import HIDDEN, Fingerprint, Known, Part, Place, hidden_path
+from ngramdb.sources.records import HIDDEN, Fingerprint, Known, Place, Portion, hidden_path
 
 _INPUTS, _FILES = schema.inputs.c, schema.counted_files.c
-_FIELDS_OF_THE_FIRST_FORMAT = Part._fields[:7]
+_FIELDS_OF_THE_FIRST_FORMAT = Portion._fields[:7]
 
 
 def load_known(connection: Connection, kind: str | None = None) -> Known:
     """The connection must stay open while the result is used."""
-    return Known(load_places(connection, kind), partial(load_parts, connection, kind), has_expired(connection))
+    return Known(load_places(connection, kind), partial(load_portions, connection, kind), has_expired(connection))
 
 
 def look_up_known(database: Database, kind: str) -> Known:
     """Holds no lock between its questions, so the answers may be from different commits."""
     look_up = database.look_up
-    return Known(look_up(load_places, kind), partial(look_up, load_parts, kind), look_up(has_expired))
+    return Known(look_up(load_places, kind), partial(look_up, load_portions, kind), look_up(has_expired))
 
 
-def load_parts(connection: Connection, kind: str | None = None) -> list[Part]:
+def load_portions(connection: Connection, kind: str | None = None) -> list[Portion]:
     """Those of one kind, or of all, that make their sources known."""
     is_of_the_kind = true() if kind is None else _INPUTS.kind == kind
     if schema.has_table(connection, schema.counted_files):
-        return _load_parts(connection, _INPUTS.removal.is_distinct_from("uncounted") & is_of_the_kind)
+        return _load_portions(connection, _INPUTS.removal.is_distinct_from("uncounted") & is_of_the_kind)
     columns = (_INPUTS[name] for name in _FIELDS_OF_THE_FIRST_FORMAT)
-    parts = (Part(*row) for row in connection.execute(select(*columns).where(is_of_the_kind).order_by(_INPUTS.id)))
-    return [own._replace(source=f"{own.time}-{own.id}-{own.digest[:4].hex()}") for own in parts]  # As on migration.
+    portions = (
+        Portion(*row) for row in connection.execute(select(*columns).where(is_of_the_kind).order_by(_INPUTS.id))
+    )
+    return [own._replace(source=f"{own.time}-{own.id}-{own.digest[:4].hex()}") for own in portions]  # As on migration.
 
 
 def load_places(connection: Connection, kind: str | None = None) -> list[Place]:
     if schema.has_table(connection, schema.counted_files):
         rows = connection.rows("SELECT * FROM counted_files WHERE kind = coalesce(?, kind)", (kind,))
         return list(map(Place._make, rows))
-    parts = load_parts(connection, kind)
-    return list({(own.path, own.kind): Place(own.path, own.kind, own.source, own.size) for own in parts}.values())
+    portions = load_portions(connection, kind)
+    return list({(own.path, own.kind): Place(own.path, own.kind, own.source, own.size) for own in portions}.values())
 
 
-def load_some(connection: Connection, ids: Iterable[int]) -> list[Part]:
+def load_some(connection: Connection, ids: Iterable[int]) -> list[Portion]:
     wanted = func.json_each(json.dumps(list(ids))).table_valued("value")
-    return _load_parts(connection, _INPUTS.id.in_(select(wanted.c.value)))
+    return _load_portions(connection, _INPUTS.id.in_(select(wanted.c.value)))
 
 
 def has_expired(connection: Connection) -> bool:
@@ -62,16 +64,16 @@ def source_names(connection: Connection) -> set[str]:
     return {name for (name,) in connection.execute(known)}
 
 
-def load_uncounted(connection: Connection) -> list[Part]:
-    return _load_parts(connection, _INPUTS.removal == "uncounted")
+def load_uncounted(connection: Connection) -> list[Portion]:
+    return _load_portions(connection, _INPUTS.removal == "uncounted")
 
 
-def next_part_id(connection: Connection) -> int:
+def next_portion_id(connection: Connection) -> int:
     return int(connection.execute(select(func.coalesce(func.max(_INPUTS.id), 0) + 1))[0][0])
 
 
-def add_parts(connection: Connection, parts: Iterable[Part]) -> None:
-    _insert(connection, "INSERT INTO inputs", Part._fields, parts)
+def add_portions(connection: Connection, portions: Iterable[Portion]) -> None:
+    _insert(connection, "INSERT INTO inputs", Portion._fields, portions)
 
 
 def save_places(connection: Connection, kind: str, vacated: list[str], places: Iterable[Place]) -> None:
@@ -89,23 +91,25 @@ def add_places(connection: Connection, places: Iterable[Place], *, replacing: bo
     _insert(connection, f"INSERT OR {'REPLACE' if replacing else 'IGNORE'} INTO counted_files", Place._fields, places)
 
 
-def add_sketches(connection: Connection, by_part: Mapping[int, Fingerprint]) -> None:
+def add_sketches(connection: Connection, by_portion: Mapping[int, Fingerprint]) -> None:
     """For files that release 0.1.0 counted."""
-    _update(connection, {part: {"last_byte": own.last_byte, "sketch": own.sketch} for part, own in by_part.items()})
+    _update(
+        connection, {portion: {"last_byte": own.last_byte, "sketch": own.sketch} for portion, own in by_portion.items()}
+    )
 
 
-def reduce_statistics(connection: Connection, by_part: Mapping[int, Statistics]) -> None:
+def reduce_statistics(connection: Connection, by_portion: Mapping[int, Statistics]) -> None:
     less = {name: func.max(_INPUTS[name] - bindparam(f"lost_{name}"), 0) for name in Statistics._fields}
     rows = [
-        {"part": part} | {f"lost_{name}": value for name, value in lost._asdict().items()}
-        for part, lost in by_part.items()
+        {"portion": portion} | {f"lost_{name}": value for name, value in lost._asdict().items()}
+        for portion, lost in by_portion.items()
     ]
     if rows:
-        connection.execute(update(schema.inputs).where(_INPUTS.id == bindparam("part")).values(less), rows)
+        connection.execute(update(schema.inputs).where(_INPUTS.id == bindparam("portion")).values(less), rows)
 
 
-def note_takeovers(connection: Connection, sentences_by_part: Mapping[int, int]) -> None:
-    _update(connection, {part: {"takes_over": sentences} for part, sentences in sentences_by_part.items()})
+def note_takeovers(connection: Connection, sentences_by_portion: Mapping[int, int]) -> None:
+    _update(connection, {portion: {"takes_over": sentences} for portion, sentences in sentences_by_portion.items()})
 
 
 def blank_out(connection: Connection, pattern: re.Pattern[str], replacement: str) -> None:
@@ -119,13 +123,13 @@ def blank_out(connection: Connection, pattern: re.Pattern[str], replacement: str
     ledger.reword(connection, _FILES.path, hidden)
 
 
-def mark_expired(connection: Connection, parts: Iterable[Part]) -> None:
-    _update(connection, {part.id: {"removal": "expired"} for part in parts})
+def mark_expired(connection: Connection, portions: Iterable[Portion]) -> None:
+    _update(connection, {portion.id: {"removal": "expired"} for portion in portions})
 
 
-def forget(connection: Connection, parts: Iterable[Part]) -> None:
-    """The parts stay only as a note that they were taken out. A source that has no others loses its places."""
-    if not (changes := {part.id: {"removal": "uncounted", "sketch": None, "label": None} for part in parts}):
+def forget(connection: Connection, portions: Iterable[Portion]) -> None:
+    """The portions stay only as a note that they were taken out. A source that has no others loses its places."""
+    if not (changes := {portion.id: {"removal": "uncounted", "sketch": None, "label": None} for portion in portions}):
         return
     _update(connection, changes)
     is_uncounted = _INPUTS.removal.is_not_distinct_from("uncounted")
@@ -139,8 +143,8 @@ def note_erasure(connection: Connection, next_word_id: int) -> None:
 
 
 def renew_erasure(connection: Connection, ids: Iterable[int], next_word_id: int) -> None:
-    """For parts from another store, whose words had other ids."""
-    _update(connection, {part: {"erased_below": next_word_id} for part in ids})
+    """For portions from another store, whose words had other ids."""
+    _update(connection, {portion: {"erased_below": next_word_id} for portion in ids})
 
 
 def has_weights(connection: Connection) -> bool:
@@ -149,8 +153,8 @@ def has_weights(connection: Connection) -> bool:
     return bool(connection.execute(select(_INPUTS.id).where(is_weighted).limit(1)))
 
 
-def _load_parts(connection: Connection, is_wanted: ColumnElement[bool]) -> list[Part]:
-    return list(map(Part._make, connection.execute(select(schema.inputs).where(is_wanted).order_by(_INPUTS.id))))
+def _load_portions(connection: Connection, is_wanted: ColumnElement[bool]) -> list[Portion]:
+    return list(map(Portion._make, connection.execute(select(schema.inputs).where(is_wanted).order_by(_INPUTS.id))))
 
 
 def _insert(connection: Connection, into: str, columns: tuple[str, ...], rows: Iterable[tuple[Any, ...]]) -> None:
@@ -160,6 +164,6 @@ def _insert(connection: Connection, into: str, columns: tuple[str, ...], rows: I
         driver.executemany(f"{into} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
 
 
-def _update(connection: Connection, by_part: Mapping[int, dict[str, Any]]) -> None:
-    if rows := [values | {"part": part} for part, values in by_part.items()]:
-        connection.execute(update(schema.inputs).where(_INPUTS.id == bindparam("part")), rows)
+def _update(connection: Connection, by_portion: Mapping[int, dict[str, Any]]) -> None:
+    if rows := [values | {"portion": portion} for portion, values in by_portion.items()]:
+        connection.execute(update(schema.inputs).where(_INPUTS.id == bindparam("portion")), rows)

@@ -124,7 +124,7 @@ class _Run:
     def _wholly_imported(self, verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:
         for verdict in verdicts:
             source = known.sources.get(verdict.source or "")
-            if source and (filters := {part.filter for part in source.parts} - {None, self.job.labels.filter}):
+            if source and (filters := {own.filter for own in source.portions} - {None, self.job.labels.filter}):
                 name = verdict.input.name
                 problem = f"{name} is only partly in the store, as it was imported with {filters.pop()}"
                 self._fail(name, RefusedError(f"{problem}; --again adds all of it once more"))

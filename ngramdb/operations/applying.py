@@ -19,13 +19,13 @@ log = logging.getLogger(__name__)
 
 
 def upsert(
-    store: Handle, write: Write, counts: Counts, part_ids: Array | None = None, *, on_one_thread: bool = False
+    store: Handle, write: Write, counts: Counts, portion_ids: Array | None = None, *, on_one_thread: bool = False
 ) -> Added:
-    """With the ids of its inputs' parts, the text is kept, if the store keeps text."""
+    """With the ids of its inputs' portions, the text is kept, if the store keeps text."""
     with closing_generator(counts.batches) if on_one_thread else prepared(store, counts.batches) as batches:
         new_ngrams, word_ids = add_counts(write.connection, replace(counts, batches=batches))
-    if part_ids is not None and write.settings.keep_text:
-        kept_text.add(write.connection, as_kept(counts.text, word_ids, part_ids), store.resources)
+    if portion_ids is not None and write.settings.keep_text:
+        kept_text.add(write.connection, as_kept(counts.text, word_ids, portion_ids), store.resources)
     ledger.add_statistics(write.connection, counts.statistics)
     return Added(*counts.statistics, new_ngrams=new_ngrams)
 

@@ -40,7 +40,7 @@ def count_files(
             yield Made(settings, [counts], counts.by_input, partial(apply, counts))
 
     def apply(counts: Counts, write: Write, recording: Recording) -> Added:
-        added = upsert(store, write, counts, recording.part_ids)
+        added = upsert(store, write, counts, recording.portion_ids)
         recording.finish(counts.by_input)
         if recording.has_text:
             _record(write, added, recording.names)
@@ -62,12 +62,14 @@ def count_sentences(
     blocks = blocks_from_python(sentences, weights, settings, partial(_spell, store), store.resources)
     with count_blocks(blocks, settings, store.resources) as counts, store.writing(settings) as write:
         write.settings.require_same(settings, ours=store.database.name, theirs="this run")
-        part = labels.part(source_records.next_part_id(write.connection), _PROGRAM, Fingerprint(0, b"", b""))
-        added = upsert(store, write, counts, np.array([part.id]))
+        portion = labels.portion(source_records.next_portion_id(write.connection), _PROGRAM, Fingerprint(0, b"", b""))
+        added = upsert(store, write, counts, np.array([portion.id]))
         if added.sentences:
             layout = layout_of(Reading(weights=None if weights is None else "first"))
-            part = part._replace(source=new_source_name(), is_file=False, layout=layout, **counts.statistics._asdict())
-            source_records.add_parts(write.connection, [part])
+            portion = portion._replace(
+                source=new_source_name(), is_file=False, layout=layout, **counts.statistics._asdict()
+            )
+            source_records.add_portions(write.connection, [portion])
             _record(write, added, [_PROGRAM])
         return added
 

@@ -18,7 +18,7 @@ from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, StartIndex
 from ngramdb.sources.looking import look_at
 from ngramdb.sources.reading import Passage, passages_of
 from ngramdb.sources.recognising import recognise
-from ngramdb.sources.records import COUNTS, Part, Source, kind_of_text
+from ngramdb.sources.records import COUNTS, Portion, Source, kind_of_text
 from ngramdb.text.inputs import Input
 from ngramdb.text.listing import Listing
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 class _Choice(NamedTuple):
     source: Source
     input: Input | None
-    how_many_parts: int | None = None
+    how_many_portions: int | None = None
     """An earlier version of a file stands only for the first."""
 
 
@@ -47,8 +47,8 @@ class Meant:
                 self._by_name[source.name].append(source)
 
     @property
-    def parts(self) -> list[Part]:
-        return [part for source, _, how_many in self._chosen.values() for part in source.parts[:how_many]]
+    def portions(self) -> list[Portion]:
+        return [portion for source, _, how_many in self._chosen.values() for portion in source.portions[:how_many]]
 
     def passages(self) -> Iterator[Passage]:
         for source, given, how_many in self._chosen.values():
@@ -96,27 +96,27 @@ class Meant:
         if unknown:
             self._find_by_digest(unknown, doubted)
 
-    def shorter_records(self) -> Iterator[Part]:
+    def shorter_records(self) -> Iterator[Portion]:
         """Release 0.1.0 recorded a file anew each time that it had grown, so those records have to go too."""
         by_digest = defaultdict(list)
         for source in self._of_the_kind.sources.values():
             if source.latest.layout is None:
                 by_digest[source.latest.digest].append(source.latest)
-        index = StartIndex(parts[0].fingerprint for parts in by_digest.values())
+        index = StartIndex(portions[0].fingerprint for portions in by_digest.values())
         for source, given, _ in self._chosen.values():
-            if given and (first := source.parts[0]).layout is None:
+            if given and (first := source.portions[0]).layout is None:
                 shorter = (digest for size, digest in look_at(given, index, first.size).starts if size < first.size)
-                for part in (part for digest in shorter for part in by_digest[digest]):
-                    if part.path == first.path or part.size >= ANY_NAME_FROM:
-                        yield part
+                for portion in (portion for digest in shorter for portion in by_digest[digest]):
+                    if portion.path == first.path or portion.size >= ANY_NAME_FROM:
+                        yield portion
 
     def _find_by_digest(self, inputs: list[Input], doubted: set[str]) -> None:
         """Text that came through a pipe has no place, and a file's text may now come through one."""
         by_digest = defaultdict(list)
         for source in self._of_the_kind.sources.values():
-            for how_many, part in enumerate(source.parts, 1):
-                if not part.removal:
-                    by_digest[part.digest].append(_Choice(source, None, how_many))
+            for how_many, portion in enumerate(source.portions, 1):
+                if not portion.removal:
+                    by_digest[portion.digest].append(_Choice(source, None, how_many))
         uncounted = {(own.path, own.digest) for own in source_records.load_uncounted(self._write.connection)}
         for given in inputs:
             digest = look_at(given, NO_FILES).seen.digest
@@ -127,11 +127,11 @@ class Meant:
             if was_taken_out and not counted_there:
                 raise RefusedError(f"{given.name} has already been taken out of the store")
             if found := [*counted_there, *(_Choice(source, None) for source in by_name), *equals]:
-                self._choose(found[0].source, given, found[0].how_many_parts)
+                self._choose(found[0].source, given, found[0].how_many_portions)
             elif given.name in doubted:
                 raise RefusedError(f"{given.name} is not as it was when it was counted; uncount a copy of that version")
             else:
                 self.other_text.append(given)
 
-    def _choose(self, source: Source, given: Input | None, how_many_parts: int | None = None) -> None:
-        self._chosen.setdefault(source.latest.source, _Choice(source, given, how_many_parts))
+    def _choose(self, source: Source, given: Input | None, how_many_portions: int | None = None) -> None:
+        self._chosen.setdefault(source.latest.source, _Choice(source, given, how_many_portions))

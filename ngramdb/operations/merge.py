@@ -45,10 +45,10 @@ def subtract_stores(store: Handle, paths: list[Name], *, force: bool) -> Removed
             with _opened(store, write, path, store.resources) as shard:
                 require_unpruned(shard.name, shard.snapshot.state.lowest_pruned_order, force=force)
                 known = source_records.load_known(ours)
-                parts, are_all = shard.our_equal_parts(known, force=force)
-                among = {part.id for part in parts} if are_all else None
+                portions, are_all = shard.our_equal_portions(known, force=force)
+                among = {portion.id for portion in portions} if are_all else None
                 taking_out.counts(stored_counts(shard.snapshot), shard.wanted_text(), among)
-                retire(write, known, parts)
+                retire(write, known, portions)
                 ledger.forget_runs(ours, shard.runs)
                 ledger.record(ours, "subtract", shard.name)
         return taking_out.finish()

@@ -17,7 +17,7 @@ from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.taking_out import TakingOut
 from ngramdb.sources.reading import NewText, fragment_of, passages_of
 from ngramdb.sources.recognising import Verdict
-from ngramdb.sources.records import Fingerprint, Part, Place, layout_of, local_time
+from ngramdb.sources.records import Fingerprint, Place, Portion, layout_of, local_time
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ class Labels:
             raise SettingsError("a label must be text, and not blank")
         return cls(kind, label, None if moment is None else local_time(moment))
 
-    def part(self, part_id: int, path: str, text: Fingerprint, modified: int | None = None) -> Part:
+    def portion(self, portion_id: int, path: str, text: Fingerprint, modified: int | None = None) -> Portion:
         seconds = time.time() if modified is None else modified // 10**9
         own = self.date or local_time(dt.datetime.fromtimestamp(seconds))
-        return Part(part_id, ledger.now(), path, self.kind, *text, label=self.label, date=own)
+        return Portion(portion_id, ledger.now(), path, self.kind, *text, label=self.label, date=own)
 
 
 class Recording:
-    """Made before the counts are added, so that the parts have their ids, and finished after."""
+    """Made before the counts are added, so that the portions have their ids, and finished after."""
 
     def __init__(
         self, store: Handle, write: Write, labels: Labels, reading: Reading, verdicts: list[Verdict], new: NewText
@@ -54,7 +54,7 @@ class Recording:
         self._read = [verdict for verdict in verdicts if verdict.outcome != "skipped"]
         self._fingerprints = dict(zip((verdict.input for verdict in self._read), new.fingerprints, strict=True))
         self.names = [verdict.input.name for verdict in self._read]
-        self.part_ids: Array = source_records.next_part_id(write.connection) + np.arange(len(self._read))
+        self.portion_ids: Array = source_records.next_portion_id(write.connection) + np.arange(len(self._read))
 
     @property
     def has_text(self) -> bool:
@@ -62,26 +62,26 @@ class Recording:
 
     def finish(self, by_input: Mapping[int, Statistics], *, was_filtered: bool = False) -> None:
         connection = self._write.connection
-        source_records.add_parts(connection, self._parts(by_input, was_filtered))
+        source_records.add_portions(connection, self._portions(by_input, was_filtered))
         self._take_out_superseded_text()
         source_records.add_sketches(connection, dict(self._missing_sketches()))
         places = list(self._places())
         vacated = [path for verdict in self._verdicts for path in verdict.left] + [own.path for own in places]
         source_records.save_places(connection, self._labels.kind, vacated, (own for own in places if own.size))
 
-    def _parts(self, by_input: Mapping[int, Statistics], was_filtered: bool) -> Iterator[Part]:
+    def _portions(self, by_input: Mapping[int, Statistics], was_filtered: bool) -> Iterator[Portion]:
         layout = layout_of(self._reading, self._labels.filter if was_filtered else None)
-        for number, (verdict, part_id) in enumerate(zip(self._read, self.part_ids.tolist(), strict=True)):
+        for number, (verdict, portion_id) in enumerate(zip(self._read, self.portion_ids.tolist(), strict=True)):
             given, text = verdict.input, self._fingerprints[verdict.input]
             if text.size:
                 modified = given.status.modified if given.status else None
-                part = self._labels.part(part_id, given.path or given.name, text, modified)
+                portion = self._labels.portion(portion_id, given.path or given.name, text, modified)
                 sentences, words, oovs = by_input.get(number, (0, 0, 0))
-                yield part._replace(
+                yield portion._replace(
                     source=verdict.source or "",
                     version=verdict.earlier.latest.version + 1 if verdict.earlier else 1,
                     is_file=bool(given.path),
-                    label=part.label or (verdict.earlier.latest.label if verdict.earlier else None),
+                    label=portion.label or (verdict.earlier.latest.label if verdict.earlier else None),
                     layout=layout,
                     sentences=sentences,
                     words=words,
@@ -91,34 +91,36 @@ class Recording:
     def _take_out_superseded_text(self) -> None:
         """Earlier versions of edited files, fragments of lines that are now finished, and what was counted twice."""
         connection = self._write.connection
-        earlier = [part for own in self._read if own.earlier and own.outcome != "grown" for part in own.earlier.parts]
-        found = zip(self.part_ids.tolist(), (fragment_of(own, self._reading) for own in self._read), strict=True)
-        fragments = {part_id: fragment for part_id, fragment in found if fragment}
+        earlier = [
+            portion for own in self._read if own.earlier and own.outcome != "grown" for portion in own.earlier.portions
+        ]
+        found = zip(self.portion_ids.tolist(), (fragment_of(own, self._reading) for own in self._read), strict=True)
+        fragments = {portion_id: fragment for portion_id, fragment in found if fragment}
         copies = {own.absorbs: own.input for own in self._verdicts if own.absorbs}
         if not (earlier or fragments or copies):
             return
         # After an edit of the counts, the store may have less of that text than it was given.
         taking_out = TakingOut(self._store, self._write, force=True)
-        taking_out.kept_parts(earlier)
+        taking_out.kept_portions(earlier)
         taking_out.passages(list(fragments.values()), self._reading)
         for source, given in copies.items():
             if self._write.settings.keep_text:
-                taking_out.kept_parts(source.parts)
+                taking_out.kept_portions(source.portions)
             else:
                 taking_out.passages(list(passages_of(given, source)), self._reading)
         taking_out.finish()
-        lost = {part_id: taking_out.by_part[own.part.id].sentences for part_id, own in fragments.items()}
+        lost = {portion_id: taking_out.by_portion[own.portion.id].sentences for portion_id, own in fragments.items()}
         source_records.note_takeovers(connection, lost)
-        source_records.forget(connection, earlier + [part for source in copies for part in source.parts])
+        source_records.forget(connection, earlier + [portion for source in copies for portion in source.portions])
         if copies:
             names = listed([given.name for given in copies.values()])
             ledger.record(connection, "uncount", f"the starts of copies: {names}")
 
     def _missing_sketches(self) -> Iterator[tuple[int, Fingerprint]]:
         for verdict in self._verdicts:
-            part, seen = verdict.earlier and verdict.earlier.latest, verdict.seen
-            if part and seen and part.sketch is None and part.digest == seen.digest:
-                yield part.id, seen
+            portion, seen = verdict.earlier and verdict.earlier.latest, verdict.seen
+            if portion and seen and portion.sketch is None and portion.digest == seen.digest:
+                yield portion.id, seen
 
     def _places(self) -> Iterator[Place]:
         """Of the files that were looked at. An empty one has no source, and only takes an older place away."""

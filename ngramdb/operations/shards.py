@@ -21,7 +21,7 @@ from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.taking_out import TakingOut
 from ngramdb.sources.fingerprints import first_shared_file
 from ngramdb.sources.kept import Kept, SpooledText, Wanted
-from ngramdb.sources.records import Known, Part, Source, new_source_name
+from ngramdb.sources.records import Known, Portion, Source, new_source_name
 
 
 class Shard:
@@ -31,19 +31,21 @@ class Shard:
         with snapshot.connection() as theirs:
             self.runs = ledger.load_runs(theirs)
             self._known = source_records.load_known(theirs)
-            self._parts = _parts_of(self._known.sources.values())
-        self._copied: dict[int, Part] = {}
-        """Our new parts, by their ids in the shard."""
+            self._portions = _portions_of(self._known.sources.values())
+        self._copied: dict[int, Portion] = {}
+        """Our new portions, by their ids in the shard."""
 
     def was_merged_before(self) -> bool:
-        """Refuses a shard whose text is partly ours already, unless the kept text can tell that part from the rest."""
+        """Refuses a shard whose text is partly ours already, unless the kept text can tell that from the rest."""
         ours, our_runs = source_records.load_known(self._ours).sources, ledger.load_runs(self._ours)
         shared_runs = [event for run, event in self.runs.items() if run in our_runs]
         gains_are_text = all(event.action == "count" for run, event in self.runs.items() if run not in our_runs)
         can_tell = bool(shared_runs) and self._write.settings.keep_text and gains_are_text
-        our_files = (part for part in _parts_of(ours.values()) if part.is_file and not part.removal)
-        their_files = (part for part in self._parts if part.is_file and not (can_tell and part.source in ours))
-        if file := first_shared_file(our_files, (part for part in their_files if not part.removal)):
+        our_files = (portion for portion in _portions_of(ours.values()) if portion.is_file and not portion.removal)
+        their_files = (
+            portion for portion in self._portions if portion.is_file and not (can_tell and portion.source in ours)
+        )
+        if file := first_shared_file(our_files, (portion for portion in their_files if not portion.removal)):
             self._refuse(file.path, is_a_file=True)
         if shared_runs and not can_tell:
             self._refuse(f"the {shared_runs[0].action} of {shared_runs[0].time}")
@@ -53,91 +55,93 @@ class Shard:
         """One that we have already, as with `again`, gets a new name."""
         ours = source_records.source_names(self._ours)
         names = {name: new_source_name() if name in ours else name for name in self._known.sources}
-        self._add_parts(part._replace(source=names[part.source]) for part in self._parts)
+        self._add_portions(portion._replace(source=names[portion.source]) for portion in self._portions)
         places = (place._replace(source=names[place.source]) for place in self._known.places if place.source in names)
         source_records.add_places(self._ours, places, replacing=False)
 
     def copy_text(self, take: Callable[[Kept], None] = lambda _: None) -> None:
-        """That of the copied parts, once their words are ours."""
+        """That of the copied portions, once their words are ours."""
 
         def blocks() -> Iterator[Kept]:
-            part_ids = np.full(max(part.id for part in self._parts) + 1, -1)
-            part_ids[list(self._copied)] = [part.id for part in self._copied.values()]
-            for block in self._text({at for at, part in self._copied.items() if not part.removal}, vocab.add_words):
-                take(block := block._replace(parts=part_ids.take(block.parts)))
+            portion_ids = np.full(max(portion.id for portion in self._portions) + 1, -1)
+            portion_ids[list(self._copied)] = [portion.id for portion in self._copied.values()]
+            for block in self._text(
+                {at for at, portion in self._copied.items() if not portion.removal}, vocab.add_words
+            ):
+                take(block := block._replace(portions=portion_ids.take(block.portions)))
                 yield block
 
         if self._write.settings.keep_text and self._copied:
             kept_text.add(self._ours, blocks(), self._store.resources)
-        erased_in = [part.id for part in self._copied.values() if part.erased_below]
+        erased_in = [portion.id for portion in self._copied.values() if portion.erased_below]
         source_records.renew_erasure(self._ours, erased_in, ledger.load_state(self._ours).next_word_id)
 
     def add_its_gains(self) -> Added:
         """What we have taken out of its text does not come back."""
         ours = source_records.load_known(self._ours).sources
-        had = {part.source: part for part in source_records.load_uncounted(self._ours)}
+        had = {portion.source: portion for portion in source_records.load_uncounted(self._ours)}
         had |= {name: source.latest for name, source in ours.items()}
-        outdated, gained, fragments = list[Part](), list[Part](), dict[Part, int]()
+        outdated, gained, fragments = list[Portion](), list[Portion](), dict[Portion, int]()
         for name, source in self._known.sources.items():
-            last, our_parts = had.get(name), ours[name].parts if name in ours else []
-            self._require_same_past(our_parts, source)
-            if last is None or source.parts[0].version > last.version:  # It is new, or was edited.
-                outdated += our_parts
-                gained += source.parts
-            elif later := [part for part in source.parts if part.version > last.version]:
-                earlier = [] if our_parts else source.parts[: -len(later)]
-                gained += [*(part._replace(removal="expired") for part in earlier), *later]
+            last, our_portions = had.get(name), ours[name].portions if name in ours else []
+            self._require_same_past(our_portions, source)
+            if last is None or source.portions[0].version > last.version:  # It is new, or was edited.
+                outdated += our_portions
+                gained += source.portions
+            elif later := [portion for portion in source.portions if portion.version > last.version]:
+                earlier = [] if our_portions else source.portions[: -len(later)]
+                gained += [*(portion._replace(removal="expired") for portion in earlier), *later]
                 if later[0].takes_over and not last.removal:
                     fragments[last] = later[0].takes_over
-        self._add_parts(gained)
+        self._add_portions(gained)
         added = self._count_copied_text()
         taking_out = TakingOut(self._store, self._write, force=True)
-        taking_out.kept_parts(outdated)
+        taking_out.kept_portions(outdated)
         taking_out.last_sentences(fragments)
         removed = taking_out.finish()
         source_records.forget(self._ours, outdated)
-        names = {part.source for part in gained}
+        names = {portion.source for portion in gained}
         source_records.add_places(self._ours, (place for place in self._known.places if place.source in names))
         with self.snapshot.connection() as theirs:
             ledger.copy_history(theirs, self._ours, only_new_runs=True)
         ledger.record(self._ours, "merge", f"{self.name}: what it had gained")
         return added + Added(*-Statistics(*removed[:3]))
 
-    def our_equal_parts(self, known: Known, *, force: bool) -> tuple[list[Part], bool]:
-        """Our parts that are the shard's, merged or counted from the same file; and whether all of its have one."""
+    def our_equal_portions(self, known: Known, *, force: bool) -> tuple[list[Portion], bool]:
+        """Our portions that are the shard's, merged or counted from the same file; and whether all of its have one."""
 
-        def key(part: Part) -> tuple[str, str, bytes]:
-            return part.kind, part.path if part.is_file else part.source, part.digest
+        def key(portion: Portion) -> tuple[str, str, bytes]:
+            return portion.kind, portion.path if portion.is_file else portion.source, portion.digest
 
-        ours: dict[tuple[str, str, bytes], list[Part]] = defaultdict(list)
-        for part in _parts_of(known.sources.values()):
-            if not part.removal:
-                ours[key(part)].append(part)
+        ours: dict[tuple[str, str, bytes], list[Portion]] = defaultdict(list)
+        for portion in _portions_of(known.sources.values()):
+            if not portion.removal:
+                ours[key(portion)].append(portion)
         uncounted = set(map(key, source_records.load_uncounted(self._ours)))
-        equal, theirs = [], [part for part in self._parts if not part.removal]
-        for part in theirs:
-            if ours[key(part)]:
-                equal.append(ours[key(part)].pop())
-            elif key(part) in uncounted and not force:
-                raise RefusedError(f"the text of {part.path}, which {self.name} holds, has already been taken out")
+        equal, theirs = [], [portion for portion in self._portions if not portion.removal]
+        for portion in theirs:
+            if ours[key(portion)]:
+                equal.append(ours[key(portion)].pop())
+            elif key(portion) in uncounted and not force:
+                raise RefusedError(f"the text of {portion.path}, which {self.name} holds, has already been taken out")
         return equal, len(equal) == len(theirs)
 
     def wanted_text(self) -> Wanted | None:
-        return Wanted(self._text(None, vocab.find_ids), by_part=False) if self._write.settings.keep_text else None
+        return Wanted(self._text(None, vocab.find_ids), by_portion=False) if self._write.settings.keep_text else None
 
-    def _require_same_past(self, ours: list[Part], theirs: Source) -> None:
-        digests = {part.version: part.digest for part in ours}
-        if any(digests.get(part.version, part.digest) != part.digest for part in theirs.parts):
+    def _require_same_past(self, ours: list[Portion], theirs: Source) -> None:
+        digests = {portion.version: portion.digest for portion in ours}
+        if any(digests.get(portion.version, portion.digest) != portion.digest for portion in theirs.portions):
             self._refuse(f"{theirs.name}, which has gone on differently in each", is_a_file=True)
 
-    def _add_parts(self, parts: Iterable[Part]) -> None:
-        first_id = source_records.next_part_id(self._ours)
-        self._copied = {part.id: part._replace(id=first_id + at) for at, part in enumerate(parts)}
-        source_records.add_parts(self._ours, self._copied.values())
+    def _add_portions(self, portions: Iterable[Portion]) -> None:
+        first_id = source_records.next_portion_id(self._ours)
+        self._copied = {portion.id: portion._replace(id=first_id + at) for at, portion in enumerate(portions)}
+        source_records.add_portions(self._ours, self._copied.values())
 
     def _count_copied_text(self) -> Added:
         settings, resources = self._write.settings, self._store.resources
-        statistics = sum((part.statistics for part in self._copied.values() if not part.removal), Statistics())
+        statistics = sum((portion.statistics for portion in self._copied.values() if not portion.removal), Statistics())
         with Spool(resources.spool_bytes) as spool:
             text = SpooledText(spool)
             self.copy_text(text.add)
@@ -148,10 +152,10 @@ class Shard:
         ledger.add_statistics(self._ours, statistics)
         return Added(*statistics, new_ngrams)
 
-    def _text(self, parts: Collection[int] | None, ids_of: Callable[[Connection, Strings], Array]) -> Iterator[Kept]:
+    def _text(self, portions: Collection[int] | None, ids_of: Callable[[Connection, Strings], Array]) -> Iterator[Kept]:
         """The shard's kept text, by our ids for its words. A first pass finds which words it has."""
         with self.snapshot.connection() as theirs:
-            blocks = partial(kept_text.blocks, theirs, self.snapshot.settings, parts)
+            blocks = partial(kept_text.blocks, theirs, self.snapshot.settings, portions)
             is_used = np.zeros(self.snapshot.state.next_word_id, bool)
             for block in blocks():
                 is_used[block.ids] = True
@@ -171,5 +175,5 @@ class Shard:
         )
 
 
-def _parts_of(sources: Iterable[Source]) -> list[Part]:
-    return [part for source in sources for part in source.parts]
+def _portions_of(sources: Iterable[Source]) -> list[Portion]:
+    return [portion for source in sources for portion in source.portions]

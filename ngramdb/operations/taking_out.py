@@ -22,7 +22,7 @@ from ngramdb.operations.applying import prepared
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.sources.kept import Kept, SpooledText, Wanted, as_kept
 from ngramdb.sources.reading import Passage, open_passages
-from ngramdb.sources.records import COUNTS, Part
+from ngramdb.sources.records import COUNTS, Portion
 from ngramdb.text.inputs import Opened
 from ngramdb.text.pipeline import read_sentences
 from ngramdb.text.vocabulary import are_marks
@@ -44,25 +44,25 @@ class TakingOut:
         self._store, self._connection, self._settings, self._force = store, write.connection, write.settings, force
         self._subtraction = Subtraction(write.connection, write.settings, force=force)
         self._statistics = Statistics()
-        self.by_part: dict[int, Statistics] = defaultdict(Statistics)
-        """What each part has lost."""
+        self.by_portion: dict[int, Statistics] = defaultdict(Statistics)
+        """What each portion has lost."""
         self._words_go_with_their_unigrams = self._holds_only_plain_text()
 
-    def kept_parts(self, parts: Iterable[Part]) -> None:
-        if ids := {part.id for part in parts if not part.removal}:
+    def kept_portions(self, portions: Iterable[Portion]) -> None:
+        if ids := {portion.id for portion in portions if not portion.removal}:
             wanted = np.fromiter(ids, np.int64)
-            self._subtract_kept(lambda block: np.isin(block.parts, wanted), ids)
+            self._subtract_kept(lambda block: np.isin(block.portions, wanted), ids)
 
-    def last_sentences(self, how_many: Mapping[Part, int]) -> None:
-        """Of the kept text of each part."""
-        staying = {part.id: part.statistics.sentences - last for part, last in how_many.items()}
+    def last_sentences(self, how_many: Mapping[Portion, int]) -> None:
+        """Of the kept text of each portion."""
+        staying = {portion.id: portion.statistics.sentences - last for portion, last in how_many.items()}
 
         def find(block: Kept) -> Array:
-            is_found = np.zeros(len(block.parts), bool)
-            for part in staying.keys() & np.unique(block.parts).tolist():
-                rows = np.flatnonzero(block.parts == part)
-                is_found[rows[max(staying[part], 0) :]] = True
-                staying[part] -= len(rows)
+            is_found = np.zeros(len(block.portions), bool)
+            for portion in staying.keys() & np.unique(block.portions).tolist():
+                rows = np.flatnonzero(block.portions == portion)
+                is_found[rows[max(staying[portion], 0) :]] = True
+                staying[portion] -= len(rows)
             return is_found
 
         if staying:
@@ -72,38 +72,44 @@ class TakingOut:
         """Reads them again as they were read when they were counted."""
         alike = defaultdict(list)
         for passage in passages:
-            alike[passage.part.layout, passage.part.erased_below].append(passage)
+            alike[passage.portion.layout, passage.portion.erased_below].append(passage)
         for group in alike.values():
-            first, opened = group[0].part, open_passages(group, self._store.resources)
+            first, opened = group[0].portion, open_passages(group, self._store.resources)
             if first.kind == COUNTS:
                 self._count_file_lines(opened, first, reading)
             else:
-                self.text(opened, first.reading(reading), [passage.part for passage in group])
+                self.text(opened, first.reading(reading), [passage.portion for passage in group])
 
-    def text(self, opened: Generator[Opened, None, None], reading: Reading, parts: list[Part] | None = None) -> None:
-        """Each input is text of its part. Without `parts`, it may be from any source."""
-        resources, erased_below = self._store.resources, parts and parts[0].erased_below
+    def text(
+        self, opened: Generator[Opened, None, None], reading: Reading, portions: list[Portion] | None = None
+    ) -> None:
+        """Each input is text of its portion. Without `portions`, it may be from any source."""
+        resources, erased_below = self._store.resources, portions and portions[0].erased_below
         respell = partial(self._as_after_erasure, erased_below) if erased_below else None
         sentences = read_sentences(opened, self._settings, reading, resources, cut_lines=True)
         with count_blocks(sentences, self._settings, resources, respell) as counts:
             if self._settings.keep_text:
                 ids = (
-                    np.array([own.id for own in parts]) if parts else np.zeros(max(counts.by_input, default=0) + 1, int)
+                    np.array([own.id for own in portions])
+                    if portions
+                    else np.zeros(max(counts.by_input, default=0) + 1, int)
                 )
                 text = as_kept(counts.text, vocab.find_ids(self._connection, counts.words), ids)
-                wanted = Wanted(text, by_part=bool(parts))
-                self._subtract_kept(wanted.find_in, set(ids.tolist()) if parts else None, wanted)
+                wanted = Wanted(text, by_portion=bool(portions))
+                self._subtract_kept(wanted.find_in, set(ids.tolist()) if portions else None, wanted)
                 return
-            by_part = {parts[at].id: parts[at].at_most(own) for at, own in counts.by_input.items()} if parts else {}
-            self._reduce(by_part)
-            self._subtract(replace(counts, statistics=sum(by_part.values(), Statistics())) if parts else counts)
+            by_portion = (
+                {portions[at].id: portions[at].at_most(own) for at, own in counts.by_input.items()} if portions else {}
+            )
+            self._reduce(by_portion)
+            self._subtract(replace(counts, statistics=sum(by_portion.values(), Statistics())) if portions else counts)
 
-    def counts(self, counts: Counts, text: Wanted | None, parts: Collection[int] | None) -> None:
+    def counts(self, counts: Counts, text: Wanted | None, portions: Collection[int] | None) -> None:
         """Another store's, with its kept text if this one keeps text."""
         self._words_go_with_their_unigrams = False
         self._subtract(counts)
         if text:
-            self._cut_from_kept_text(text.find_in, parts, lambda _: None)
+            self._cut_from_kept_text(text.find_in, portions, lambda _: None)
             self._require_found(text)
 
     def finish(self) -> Removed:
@@ -123,12 +129,12 @@ class TakingOut:
         self._statistics += counts.statistics
 
     def _subtract_kept(
-        self, find: Callable[[Kept], Array], parts: Collection[int] | None, wanted: Wanted | None = None
+        self, find: Callable[[Kept], Array], portions: Collection[int] | None, wanted: Wanted | None = None
     ) -> None:
         resources = self._store.resources
         with Spool(resources.spool_bytes) as spool:
             text = SpooledText(spool)
-            self._statistics += self._cut_from_kept_text(find, parts, text.add)
+            self._statistics += self._cut_from_kept_text(find, portions, text.add)
             if wanted:
                 self._require_found(wanted)
             batches = text.added_up(self._settings, self._word_id(BOS), self._word_id(EOS), resources)
@@ -136,29 +142,31 @@ class TakingOut:
                 self._subtraction.of_batches(ready)
 
     def _cut_from_kept_text(
-        self, find: Callable[[Kept], Array], parts: Collection[int] | None, take: Callable[[Kept], None]
+        self, find: Callable[[Kept], Array], portions: Collection[int] | None, take: Callable[[Kept], None]
     ) -> Statistics:
         marks, unk = [self._word_id(BOS), self._word_id(EOS)], self._word_id(self._settings.unk)
-        by_part: dict[int, Statistics] = defaultdict(Statistics)
+        by_portion: dict[int, Statistics] = defaultdict(Statistics)
 
         def without_the_found(block: Kept) -> Kept:
             if (is_found := find(block)).any():
                 take(found := block.select(is_found))
                 each = np.ones_like(found.lengths), found.lengths - found.tally(marks), found.tally([unk])
-                for part, own in found.sums_by_part(*each):
-                    by_part[part] += Statistics(*own)
+                for portion, own in found.sums_by_portion(*each):
+                    by_portion[portion] += Statistics(*own)
             return block.select(~is_found)
 
-        kept_text.rewrite(self._connection, self._settings, without_the_found, parts)
+        kept_text.rewrite(self._connection, self._settings, without_the_found, portions)
         # An unknown word that the text itself had was no OOV.
-        lost = {own.id: own.at_most(by_part[own.id]) for own in source_records.load_some(self._connection, by_part)}
+        lost = {
+            own.id: own.at_most(by_portion[own.id]) for own in source_records.load_some(self._connection, by_portion)
+        }
         self._reduce(lost)
         return sum(lost.values(), Statistics())
 
-    def _reduce(self, by_part: dict[int, Statistics]) -> None:
-        source_records.reduce_statistics(self._connection, by_part)
-        for part, lost in by_part.items():
-            self.by_part[part] += lost
+    def _reduce(self, by_portion: dict[int, Statistics]) -> None:
+        source_records.reduce_statistics(self._connection, by_portion)
+        for portion, lost in by_portion.items():
+            self.by_portion[portion] += lost
 
     def _require_found(self, wanted: Wanted) -> None:
         if wanted.missing and not self._force:
@@ -166,9 +174,9 @@ class TakingOut:
                 f"the store does not hold that text: it lacks {wanted.missing:,} of its sentences; nothing was changed"
             )
 
-    def _count_file_lines(self, opened: Generator[Opened, None, None], part: Part, reading: Reading) -> None:
-        limit_vocab = part.filter == "--limit-vocab"
-        files = CountFiles(self._settings, self._store.resources, part.reading(reading), True, limit_vocab)
+    def _count_file_lines(self, opened: Generator[Opened, None, None], portion: Portion, reading: Reading) -> None:
+        limit_vocab = portion.filter == "--limit-vocab"
+        files = CountFiles(self._settings, self._store.resources, portion.reading(reading), True, limit_vocab)
         with files.read(opened) as all_counts:
             for counts in all_counts:
                 self._subtract(counts)

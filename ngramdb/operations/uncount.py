@@ -15,7 +15,7 @@ from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.meant import Meant
 from ngramdb.operations.taking_out import TakingOut, require_unpruned
-from ngramdb.sources.records import COUNTS, Known, Part, local_time
+from ngramdb.sources.records import COUNTS, Known, Portion, local_time
 from ngramdb.text.inputs import Input, Replay, open_each
 from ngramdb.text.listing import Listing, refuse_mistaken_text
 
@@ -35,14 +35,14 @@ def uncount_inputs(
                 meant.find_by_name([name for name in names if _is_missing(name) or os.path.isdir(name)], listing)
             meant.find(inputs, store.resources)
             if write.settings.keep_text:
-                taking_out.kept_parts(meant.parts)
+                taking_out.kept_portions(meant.portions)
             else:
                 taking_out.passages(list(meant.passages()), reading)
             for given in meant.other_text:
                 refuse_mistaken_text(given, reading)
             if meant.other_text:
                 taking_out.text(open_each(meant.other_text, store.resources), reading)
-            retire(write, meant.known, meant.parts)
+            retire(write, meant.known, meant.portions)
             source_records.forget(write.connection, meant.shorter_records())
             return _finish(taking_out, write, f"of {listed([display_name(name) for name in names])}")
 
@@ -53,14 +53,16 @@ def uncount_kept(store: Handle, label: str | None, before: str | date | None, *,
     with store.writing() as write:
         write.settings.require_kept_text(write.connection.name, "uncount by label or date")
         taking_out, known = _begin(store, write, force), source_records.load_known(write.connection)
-        parts = [part for source in known.sources.values() for part in source.live_parts if part.kind != COUNTS]
-        labelled = [part for part in parts if label in (None, part.label)]
+        portions = [
+            portion for source in known.sources.values() for portion in source.live_portions if portion.kind != COUNTS
+        ]
+        labelled = [portion for portion in portions if label in (None, portion.label)]
         if label is not None and not labelled:
             raise RefusedError(f"no text in the store has the label {quoted(label)}; 'ngramdb sources' lists them")
-        chosen = [part for part in labelled if limit is None or (part.date or "") < limit]
+        chosen = [portion for portion in labelled if limit is None or (portion.date or "") < limit]
         if not chosen:
             return Removed()
-        taking_out.kept_parts(chosen)
+        taking_out.kept_portions(chosen)
         if limit is None:
             retire(write, known, chosen)
         else:
@@ -69,13 +71,13 @@ def uncount_kept(store: Handle, label: str | None, before: str | date | None, *,
         return _finish(taking_out, write, " ".join(filter(None, which)))
 
 
-def retire(write: Write, known: Known, parts: list[Part]) -> None:
-    """Forgets the sources that have nothing else in the store. The others must stay known, with all their parts."""
-    ids = {part.id for part in parts}
-    sources = {known.sources[part.source] for part in parts}
-    gone = [source for source in sources if all(part.id in ids for part in source.live_parts)]
-    source_records.mark_expired(write.connection, parts)
-    source_records.forget(write.connection, (part for source in gone for part in source.parts))
+def retire(write: Write, known: Known, portions: list[Portion]) -> None:
+    """Forgets the sources that have nothing else in the store. The others must stay known, with all their portions."""
+    ids = {portion.id for portion in portions}
+    sources = {known.sources[portion.source] for portion in portions}
+    gone = [source for source in sources if all(portion.id in ids for portion in source.live_portions)]
+    source_records.mark_expired(write.connection, portions)
+    source_records.forget(write.connection, (portion for source in gone for portion in source.portions))
 
 
 def _begin(store: Handle, write: Write, force: bool) -> TakingOut:

@@ -19,7 +19,7 @@ from ngramdb.db.connection import Connection
 from ngramdb.operations.handle import Handle
 from ngramdb.operations.queries import Ngram
 from ngramdb.sources.kept import Kept
-from ngramdb.sources.records import COUNTS, Part
+from ngramdb.sources.records import COUNTS, Portion
 
 Grouping: TypeAlias = Literal["source", "label", "month"]
 
@@ -32,13 +32,13 @@ def where(store: Handle, phrase: Ngram, by: Grouping) -> list[Occurrences]:
         search = _Search(store, connection, phrase, by)
         counts = dict.fromkeys(search.group_of.values(), search.settings.count_type())
         words: dict[str | None, Count] = defaultdict(int)
-        for part in search.parts:
-            words[search.group_of[part.id]] += part.words or 0
+        for portion in search.portions:
+            words[search.group_of[portion.id]] += portion.words or 0
         rows = (row for _, row in kept_text.load(connection))
         for tallies in store.resources.map(search.tallies, rows):
-            for part_id, count, added_by_weights in tallies:
-                counts[search.group_of[part_id]] += count
-                words[search.group_of[part_id]] += added_by_weights
+            for portion_id, count, added_by_weights in tallies:
+                counts[search.group_of[portion_id]] += count
+                words[search.group_of[portion_id]] += added_by_weights
     found = [
         Occurrences(group, count, words[group], count * 1e6 / words[group] if words[group] else 0.0)
         for group, count in counts.items()
@@ -58,9 +58,9 @@ def where_lines(store: Handle, phrase: Ngram, by: Grouping) -> Iterator[InContex
                 end = np.minimum(start + len(search.ids) + _WORDS_OF_CONTEXT, bounds.take(sentence + 1))
                 words = iter(vocab.spell(connection, block.ids.take(ranges(first, end - first)).tolist()))
                 before, after = (start - first).tolist(), (end - start - len(search.ids)).tolist()
-                for part, left, right in zip(block.parts.take(sentence).tolist(), before, after, strict=True):
+                for portion, left, right in zip(block.portions.take(sentence).tolist(), before, after, strict=True):
                     texts = (" ".join(islice(words, size)) for size in (left, len(search.ids), right))
-                    yield InContext(search.group_of[part], *texts)
+                    yield InContext(search.group_of[portion], *texts)
 
 
 class _Search:
@@ -77,12 +77,16 @@ class _Search:
         self._marks = Marks.of(self.settings, bos, eos) if {BOS, EOS} & set(words) else None
 
         sources = source_records.load_known(connection).sources
-        self.parts = [part for source in sources.values() for part in source.live_parts if part.kind != COUNTS]
+        self.portions = [
+            portion for source in sources.values() for portion in source.live_portions if portion.kind != COUNTS
+        ]
 
-        def group(part: Part) -> str | None:
-            return {"source": sources[part.source].name, "label": part.label, "month": (part.date or "")[:7]}[by]
+        def group(portion: Portion) -> str | None:
+            return {"source": sources[portion.source].name, "label": portion.label, "month": (portion.date or "")[:7]}[
+                by
+            ]
 
-        self.group_of = {part.id: group(part) for part in self.parts}
+        self.group_of = {portion.id: group(portion) for portion in self.portions}
 
     def marked(self, block: Kept) -> Kept:
         """The marks are not kept, so they are put in if the phrase has one."""
@@ -102,11 +106,11 @@ class _Search:
         return starts[is_within], sentences[is_within], bounds
 
     def tallies(self, row: kept_text.Packed) -> list[tuple[int, Count, Count]]:
-        """For each part: the occurrences, and how many more words it has when they are weighted."""
+        """For each portion: the occurrences, and how many more words it has when they are weighted."""
         block = kept_text.unpacked(row, self.settings)
         counts = np.bincount(self.find(self.marked(block))[1], minlength=len(block.lengths))
         extra_words = np.zeros_like(counts)
         if block.weights is not None:
             counts = counts * block.weights
             extra_words = (block.lengths - block.tally(self._mark_ids)) * (block.weights - 1)
-        return [(part, count, extra) for part, (count, extra) in block.sums_by_part(counts, extra_words)]
+        return [(portion, count, extra) for portion, (count, extra) in block.sums_by_portion(counts, extra_words)]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ngramdb.base.errors import FileChangedError
-from ngramdb.sources.records import Fingerprint, Part, Source
+from ngramdb.sources.records import Fingerprint, Portion, Source
 from ngramdb.sources.sketch import Sampler
 
 ANY_NAME_FROM = 4096
@@ -118,35 +118,35 @@ def checkpoints(file: Fingerprint) -> list[bytes]:
 
 def outgrown_records(sources: list[Source]) -> set[Source]:
     """Release 0.1.0 recorded a file anew each time that it had grown. These look like the earlier of such records."""
-    old = [source for source in sources if source.parts[0].layout is None]
+    old = [source for source in sources if source.portions[0].layout is None]
     longest: dict[bytes, int] = defaultdict(int)
     for source in old if any(not own.places for own in old) else ():
-        for start in checkpoints(first := source.parts[0].fingerprint):
+        for start in checkpoints(first := source.portions[0].fingerprint):
             longest[start] = max(longest[start], first.size)
     latest = ((source, source.latest.fingerprint) for source in old if not source.places)
     return {source for source, own in latest if longest[checkpoint(own, own.size)] > own.size}
 
 
-def first_shared_file(ours: Iterable[Part], theirs: Iterable[Part]) -> Part | None:
+def first_shared_file(ours: Iterable[Portion], theirs: Iterable[Portion]) -> Portion | None:
     """One of their files that is also one of ours, or grew from it or into it.
 
     The bytes are gone, so this is the best evidence: more than half of the shorter file is shared.
     """
 
-    def key(part: Part, size: int) -> tuple[str, str | None, bytes]:
-        return part.kind, part.path if size < ANY_NAME_FROM else None, checkpoint(part.fingerprint, size)
+    def key(portion: Portion, size: int) -> tuple[str, str | None, bytes]:
+        return portion.kind, portion.path if size < ANY_NAME_FROM else None, checkpoint(portion.fingerprint, size)
 
-    def keys(part: Part) -> list[tuple[str, str | None, bytes]]:
-        return [key(part, 1 << power) for power in range(part.size.bit_length())]
+    def keys(portion: Portion) -> list[tuple[str, str | None, bytes]]:
+        return [key(portion, 1 << power) for power in range(portion.size.bit_length())]
 
     by_last, by_any = defaultdict(list), defaultdict(list)
-    for part in ours:
-        by_last[key(part, part.size)].append(part)
-        for own in keys(part):
-            by_any[own].append(part)
-    for part in theirs:
-        shorter = (other for own in keys(part) for other in by_last.get(own, ()) if other.size < part.size)
-        others = by_any.get(key(part, part.size), ())
-        if any(other.size > part.size or other.digest == part.digest for other in others) or next(shorter, None):
-            return part
+    for portion in ours:
+        by_last[key(portion, portion.size)].append(portion)
+        for own in keys(portion):
+            by_any[own].append(portion)
+    for portion in theirs:
+        shorter = (other for own in keys(portion) for other in by_last.get(own, ()) if other.size < portion.size)
+        others = by_any.get(key(portion, portion.size), ())
+        if any(other.size > portion.size or other.digest == portion.digest for other in others) or next(shorter, None):
+            return portion
     return None

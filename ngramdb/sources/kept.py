@@ -1,4 +1,4 @@
-"""Text that a store keeps: sentences as the store's word ids, each with the part that it came from."""
+"""Text that a store keeps: sentences as the store's word ids, each with the portion that it came from."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ class Kept(NamedTuple):
 
     ids: Array
     lengths: Array
-    parts: Array
+    portions: Array
     weights: Array | None = None
 
     def select(self, is_wanted: Array) -> "Kept":
@@ -28,7 +28,7 @@ class Kept(NamedTuple):
             return self
         weights = None if self.weights is None else self.weights[is_wanted]
         return Kept(
-            self.ids[np.repeat(is_wanted, self.lengths)], self.lengths[is_wanted], self.parts[is_wanted], weights
+            self.ids[np.repeat(is_wanted, self.lengths)], self.lengths[is_wanted], self.portions[is_wanted], weights
         )
 
     def tally(self, word_ids: Iterable[int]) -> Array:
@@ -36,17 +36,17 @@ class Kept(NamedTuple):
         places = np.flatnonzero(np.isin(self.ids, list(word_ids)))
         return np.diff(np.searchsorted(places, bounds_of(self.lengths)))
 
-    def sums_by_part(self, *columns: Array) -> Iterator[tuple[int, list[Any]]]:
-        """Of values that each sentence has. A part may come more than once."""
-        starts = run_starts(self.parts)
+    def sums_by_portion(self, *columns: Array) -> Iterator[tuple[int, list[Any]]]:
+        """Of values that each sentence has. A portion may come more than once."""
+        starts = run_starts(self.portions)
         sums = np.add.reduceat(np.column_stack(columns), starts)
-        return zip(self.parts.take(starts).tolist(), sums.tolist(), strict=True)
+        return zip(self.portions.take(starts).tolist(), sums.tolist(), strict=True)
 
     def as_sentences(self) -> Sentences:
         return Sentences(strings([]), self.ids, self.lengths, self.weights)
 
 
-def as_kept(text: Iterable[Sentences], word_ids: Array, part_ids: Array) -> Iterator[Kept]:
+def as_kept(text: Iterable[Sentences], word_ids: Array, portion_ids: Array) -> Iterator[Kept]:
     """Counted text by the store's ids for its words and inputs. A line that came in pieces is joined."""
     pieces: list[Sentences] = []
     for block in text:
@@ -63,7 +63,7 @@ def as_kept(text: Iterable[Sentences], word_ids: Array, part_ids: Array) -> Iter
         whole = Kept(
             word_ids.take(np.concatenate([piece.ids for piece in pieces])),
             np.diff(ends[is_last], prepend=0),
-            part_ids.take(inputs[is_last]),
+            portion_ids.take(inputs[is_last]),
             np.concatenate(weights)[is_last] if weights else None,
         )
         yield whole.select(whole.lengths > 0)
@@ -106,8 +106,8 @@ class SpooledText:
 class Wanted:
     """Sentences to be found in the kept text, each as often as it was given. They are known by a 64-bit hash."""
 
-    def __init__(self, blocks: Iterable[Kept], *, by_part: bool) -> None:
-        self._by_part = by_part
+    def __init__(self, blocks: Iterable[Kept], *, by_portion: bool) -> None:
+        self._by_portion = by_portion
         hashes = np.concatenate([np.zeros(0, np.int64), *map(self._hashes, blocks)])
         self._wanted, self._missing = np.unique(hashes, return_counts=True)
 
@@ -134,7 +134,7 @@ class Wanted:
         positions = ranges(np.ones_like(block.lengths), block.lengths)
         words = np.add.reduceat(_mixed(positions << 32 ^ block.ids), bounds_of(block.lengths)[:-1])
         weights = np.ones(len(words)) if block.weights is None else block.weights.astype(np.float64)
-        return _mixed(_mixed(words + weights.view(np.int64)) + block.parts * self._by_part) >> 1
+        return _mixed(_mixed(words + weights.view(np.int64)) + block.portions * self._by_portion) >> 1
 
 
 def _mixed(numbers: Array) -> Array:

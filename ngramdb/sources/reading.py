@@ -12,7 +12,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Reading
 from ngramdb.sources.fingerprints import fingerprinted, starting_with
 from ngramdb.sources.recognising import Verdict
-from ngramdb.sources.records import Fingerprint, Part, Source
+from ngramdb.sources.records import Fingerprint, Portion, Source
 from ngramdb.sources.sketch import sketch_of
 from ngramdb.text.inputs import Input, Opened, open_each
 
@@ -65,38 +65,40 @@ class NewText:
 
 
 class Passage(NamedTuple):
-    """Text that was counted, in a file that still has it: from the line of byte `start` to the end of a part."""
+    """Text that was counted, in a file that still has it: from the line of byte `start` to the end of a portion."""
 
     input: Input
-    part: Part
+    portion: Portion
     start: int
     drops_fragment: bool = False
-    """A last line without a newline belongs to the next part, where it was finished."""
+    """A last line without a newline belongs to the next portion, where it was finished."""
 
 
 def passages_of(given: Input, source: Source, how_many: int | None = None) -> Iterator[Passage]:
-    """What the store holds of a source's first parts, or of all. Parts that were read alike are one passage."""
+    """What the store holds of a source's first portions, or of all. Portions that were read alike are one passage."""
     start = 0
-    for _, parts in groupby(source.parts[:how_many], lambda part: (part.layout, part.erased_below, part.removal)):
-        *earlier, last = parts
+    for _, portions in groupby(
+        source.portions[:how_many], lambda portion: (portion.layout, portion.erased_below, portion.removal)
+    ):
+        *earlier, last = portions
         if not last.removal:
-            oovs = None if last.oovs is None else sum(part.oovs or 0 for part in [*earlier, last])
+            oovs = None if last.oovs is None else sum(portion.oovs or 0 for portion in [*earlier, last])
             yield Passage(given, last._replace(oovs=oovs), start, last is not source.latest)
         start = last.size
 
 
 def fragment_of(verdict: Verdict, reading: Reading) -> Passage | None:
     """The last line of a grown file as it was counted, if that may have lacked its end."""
-    if verdict.outcome != "grown" or not verdict.earlier or (part := verdict.earlier.latest).removal:
+    if verdict.outcome != "grown" or not verdict.earlier or (portion := verdict.earlier.latest).removal:
         return None
-    is_finished = part.last_byte == ord("\n") and has_plain_newlines(reading)
-    return None if is_finished else Passage(verdict.input, part, part.size)
+    is_finished = portion.last_byte == ord("\n") and has_plain_newlines(reading)
+    return None if is_finished else Passage(verdict.input, portion, portion.size)
 
 
 def open_passages(passages: list[Passage], resources: Resources) -> Generator[Opened, None, None]:
     with closing(open_each([passage.input for passage in passages], resources)) as files:
-        for file, (given, part, start, drops_fragment) in zip(files, passages, strict=True):
-            chunks = starting_with(file.chunks, part.fingerprint, given.name, only=True)
+        for file, (given, portion, start, drops_fragment) in zip(files, passages, strict=True):
+            chunks = starting_with(file.chunks, portion.fingerprint, given.name, only=True)
             yield file._replace(chunks=chunks, skip=start, drops_fragment=drops_fragment)
 
 

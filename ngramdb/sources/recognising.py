@@ -87,10 +87,10 @@ def _with_expired_files_anew(verdicts: list[Verdict], known: Known) -> Iterator[
     for verdict in verdicts:
         source = known.sources.get(verdict.source or "")
         is_named = not verdict.input.is_in_folder and verdict.source not in taken
-        if is_named and source and not source.live_parts and verdict.has_all_of(source):
+        if is_named and source and not source.live_portions and verdict.has_all_of(source):
             taken.add(verdict.source)
             verdict = replace(verdict, outcome="added", earlier=source, note="")
-        elif is_named and source and verdict.outcome == "skipped" and source.live_parts != source.parts:
+        elif is_named and source and verdict.outcome == "skipped" and source.live_portions != source.portions:
             verdict = replace(verdict, note="part of it was taken out; to bring that back, uncount it and count it")
         yield verdict
 
@@ -109,7 +109,7 @@ class _Judge:
         self._on_error = on_error
         self._may_replace = may_replace
         self._sources = [source for source in known.sources.values() if source.latest.is_file]
-        versions = [part.fingerprint for source in self._sources for part in source.parts]
+        versions = [portion.fingerprint for source in self._sources for portion in source.portions]
         self._files = look_at_all(changed, versions, on_error, resources)
         self._places = Places(self._sources, [given for file in self._files for given in file.inputs])
         self._outgrown = outgrown_records(self._sources)
@@ -217,7 +217,7 @@ class _Judge:
                 for place in self._places.holding(source)[:1]:
                     with suppress(InputError):
                         find_in(source, input_at(place), reach)
-            for earlier in filter(None, (unknown.get(part.digest) for part in source.parts)):
+            for earlier in filter(None, (unknown.get(portion.digest) for portion in source.portions)):
                 if not (source in self._places.at_home_in(earlier) and self._has_left(source)):
                     copies.setdefault(earlier, source)
         return copies
@@ -263,7 +263,7 @@ class _Judge:
             backup = self._backup_of(source, file) if source in at_home else None
             if not (backup or self._has_left(source)) or (found := _likeness(file, source)) == "other":
                 continue
-            is_partly_out = 0 < len(source.live_parts) < len(source.parts)
+            is_partly_out = 0 < len(source.live_portions) < len(source.portions)
             if found == "edited" and self._may_replace and not (backup or is_partly_out):
                 self._found[source].append(file)
                 note = "edited since it was counted; it replaces its earlier version"
@@ -309,5 +309,7 @@ class _Judge:
 
 def _likeness(file: File, source: Source) -> Likeness:
     found = likeness_to(file, source.latest.fingerprint)
-    was_cut_back = any((part.size, part.digest) in file.starts and is_distinctive(part) for part in source.parts)
+    was_cut_back = any(
+        (portion.size, portion.digest) in file.starts and is_distinctive(portion) for portion in source.portions
+    )
     return "unclear" if found == "other" and was_cut_back else found

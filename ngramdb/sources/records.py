@@ -31,8 +31,8 @@ class Fingerprint(NamedTuple):
     sketch: bytes | None = None
 
 
-class Part(NamedTuple):
-    """What one run added of one source: a row of the table `inputs`. A log that grows has a part for each run."""
+class Portion(NamedTuple):
+    """What one run added of one source: a row of the table `inputs`. A log that grows has a portion for each run."""
 
     id: int
     time: str
@@ -56,11 +56,11 @@ class Part(NamedTuple):
     words: int | None = None
     oovs: int | None = None
     takes_over: int | None = None
-    """How many sentences the part before it lost to it: those of a last line that was not finished then."""
+    """How many sentences the portion before it lost to it: those of a last line that was not finished then."""
     erased_below: int | None = None
     """After an `erase`: a word of this text that has no id below this one was erased."""
     removal: Literal["expired", "uncounted"] | None = None
-    """Its counts have been taken out. An expired part, such as one that went by its date, keeps its file known."""
+    """Its counts have been taken out. An expired portion, such as one that went by its date, keeps its file known."""
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -80,7 +80,7 @@ class Part(NamedTuple):
         return json.loads(self.layout).get("filter") if self.layout else None
 
     def reading(self, given: Reading) -> Reading:
-        """The caller's way of reading, but with this part's encoding and weights where they are known."""
+        """The caller's way of reading, but with this portion's encoding and weights where they are known."""
         if self.layout is None:
             return given
         own = json.loads(self.layout)
@@ -101,17 +101,17 @@ class Place(NamedTuple):
 
 @dataclass(eq=False)
 class Source:
-    parts: list[Part]
+    portions: list[Portion]
     places: list[Place]
     """Those that had all of it."""
 
     @property
-    def latest(self) -> Part:
-        return self.parts[-1]
+    def latest(self) -> Portion:
+        return self.portions[-1]
 
     @property
-    def live_parts(self) -> list[Part]:
-        return [part for part in self.parts if not part.removal]
+    def live_portions(self) -> list[Portion]:
+        return [portion for portion in self.portions if not portion.removal]
 
     @property
     def name(self) -> str:
@@ -121,14 +121,17 @@ class Source:
 
 
 class Known:
-    """The records of a store. The parts are loaded only if they are needed, which unchanged files do not."""
+    """The records of a store. The portions are loaded only if they are needed, which unchanged files do not."""
 
     def __init__(
-        self, places: Iterable[Place] = (), load_parts: Callable[[], Iterable[Part]] = list, has_expired: bool = False
+        self,
+        places: Iterable[Place] = (),
+        load_portions: Callable[[], Iterable[Portion]] = list,
+        has_expired: bool = False,
     ) -> None:
         self.places = list(places)
         self.has_expired = has_expired
-        self._load_parts = load_parts
+        self._load_portions = load_portions
 
     def reveal(self, paths: Iterable[str]) -> None:
         """Gives those places their paths back that `erase` has hidden."""
@@ -141,8 +144,8 @@ class Known:
     @cached_property
     def sources(self) -> dict[str, Source]:
         sources: dict[str, Source] = defaultdict(lambda: Source([], []))
-        for part in sorted(self._load_parts(), key=lambda part: part.version):
-            sources[part.source].parts.append(part)
+        for portion in sorted(self._load_portions(), key=lambda portion: portion.version):
+            sources[portion.source].portions.append(portion)
         for place in self.places:
             if place.source in sources and place.size == sources[place.source].latest.size:
                 sources[place.source].places.append(place)

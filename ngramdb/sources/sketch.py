@@ -13,7 +13,7 @@ from typing import Literal, TypeAlias
 from zlib import crc32
 
 from ngramdb.files.opening import peeked
-from ngramdb.sources.records import Fingerprint, Part
+from ngramdb.sources.records import Fingerprint, Portion
 
 Likeness: TypeAlias = Literal["edited", "unclear", "other"]
 
@@ -58,7 +58,7 @@ def sketch_of(content: bytes) -> bytes:
     return sampler.sketch()
 
 
-def is_distinctive(file: Fingerprint | Part) -> bool:
+def is_distinctive(file: Fingerprint | Portion) -> bool:
     """Whether it has so many different lines that no other would equal it by accident."""
     return file.size >= _DISTINCTIVE_BYTES if file.sketch is None else file.sketch[0] >= _DISTINCTIVE_LINES
 
