@@ -32,10 +32,10 @@ if TYPE_CHECKING:
 
 
 class NgramStore:
-    """N-gram counts in one SQLite file. Each method is one transaction. Threads and processes may share the object.
+    """N-gram counts in one SQLite file, or in a folder of `parts`. Each method is one transaction.
 
-    The first write creates the file and fixes its settings. Later, settings need not be given, and one that
-    contradicts the store is an error.
+    The first write creates the store and fixes its settings. Later, settings need not be given, and one that
+    contradicts the store is an error. Threads and processes may share the object.
     """
 
     marks_binary: ClassVar[bool] = False
@@ -46,12 +46,13 @@ class NgramStore:
         path: Name = "ngrams.db",
         *,
         create: bool = True,
+        parts: int | None = None,
         memory: int = DEFAULT_MEMORY,
         threads: int | None = None,
         progress: Progress = no_progress,
         **settings: Unpack[SettingsOptions],
     ) -> None:
-        self._database = Database(path, Resources(memory, threads, progress))
+        self._database = Database(path, Resources(memory, threads, progress), parts=parts)
         self._handle = Handle(self._database, Choices(settings), create)
         weakref.finalize(self, self._database.close)
 
@@ -71,7 +72,7 @@ class NgramStore:
 
     @property
     def files(self) -> list[Path]:
-        """The store's file, and those that stand beside it while it is written."""
+        """The store's file or files, and those that stand beside them during a write."""
         return self._database.files
 
     @property
@@ -102,6 +103,7 @@ class NgramStore:
         exclude: str | Iterable[str] = (),
         dry_run: bool = False,
         keep_going: bool = False,
+        min_count: Count | Sequence[Count] | None = None,
         **reading: Any,
     ) -> Added:
         """Counts files, folders, stdin and Kaldi tables. What the store already has is skipped, unless `again`.
@@ -111,7 +113,7 @@ class NgramStore:
         from ngramdb.operations.count import count_files
 
         options = {"again": again, "exclude": _as_list(exclude), "dry_run": dry_run, "keep_going": keep_going}
-        return count_files(self._handle, as_names(inputs), Reading(**reading), label, date, **options)
+        return count_files(self._handle, as_names(inputs), Reading(**reading), label, date, min_count, **options)
 
     def count_sentences(
         self,
@@ -229,13 +231,13 @@ class NgramStore:
 
     def get(self, ngram: Ngram, *, prefix: Ngram = ()) -> Count:
         """The count of the prefix's words followed by the n-gram's; 0 where absent."""
-        return self._database.look_up(questions.find, self._handle, ngram, prefix)[1]
+        return self._database.look_up_in_parts(questions.find, self._handle, ngram, prefix)[1]
 
     def __getitem__(self, ngram: Ngram) -> Count:
-        return self._database.look_up(questions.find, self._handle, ngram, ())[1]
+        return self._database.look_up_in_parts(questions.find, self._handle, ngram, ())[1]
 
     def __contains__(self, ngram: Ngram) -> bool:
-        return self._database.look_up(questions.find, self._handle, ngram, ())[0]
+        return self._database.look_up_in_parts(questions.find, self._handle, ngram, ())[0]
 
     def get_many(self, ngrams: Iterable[Sentence]) -> list[Count]:
         from ngramdb.operations.get_many import get_many
@@ -244,11 +246,13 @@ class NgramStore:
 
     def word_id(self, word: str, *, add: bool = False) -> int | None:
         """The word's vocabulary id. An unknown word has none, or with `add` gets one."""
+        self._database.require_one_file("word_id")
         if add:
             return edit.add_word(self._handle, word)
         return self._database.look_up(questions.word_id, self._handle, word)
 
     def word(self, word_id: int) -> str:
+        self._database.require_one_file("word")
         return self._database.look_up(lookup.word_of, operator.index(word_id))
 
     def ngrams(self, order: int | None = None, prefix: Ngram = ()) -> Iterator[tuple[tuple[str, ...], Count]]:
@@ -268,7 +272,7 @@ class NgramStore:
 
     def next(self, context: Ngram, n: int = 10) -> list[Continuation]:
         """The most frequent words after the context, with their shares of its count."""
-        return self._database.look_up(questions.continuations, self._handle, context, n)
+        return self._database.look_up_in_parts(questions.continuations, self._handle, context, n)
 
     def top(
         self,
@@ -283,6 +287,7 @@ class NgramStore:
 
     def vocab(self) -> adhoc.QueryResult:
         """Rows of `(word, count, id)`, sorted by word."""
+        self._database.require_one_file("vocab")
         return adhoc.stream(self._database, lookup.VOCABULARY)
 
     def sql(
@@ -292,9 +297,12 @@ class NgramStore:
         *,
         write: bool = False,
         attach: Mapping[str, Name] | None = None,
+        each_part: bool = False,
     ) -> adhoc.QueryResult:
         """Runs one statement, which may change the store only with `write`. A reading one may `attach` other files."""
-        return (adhoc.write if write else adhoc.read)(self._database, query, parameters, attach or {})
+        if write:
+            return adhoc.write(self._database, query, parameters, attach or {})
+        return adhoc.read(self._database, query, parameters, attach or {}, each_part=each_part)
 
     def info(self, events: int | None = None) -> Info:
         """Settings, statistics, totals and the history, or its last `events`."""

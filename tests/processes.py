@@ -59,7 +59,7 @@ def wait_until(condition):
 
 def contents(path="ngrams.db"):
     """The counts and statistics of a sound store, or None where there is no store."""
-    if not os.path.exists(path):
+    if not (os.path.isfile(path) or os.path.exists(f"{path}/manifest.json")):
         return None
     with NgramStore(path) as store:
         assert store.check() == []

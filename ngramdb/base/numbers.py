@@ -9,6 +9,7 @@ from ngramdb.base.errors import Advice, InputError, SettingsError, quoted
 Count: TypeAlias = int | float
 
 MAX_ORDER = 30
+MAX_PARTS = 512
 COUNT_LIMIT = 2**62
 SUMMING_TOLERANCE = 1e-9
 """Sums of fractional counts differ by this share with the order in which they were added."""

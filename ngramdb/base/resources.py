@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
+from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 from ngramdb.base.errors import SettingsError
@@ -35,6 +36,8 @@ class Resources:
     most_threads: int | None = None
     """By default, one for each processor that this process may use."""
     progress: Progress = no_progress
+    scratch: Path | None = None
+    """A local folder for SQLite to write in, where a store's own folder is on the network."""
 
     def __post_init__(self) -> None:
         if self.most_threads is not None and not (isinstance(self.most_threads, Integral) and self.most_threads >= 1):
@@ -47,6 +50,10 @@ class Resources:
     @property
     def threads(self) -> int:
         return int(min(self.most_threads or _processors(), max(2, self.memory // _MEMORY_A_THREAD)))
+
+    def for_one_of(self, readers: int) -> "Resources":
+        """For each of several stores or parts that are read side by side."""
+        return replace(self, memory=min(self.memory, self.memory * 8 // readers))
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
         return ordered_map(function, items, self.threads)

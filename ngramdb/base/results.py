@@ -110,10 +110,27 @@ class Totals(NamedTuple):
     tokens: Count
 
 
+class Pruned(NamedTuple):
+    """The sum of one order's counts that were pruned, and how much of it the unigrams `<s>` and `</s>` had."""
+
+    tokens: Count = 0
+    marks: Count = 0
+
+
 class Event(NamedTuple):
     time: str
     action: str
     detail: str
+
+
+class PartInfo(NamedTuple):
+    """One file of a store in parts."""
+
+    file: str
+    start: str
+    """It has the n-grams from these words on."""
+    ngrams: int
+    bytes: int
 
 
 @dataclass(frozen=True)
@@ -127,6 +144,8 @@ class Info:
     pruned: bool
     totals: list[Totals]
     history: list[Event]
+    parts: list[PartInfo] = field(default_factory=list)
+    """Empty for a store that is one file."""
 
     @property
     def ngrams(self) -> int:

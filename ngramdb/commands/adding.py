@@ -24,7 +24,11 @@ def count(
     text: opt.TextFlags,
     inputs: opt.Inputs,
     db: opt.Db = opt.DEFAULT_DB,
+    parts: opt.Parts = None,
     order: Annotated[int | None, opt.order_option(help="The longest n-grams to count.  [default: 3]")] = None,
+    min_count: Annotated[
+        str | None, Option(metavar="N[,N...]", help="In a first count: drop lower counts; or one for each order.")
+    ] = None,
     keep_text: Annotated[bool, Option("--keep-text", help="Keep the text too, for where and uncount.")] = False,
     label: Annotated[str | None, Option(metavar="NAME", help="A name for this run's sources.")] = None,
     date: Annotated[
@@ -49,7 +53,7 @@ def count(
     """
     started = time.monotonic()
     settings = text.settings() | {"order": order, "keep_text": keep_text or None}
-    with opt.open_store(db, create=True, memory=memory, threads=threads, **settings) as store:
+    with opt.open_store(db, create=True, parts=parts, memory=memory, threads=threads, **settings) as store:
         added = store.count_files(
             inputs,
             again=again,
@@ -58,6 +62,7 @@ def count(
             exclude=exclude or (),
             dry_run=dry_run,
             keep_going=keep_going,
+            min_count=None if min_count is None else opt.numbers(min_count),
             **text.reading(),
         )
     _report(added, started, as_json=as_json, dry_run=dry_run)
@@ -67,6 +72,7 @@ def count(
 def import_(
     files: Annotated[list[str], opt.files_argument("FILE", "Text or binary count files.")],
     db: opt.Db = opt.DEFAULT_DB,
+    parts: opt.Parts = None,
     order: Annotated[int | None, opt.order_option(help="The store's order; longer n-grams are skipped.")] = None,
     vocab: opt.Vocab = None,
     unk: opt.Unk = None,
@@ -97,6 +103,7 @@ def import_(
     with opt.open_store(
         db,
         create=True,
+        parts=parts,
         memory=memory,
         threads=threads,
         order=order,
@@ -124,6 +131,7 @@ def import_(
 def merge(
     stores: Annotated[list[str], opt.files_argument("STORE", "Stores with the same settings.")],
     db: opt.Db = opt.DEFAULT_DB,
+    parts: opt.Parts = None,
     again: opt.Again = False,
     subtract: Annotated[bool, Option("--subtract", help="Take their counts out instead.")] = False,
     force: Annotated[
@@ -143,7 +151,7 @@ def merge(
     started = time.monotonic()
     if (again and subtract) or (force and not subtract):
         raise BadParameter("--force goes with --subtract, and --again does not")
-    with opt.open_store(db, create=not subtract, memory=memory, threads=threads) as store:
+    with opt.open_store(db, create=not subtract, parts=parts, memory=memory, threads=threads) as store:
         if subtract:
             report_removed(store.merge(stores, subtract=True, force=force), started)
         else:

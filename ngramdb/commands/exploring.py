@@ -108,6 +108,7 @@ def sql(
     ] = None,
     attach: Annotated[list[str] | None, Option(metavar="NAME=PATH", help="Open another store as NAME.")] = None,
     write: Annotated[bool, Option("--write", help="Let the statement change the store.")] = False,
+    each_part: Annotated[bool, Option("--each-part", help="Run it on each part of a store in parts.")] = False,
     output: opt.Output = "-",
     as_json: opt.Json = False,
 ) -> None:
@@ -123,7 +124,7 @@ def sql(
     with (
         opt.open_store(db) as store,
         data_output(output, inputs=[*store.files, *attached.values()]) as stream,
-        store.sql(with_typed_values(query, given), given, write=write, attach=attached) as result,
+        store.sql(with_typed_values(query, given), given, write=write, attach=attached, each_part=each_part) as result,
     ):
         write_rows(stream, result.columns, result, as_json)
 

@@ -15,7 +15,7 @@ import typer
 from typer import Argument, Option
 
 from ngramdb.base.errors import RefusedError
-from ngramdb.base.numbers import MAX_ORDER, Count
+from ngramdb.base.numbers import MAX_ORDER, MAX_PARTS, Count
 from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.settings import ErrorHandler, Permission, Reading, SettingsOptions
 from ngramdb.commands.display import progress_bar
@@ -86,6 +86,10 @@ Memory = Annotated[
 ]
 Threads = Annotated[
     int | None, Option("--threads", min=1, metavar="N", help="The most threads to use.  [default: one a core]")
+]
+Parts = Annotated[
+    int | None,
+    Option("--parts", min=1, max=MAX_PARTS, metavar="N", help="Make the store a folder of N files, written at once."),
 ]
 Again = Annotated[bool, Option("--again", help="Add even what is already in the store.")]
 Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of the text files that are read.")]
@@ -166,6 +170,7 @@ def open_store(
     db: str,
     *,
     create: bool = False,
+    parts: int | None = None,
     memory: int = DEFAULT_MEMORY,
     threads: int | None = None,
     quiet: bool = False,
@@ -175,7 +180,9 @@ def open_store(
 
     with (
         progress_bar(quiet) as progress,
-        NgramStore(db, create=create, memory=memory, threads=threads, progress=progress, **settings) as store,
+        NgramStore(
+            db, create=create, parts=parts, memory=memory, threads=threads, progress=progress, **settings
+        ) as store,
     ):
         yield store
 

@@ -10,7 +10,7 @@ from typer import Option, Typer
 from ngramdb.base.errors import StoreError
 from ngramdb.base.numbers import Count
 from ngramdb.base.resources import DEFAULT_MEMORY
-from ngramdb.base.results import Event, Info, Totals
+from ngramdb.base.results import Event, Info, PartInfo, Totals
 from ngramdb.base.settings import SETTING_NAMES
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import bar, say, table_lines
@@ -43,6 +43,7 @@ def info(
             rows = [
                 *_facts(summary),
                 *((f"{totals.order}-grams", totals.types, totals.tokens) for totals in summary.totals),
+                *(("part", *part) for part in summary.parts),
                 *(("history", *event) for event in summary.history),
                 *(("zipf", *point) for point in points),
             ]
@@ -63,7 +64,7 @@ def _facts(summary: Info) -> list[tuple[str, object]]:
 
 def _as_record(summary: Info, points: list[tuple[int, Count]]) -> dict[str, object]:
     record = asdict(summary)
-    record |= {name: [row._asdict() for row in record[name]] for name in ("totals", "history")}
+    record |= {name: [row._asdict() for row in record[name]] for name in ("totals", "history", "parts")}
     return record | ({"zipf": [{"rank": rank, "count": count} for rank, count in points]} if points else {})
 
 
@@ -71,6 +72,8 @@ def _as_tables(summary: Info, points: list[tuple[int, Count]]) -> Iterator[str]:
     facts = [(name, f"{value:,}" if isinstance(value, int) else value) for name, value in _facts(summary)]
     yield from table_lines(["", ""], facts)
     yield from ["", *table_lines(Totals._fields, summary.totals)]
+    if summary.parts:
+        yield from ["", *table_lines(PartInfo._fields, summary.parts)]
     if summary.history:
         yield from ["", *table_lines(Event._fields, summary.history)]
     if points:

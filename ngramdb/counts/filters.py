@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from operator import add
 
 import numpy as np
 
-from ngramdb.base.arrays import Array
+from ngramdb.base.arrays import Array, exact_sum, find_among_sorted
+from ngramdb.base.errors import SettingsError
+from ngramdb.base.numbers import Count
+from ngramdb.base.results import Pruned
+from ngramdb.base.settings import BOS, EOS
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.value import Counts
 
@@ -42,3 +47,32 @@ def _given(batch: Batch) -> list[Array]:
     for mask, level, below in zip(masks, batch.levels, batch.levels[1:], strict=False):
         mask[below.parent] = level.counts[below.parent] > 0
     return masks
+
+
+class CutOff:
+    """Leaves the rare n-grams out of the sorted counts of text, where none has a higher count than its prefix."""
+
+    def __init__(self, thresholds: list[Count]) -> None:
+        if thresholds != sorted(thresholds):
+            raise SettingsError("the minimum counts may not fall from order to order, as an n-gram needs its prefix")
+        self.thresholds = thresholds
+        self.losses: dict[int, Pruned] = {}
+        """By order. It is complete once the batches have been taken."""
+
+    def applied_to(self, counts: Counts) -> Counts:
+        marks = find_among_sorted(counts.words, [BOS, EOS])
+
+        def batches() -> Iterator[Batch]:
+            for batch in counts.batches:
+                stay = [level.counts >= least for level, least in zip(batch.levels, self.thresholds, strict=False)]
+                for order, (level, stays) in enumerate(zip(batch.levels, stay, strict=True), 1):
+                    lost = level.select(~stays)
+                    of_marks = exact_sum(lost.counts[np.isin(lost.word, marks)]) if order == 1 else 0
+                    self.note_loss(order, Pruned(exact_sum(lost.counts), of_marks))
+                yield batch.keeping(stay)
+
+        return replace(counts, batches=batches())
+
+    def note_loss(self, order: int, lost: Pruned) -> None:
+        if lost.tokens:
+            self.losses[order] = Pruned(*map(add, self.losses.get(order, Pruned()), lost))

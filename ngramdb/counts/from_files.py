@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
+from threading import Lock
 
 import numpy as np
 
@@ -50,6 +51,7 @@ class CountFiles:
     highest_order: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     """By the reason. It is complete once the batches have been taken."""
+    _lock: Lock = field(default_factory=Lock)
 
     @contextmanager
     def read(self, inputs: Generator[Opened, None, None]) -> Iterator[Iterator[Counts]]:
@@ -65,7 +67,8 @@ class CountFiles:
             yield map(self._in_vocabulary, chain(map(self._of_binary, binary_files), of_lines))
 
     def note_skipped(self, reason: str, ngrams: int) -> None:
-        self.skipped[reason] += ngrams
+        with self._lock:  # Each part of a store has its own thread.
+            self.skipped[reason] += ngrams
 
     def report_skipped(self) -> None:
         for reason, ngrams in (+self.skipped).items():

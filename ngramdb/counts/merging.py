@@ -1,8 +1,10 @@
 """Adds sorted streams of batches into one sorted stream."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -17,14 +19,25 @@ from ngramdb.files.spool import Spool
 _FEWEST_NODES_A_PIECE = 256
 
 
-def added_up(parts: Sequence[Counts], resources: Resources) -> Counts:
+def added_up(addends: Sequence[Counts], resources: Resources) -> Counts:
     """The sum of sorted counts that have the same settings."""
-    if len(parts) == 1:
-        return parts[0]
-    words, ranks = merge_word_lists([part.words for part in parts], resources)
-    streams = [part.renamed(words, own).batches for part, own in zip(parts, ranks, strict=True)]
-    statistics = sum((part.statistics for part in parts), Statistics())
-    return replace(parts[0], words=words, batches=merge_streams(streams, resources), statistics=statistics)
+    return _combined(addends, partial(merge_streams, resources=resources), resources)
+
+
+def end_to_end(ranges: Sequence[Counts], resources: Resources) -> Counts:
+    """The same for ranges of one trie, in their order. That takes no merging."""
+    return _combined(ranges, chain.from_iterable, resources)
+
+
+def _combined(
+    each: Sequence[Counts], combine: Callable[[list[Iterable[Batch]]], Iterable[Batch]], resources: Resources
+) -> Counts:
+    if len(each) == 1:
+        return each[0]
+    words, ranks = merge_word_lists([counts.words for counts in each], resources)
+    streams = [counts.renamed(words, own).batches for counts, own in zip(each, ranks, strict=True)]
+    statistics = sum((counts.statistics for counts in each), Statistics())
+    return replace(each[0], words=words, batches=combine(streams), statistics=statistics)
 
 
 def merge_streams(streams: Sequence[Iterable[Batch]], resources: Resources) -> Generator[Batch, None, None]:

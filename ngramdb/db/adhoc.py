@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -62,30 +62,40 @@ class QueryResult(Iterator[tuple[Any, ...]]):
             raise InputError(f"a column mixes types; give it one with CAST ({error})") from None
 
 
-def read(database: Database, sql: str, parameters: Parameters, attach: Mapping[str, Name]) -> QueryResult:
+def read(
+    database: Database, sql: str, parameters: Parameters, attach: Mapping[str, Name], *, each_part: bool = False
+) -> QueryResult:
+    """With `each_part`, a first column says which part a row is from."""
     parameters = _plain(parameters)
-    if own := database.own_transaction:
-        if attach:
-            raise RefusedError("other files cannot be attached within a transaction")
-        with _read_only(own), _users_statement(own):
-            return _fetched_whole(own.cursor(sql, parameters))  # Later writes would go on under the cursor.
+    if not each_part:
+        database.require_one_file("sql without --each-part (each_part=True)")
 
-    def header_and_rows() -> Generator[tuple[Any, ...], None, None]:
-        with database.reading(is_lent=True) as connection:
-            for name, path in attach.items():
-                _attach(connection, name, Path(path))
-            connection.rows("PRAGMA query_only = ON")
-            with _users_statement(connection):
-                cursor = connection.cursor(sql, parameters)
-            yield _header(cursor)
-            while True:
-                with connection, _blaming_the_query():
-                    rows = cursor.fetchmany(_ROWS_A_FETCH)
-                if not rows:
-                    return
-                yield from rows
+    def header_and_rows(part: int, connection: Connection) -> Iterator[tuple[Any, ...]]:
+        with _users_statement(connection):
+            cursor = connection.cursor(sql, parameters)
+        if not part:
+            yield ("part",) * each_part + _header(cursor)
+        while True:
+            with connection, _blaming_the_query():
+                rows = cursor.fetchmany(_ROWS_A_FETCH)
+            if not rows:
+                return
+            yield from ((part, *row) for row in rows) if each_part else rows
 
-    return QueryResult(header_and_rows())
+    def of_all_parts() -> Generator[tuple[Any, ...], None, None]:
+        with database.reading(is_lent=True) as parts:
+            for part, connection in enumerate(parts):
+                for name, path in attach.items():
+                    _attach(connection, name, Path(path))
+                connection.rows("PRAGMA query_only = ON")
+                yield from header_and_rows(part, connection)
+
+    if not (own := database.own_transaction):
+        return QueryResult(of_all_parts())
+    if attach:
+        raise RefusedError("other files cannot be attached within a transaction")
+    with _read_only(own):
+        return _fetched_whole(header_and_rows(0, own))  # Later writes would go on under the cursor.
 
 
 def stream(database: Database, query: Select[Any]) -> QueryResult:
@@ -98,11 +108,14 @@ def write(database: Database, sql: str, parameters: Parameters, attach: Mapping[
 
     if attach:
         raise SettingsError("files can be attached only to a query that reads")
+    database.require_one_file("sql --write")
     parameters = _plain(parameters)
-    with database.writing(needs_sound_trie=False) as connection:
+    with database.writing(needs_sound_trie=False) as parts:
+        connection = parts.records
         changes = connection.value("SELECT total_changes()")
         with _users_statement(connection) as edited:
-            result = _fetched_whole(connection.cursor(sql, parameters))
+            cursor = connection.cursor(sql, parameters)
+            result = _fetched_whole([_header(cursor), *cursor])
         if edited & _TRIE and connection.value("SELECT total_changes()") > changes:
             ledger.update_state(connection, stale=1)
         ledger.record(connection, "sql", sql)
@@ -111,8 +124,8 @@ def write(database: Database, sql: str, parameters: Parameters, attach: Mapping[
     return result
 
 
-def _fetched_whole(cursor: sqlite3.Cursor) -> QueryResult:
-    return QueryResult(row for row in [_header(cursor), *cursor])
+def _fetched_whole(header_and_rows: Iterable[tuple[Any, ...]]) -> QueryResult:
+    return QueryResult(row for row in list(header_and_rows))
 
 
 def _attach(connection: Connection, name: str, path: Path) -> None:

@@ -5,13 +5,14 @@ from contextlib import ExitStack, closing
 import numpy as np
 from sqlalchemy import delete, func, select
 
-from ngramdb.base.errors import StoreError
+from ngramdb.base.cuts import Range
+from ngramdb.base.errors import StoreError, quoted
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import MAX_WORD_BYTES
 from ngramdb.db import ledger, schema, totals
 from ngramdb.db.columns import fetch_columns
 from ngramdb.db.connection import Connection
-from ngramdb.db.snapshot import Snapshot
+from ngramdb.db.snapshot import Snapshot, Snapshots
 from ngramdb.db.survey import Survey
 
 _WORD_IDS_TO_SPARE = 2**18
@@ -24,6 +25,18 @@ SELECT count(*), min(id) FROM vocab WHERE NOT (
         OR word NOT GLOB '*[' || char(9) || '-' || char(13) || ' ]*' AND repaired_utf8(CAST(word AS BLOB)) = word
     )
 )
+"""
+_STRAYS = """
+WITH firsts AS (SELECT word, nodes.* FROM nodes CROSS JOIN vocab ON vocab.id = word_id WHERE parent_id = 0),
+starts (w1, w2) AS (
+    SELECT word, '' FROM firsts WHERE NOT (word = :start_1 AND count = 0)
+    UNION ALL
+    SELECT firsts.word, vocab.word
+    FROM firsts CROSS JOIN nodes ON nodes.parent_id = firsts.id CROSS JOIN vocab ON vocab.id = nodes.word_id
+    WHERE firsts.word IN (:start_1, :end_1)
+)
+SELECT count(*), min(trim(w1 || ' ' || w2)) FROM starts
+WHERE (w1, w2) < (:start_1, :start_2) OR NOT :is_last AND (w1, w2) >= (:end_1, :end_2)
 """
 _DELETE_UNREACHABLE = """
 DELETE FROM nodes WHERE (parent_id, word_id) NOT IN (
@@ -39,8 +52,28 @@ DELETE FROM nodes WHERE (parent_id, word_id) NOT IN (
 """
 
 
-def check(snapshot: Snapshot) -> list[str]:
-    """The problems found, one line each. SQLite checks the file on one thread while the others survey the trie."""
+def check(snapshots: Snapshots) -> list[str]:
+    """The problems found, one line each."""
+    if snapshots.records in snapshots.each:
+        return _check_file(snapshots.records)
+    problems = [f"{problem} (in the records)" for problem in _check_file(snapshots.records)]
+    problems += ["n-grams stand in the records, and not in a part"] * bool(snapshots.records.ngrams())
+    for part, (snapshot, own) in enumerate(zip(snapshots.each, snapshots.cuts.ranges, strict=True)):
+        problems += [f"{problem} (in part {part})" for problem in _check_file(snapshot) or _strays(snapshot, own)]
+    return problems
+
+
+def _strays(snapshot: Snapshot, own: Range) -> list[str]:
+    """N-grams that are outside their part's range, where no look-up would find them."""
+    (start_1, start_2), (end_1, end_2) = ((*cut, "", "")[:2] for cut in (own.start, own.end or ()))
+    bounds = {"start_1": start_1, "start_2": start_2, "end_1": end_1, "end_2": end_2, "is_last": own.end is None}
+    with snapshot.connection() as connection:
+        ((found, example),) = connection.rows(_STRAYS, bounds)
+    return [f"n-grams that belong in another part: {found:,}, such as {quoted(example)}"] * bool(found)
+
+
+def _check_file(snapshot: Snapshot) -> list[str]:
+    """SQLite checks the file on one thread while the others survey the trie."""
     with ExitStack() as cleanup:
         faults_in_file = snapshot.beside(_faults_in_file, snapshot)
         try:

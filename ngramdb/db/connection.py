@@ -48,12 +48,13 @@ class Connection:
     def __init__(self, path: Path, name: str) -> None:
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
             raise StoreError(f"this Python has SQLite {sqlite3.sqlite_version}; ngramdb needs 3.36 or later")
-        self.name = name
+        self.name, self.path = name, str(path)
         self.lock = RLock()
         self.is_open = True
+        self.is_writing = False
         self._is_abandoned = False
         self.last_used = time.monotonic()
-        self.stamp = paths.stamp(str(path))
+        self.stamp = paths.stamp(self.path)
         """Of the file as it was opened."""
         self.settings: Settings | None = None
         """The store's settings, once they have been read."""
@@ -197,6 +198,12 @@ class Connection:
                 self._driver.rollback()
             self.sqlalchemy.close()
             self._driver.close()
+
+    def interrupt(self) -> None:
+        """Ends another thread's statement, and refuses any more."""
+        self.is_open = False
+        with suppress(sqlite3.Error):
+            self._driver.interrupt()
 
     def abandon(self) -> None:
         """Never touches SQLite again, not even to close."""

@@ -60,9 +60,8 @@ def _disown() -> None:
     _let_go()
     StoreFile.opening = RLock()
     for store in StoreFile.by_path.values():
-        writes = [claim for claim in store.claims.writers if claim.connection]
         for connection in store.connections:
-            if connection not in [write.connection for write in writes] and connection.lock.acquire(blocking=False):
+            if not connection.is_writing and connection.lock.acquire(blocking=False):
                 connection.close()
                 connection.lock.release()
             else:

@@ -1,5 +1,6 @@
 """Questions about one n-gram. These need no NumPy, so that `ngramdb get` starts quickly."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
@@ -7,8 +8,10 @@ from sqlalchemy import func, select
 
 from ngramdb.base.errors import DamagedError, InputError
 from ngramdb.base.numbers import COUNT_LIMIT, Count
+from ngramdb.base.results import Pruned
 from ngramdb.db import schema, totals
 from ngramdb.db.connection import Connection
+from ngramdb.db.parts import Parts
 from ngramdb.db.schema import ROOT
 
 _MOST_FREQUENT = "SELECT word_id, count FROM nodes WHERE parent_id = ? AND count > 0 ORDER BY count DESC LIMIT ?"
@@ -44,29 +47,46 @@ def word_of(connection: Connection, word_id: int) -> str:
     return str(rows[0][0])
 
 
-def continuations(connection: Connection, context: Sequence[str], n: int) -> tuple[list[tuple[str, Count]], Count]:
+def find_in_parts(parts: Parts, words: Sequence[str]) -> Count | None:
+    """The count of an n-gram that is stored."""
+    for part in parts.cuts.parts_under(words) if words else ():
+        if node := find_node(parts[part], words):
+            return node[1]
+    return None
+
+
+def continuations(parts: Parts, context: Sequence[str], n: int) -> tuple[list[tuple[str, Count]], Count]:
     """The most frequent next words, with ties going by word, and the total that they are shares of."""
-    node = find_node(connection, context) if context else (ROOT, 0)
-    if node is None:
-        return [], 0
-    node_id, total = node
+    best: list[tuple[str, Count]] = []
+    total: Count = 0
+    of_children = 0.0
+    for connection in map(parts.__getitem__, parts.cuts.parts_under(context)):
+        if node := find_node(connection, context) if context else (ROOT, 0):
+            best += _best_children(connection, node[0], n)
+            total += node[1]
+            of_children += connection.value("SELECT total(count) FROM nodes WHERE parent_id = ?", (node[0],))
+    if not context:
+        total = of_children + totals.load_pruned(parts.records).get(1, Pruned()).tokens
+    # A context may have been counted less than its children, or never.
+    return sorted(best, key=lambda own: (-own[1], own[0]))[:n], max(total, of_children)
+
+
+def words_by_count(parts: Parts) -> list[tuple[Count, int]]:
+    """Each count that some unigram has, from the highest down, and how many have it."""
+    count, words = _NODES["count"], Counter[Count]()
+    unigrams = select(count, func.count()).where(_NODES.parent_id == ROOT, count > 0).group_by(count)
+    for connection in parts:
+        words.update(dict(connection.execute(unigrams)))
+    return sorted(words.items(), reverse=True)
+
+
+def _best_children(connection: Connection, node_id: int, n: int) -> list[tuple[str, Count]]:
     best = connection.rows(_SPELLED.format(_MOST_FREQUENT), (node_id, n + 1, n + 1))
     if best and not (isinstance(best[0][1], int | float) and best[0][1] < COUNT_LIMIT):
         raise DamagedError(_BAD_COUNT)
     if len(best) > n and best[n][1] == best[n - 1][1]:
         best = connection.rows(_SPELLED.format(_AT_LEAST), (node_id, best[n][1], n))
-    of_children = connection.value("SELECT total(count) FROM nodes WHERE parent_id = ?", (node_id,))
-    if not context:
-        total = of_children + totals.load_pruned(connection).get(1, totals.Pruned()).tokens
-    # A context may have been counted less than its children, or never.
-    return best[:n], max(total, of_children)
-
-
-def words_by_count(connection: Connection) -> list[tuple[Count, int]]:
-    """Each count that some unigram has, from the highest down, and how many have it."""
-    count = _NODES["count"]
-    unigrams = select(count, func.count()).where(_NODES.parent_id == ROOT, count > 0)
-    return connection.execute(unigrams.group_by(count).order_by(count.desc()))
+    return best
 
 
 @cache

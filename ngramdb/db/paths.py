@@ -9,6 +9,7 @@ from typing import TypeAlias
 from urllib.parse import quote
 
 from ngramdb.base.errors import StoreError, explaining_os_errors
+from ngramdb.db import manifest
 from ngramdb.db.waiting import attempts
 from ngramdb.files.disk import sync_folder
 
@@ -28,6 +29,8 @@ def _hidden(path: Path, role: str) -> Path:
 
 
 def store_files(path: Path) -> list[Path]:
+    if path.is_dir():
+        return [path, *manifest.own_files(path)]
     return [path, *(_beside(path, suffix) for suffix in _JOURNALS), _hidden(path, "new"), _hidden(path, "lock")]
 
 
@@ -36,7 +39,9 @@ def wal(path: Path) -> Path:
 
 
 def exists(path: Path) -> bool:
-    """An empty file, as `mktemp` or the sqlite3 shell leaves one, is not yet a store."""
+    """An empty file, as `mktemp` or the sqlite3 shell leaves one, is not yet a store. Nor is a bare folder."""
+    if os.path.isdir(path):
+        return os.path.exists(path / manifest.MANIFEST)
     return os.path.exists(path) and not (os.path.isfile(path) and os.path.getsize(path) == 0)
 
 
@@ -63,17 +68,11 @@ def staging(path: Path) -> Iterator[Path | None]:
 
     It has no readers and needs no journal, so a first run is the fastest, and a failed one leaves nothing.
     """
-    from filelock import FileLock, Timeout  # Slow to load, and needed once in a store's life.
-
-    staged, lock = _hidden(path, "new"), FileLock(_hidden(path, "lock"), blocking=False, thread_local=False)
+    staged = _hidden(path, "new")
     with ExitStack() as cleanup:
         with explaining_os_errors(f"create {path}"):
             os.stat(path.parent)  # FileLock would make a missing folder.
-            for _ in attempts():
-                with suppress(Timeout):
-                    cleanup.enter_context(lock.acquire())
-                    break
-            cleanup.callback(remove_lock_file, path)
+            hold_lock(_hidden(path, "lock"), cleanup)
             cleanup.callback(staged.unlink, missing_ok=True)
             is_ours_to_make = not exists(path)
             if is_ours_to_make:
@@ -85,9 +84,25 @@ def staging(path: Path) -> Iterator[Path | None]:
             _put_in_place(staged, path)
 
 
+def hold_lock(lock_file: Path, cleanup: ExitStack) -> None:
+    """Waits for it. The cleanup releases it, and deletes its file."""
+    from filelock import FileLock, Timeout  # Slow to load, and a single file needs it once in its life.
+
+    lock = FileLock(lock_file, blocking=False, thread_local=False)
+    for _ in attempts():
+        with suppress(Timeout):
+            cleanup.enter_context(lock.acquire())
+            break
+    cleanup.callback(_remove, lock_file)
+
+
 def remove_lock_file(path: Path) -> None:
+    _remove(_hidden(path, "lock"))
+
+
+def _remove(path: Path) -> None:
     with suppress(OSError):
-        _hidden(path, "lock").unlink()
+        path.unlink()
 
 
 def _take_permissions(empty: Path, staged: Path) -> None:

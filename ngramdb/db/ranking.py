@@ -1,6 +1,7 @@
 """The most frequent n-grams of an order, and the strongest collocations."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -8,46 +9,49 @@ import numpy as np
 from ngramdb.base.arrays import Array, strings
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.numbers import Count
-from ngramdb.base.results import Ranked
+from ngramdb.base.results import Pruned, Ranked
 from ngramdb.base.settings import BOS, EOS
 from ngramdb.db import totals, vocab
 from ngramdb.db.columns import json_array
-from ngramdb.db.rows import NodeIndex, Rows, fetch_siblings
+from ngramdb.db.rows import NodeIndex, Rows
 from ngramdb.db.scan import fetch_children, parents_of_order, scan, stacked
-from ngramdb.db.schema import ROOT
-from ngramdb.db.snapshot import Snapshot
+from ngramdb.db.snapshot import Snapshot, Snapshots
+from ngramdb.db.store_counts import unigram_counts
+from ngramdb.db.traversal import all_unigrams
 
 _MOST_TIES = 10_000
 """How many n-grams that tie for the last place are spelled to choose among them by their words."""
 
 
-def most_frequent(snapshot: Snapshot, order: int, n: int, min_count: Count) -> list[Ranked]:
-    tokens = snapshot.totals[order - 1].tokens + _pruned(snapshot, order).tokens
+def most_frequent(snapshots: Snapshots, order: int, n: int, min_count: Count) -> list[Ranked]:
+    tokens = snapshots.totals[order - 1].tokens + _pruned(snapshots, order).tokens
     best = _Best(n)
 
-    def read(parents: str) -> tuple[Rows, Array]:
+    def read(snapshot: Snapshot, parents: str) -> tuple[Rows, Array]:
         floor = max(min_count, best.floor)
         rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=floor)
         return rows, rows.counts
 
-    return [ranked._replace(score=ranked.count / tokens) for ranked in best.of(snapshot, order, read)]
+    for snapshot in snapshots.each:
+        best.look_in(snapshot, order, partial(read, snapshot))
+    return [ranked._replace(score=ranked.count / tokens) for ranked in best.found]
 
 
-def collocations(snapshot: Snapshot, measure: Literal["pmi", "llr"], n: int, min_count: Count) -> list[Ranked]:
+def collocations(snapshots: Snapshots, measure: Literal["pmi", "llr"], n: int, min_count: Count) -> list[Ranked]:
     """Bigrams of words; the sentence marks are no part of them, nor of the total."""
-    unigrams = fetch_siblings(snapshot, ROOT)
-    with snapshot.connection() as connection:
-        marks = vocab.find_ids(connection, strings([BOS, EOS]))
-    is_word = np.ones(snapshot.state.next_word_id, bool)
-    is_word[marks[marks >= 0]] = False
-    frequency = np.zeros(len(is_word))
-    frequency[unigrams.word_id] = unigrams.counts
-    pruned = _pruned(snapshot, 1)
-    total, index = frequency[is_word].sum() + pruned.tokens - pruned.marks, NodeIndex(unigrams.id)
+    unigrams = list(map(all_unigrams, snapshots.each))
+    are_words = list(map(_is_word, snapshots.each))
+    pruned = _pruned(snapshots, 1)
+    total = sum(
+        own.counts[is_word[own.word_id]].sum(dtype=float) for own, is_word in zip(unigrams, are_words, strict=True)
+    )
+    total += pruned.tokens - pruned.marks
+    frequencies, indexes = unigram_counts(snapshots, unigrams), [NodeIndex(own.id) for own in unigrams]
 
-    def read(parents: str) -> tuple[Rows, Array]:
+    def read(part: int, parents: str) -> tuple[Rows, Array]:
+        snapshot, is_word, frequency = snapshots.each[part], are_words[part], frequencies[part]
         rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=min_count)
-        first = unigrams.word_id[index.positions(rows.parent_id)]
+        first = unigrams[part].word_id[indexes[part].positions(rows.parent_id)]
         of_words = np.flatnonzero(is_word[first] & is_word[rows.word_id])
         rows, first = rows.select(of_words), first[of_words]
         both, left, right = rows.counts.astype(float), frequency[first], frequency[rows.word_id]
@@ -55,13 +59,25 @@ def collocations(snapshot: Snapshot, measure: Literal["pmi", "llr"], n: int, min
             raise RefusedError("collocations need each word's own count, and some are missing; count the text itself")
         return rows, np.log2(both * total / (left * right)) if measure == "pmi" else _llr(both, left, right, total)
 
-    return _Best(n).of(snapshot, 2, read)
+    best = _Best(n)
+    for part, snapshot in enumerate(snapshots.each):
+        best.look_in(snapshot, 2, partial(read, part))
+    return best.found
 
 
-def _pruned(snapshot: Snapshot, order: int) -> totals.Pruned:
-    """Shares and scores are of the whole text, whatever was pruned."""
+def _is_word(snapshot: Snapshot) -> Array:
+    """By id: whether it is no sentence mark."""
     with snapshot.connection() as connection:
-        return totals.load_pruned(connection).get(order, totals.Pruned())
+        marks = vocab.find_ids(connection, strings([BOS, EOS]))
+    is_word = np.ones(snapshot.state.next_word_id, bool)
+    is_word[marks[marks >= 0]] = False
+    return is_word
+
+
+def _pruned(snapshots: Snapshots, order: int) -> Pruned:
+    """Shares and scores are of the whole text, whatever was pruned."""
+    with snapshots.records.connection() as connection:
+        return totals.load_pruned(connection).get(order, Pruned())
 
 
 def _llr(both: Array, left: Array, right: Array, total: float) -> Array:
@@ -86,18 +102,19 @@ class _Best:
     def __init__(self, n: int) -> None:
         self.floor: Count = -np.inf
         """What a row must score to have a chance."""
+        self.found: list[Ranked] = []
         self._n = n
 
-    def of(self, snapshot: Snapshot, order: int, read: Callable[[str], tuple[Rows, Array]]) -> list[Ranked]:
+    def look_in(self, snapshot: Snapshot, order: int, read: Callable[[str], tuple[Rows, Array]]) -> None:
         kept: list[tuple[Rows, Array]] = []
         for rows, scores in snapshot.map(read, parents_of_order(snapshot, order)):
             worthy = np.flatnonzero(scores >= self.floor)
             kept = [self._trimmed([*kept, (rows.select(worthy), scores[worthy])])]
         if not kept or not len(kept[0][1]):
-            return []
+            return
         rows, scores = kept[0]
         ranked = map(Ranked, _spell(snapshot, order, rows), rows.counts.tolist(), scores.tolist())
-        return sorted(ranked, key=lambda item: (-item.score, -item.count, item.words))[: self._n]
+        self.found = sorted([*self.found, *ranked], key=lambda item: (-item.score, -item.count, item.words))[: self._n]
 
     def _trimmed(self, pieces: list[tuple[Rows, Array]]) -> tuple[Rows, Array]:
         rows, scores = stacked([rows for rows, _ in pieces]), np.concatenate([scores for _, scores in pieces])

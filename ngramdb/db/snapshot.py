@@ -1,7 +1,7 @@
 """One state of a store, readable from several threads at once."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from queue import SimpleQueue
 from typing import TypeVar
@@ -10,6 +10,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.threads import Pool
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
+from ngramdb.db.parts import Parts
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -54,3 +55,24 @@ class Snapshot:
 
     def close(self) -> None:
         self._threads.close()
+
+
+class Snapshots:
+    """One state of all parts of a store."""
+
+    def __init__(self, readers: list[Parts], resources: Resources) -> None:
+        parts = readers[0]
+        self.resources, self.cuts = resources, parts.cuts
+        own = resources.for_one_of(len(parts))
+        self.each = [Snapshot([reader[part] for reader in readers], own) for part in range(len(parts))]
+        self.records = self.each[0] if parts.is_one_file else Snapshot([parts.records], own)
+        self.settings, self.state = self.records.settings, self.records.state
+        self.totals = totals.of_store(parts)
+
+    def ngrams(self, order: int | None = None) -> int:
+        return sum(own.types for own in self.totals[:order])
+
+    def close(self) -> None:
+        with ExitStack() as cleanup:
+            for snapshot in self.each:
+                cleanup.callback(snapshot.close)

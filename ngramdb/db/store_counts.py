@@ -1,31 +1,81 @@
 """A store as a maker of `Counts`."""
 
+from itertools import chain
+
 import numpy as np
 
+from ngramdb.base.arrays import Array, Strings, strings
+from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.counts.binary_writer import numbered_for_binary
+from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.counts.merging import end_to_end, merge_streams
 from ngramdb.counts.value import Counts
-from ngramdb.db.snapshot import Snapshot
-from ngramdb.db.traversal import Walk, load_top
-from ngramdb.db.vocab import load_vocabulary, unused_ids
+from ngramdb.db import lookup
+from ngramdb.db.rows import Rows
+from ngramdb.db.snapshot import Snapshot, Snapshots
+from ngramdb.db.traversal import Walk, all_words, load_top
+from ngramdb.db.vocab import Vocabulary, load_vocabulary, unused_ids
 
 
-def stored_counts(snapshot: Snapshot, order: int | None = None, *, for_binary: bool = False) -> Counts:
+def stored_counts(snapshots: Snapshots, order: int | None = None, *, for_binary: bool = False) -> Counts:
     """Up to an order. They are sorted, by the words' bytes or as a binary count file numbers them."""
-    (words, index_by_id), unigrams = load_top(snapshot)
+    settings, resources, state = snapshots.settings, snapshots.resources, snapshots.state
+    tops = list((resources.map if len(snapshots.each) > 1 else map)(load_top, snapshots.each))
+    words, indexes = _one_vocabulary([vocabulary for vocabulary, _ in tops], resources)
     if for_binary:
-        is_used = np.ones(len(words), bool)
-        with snapshot.connection() as connection:
-            is_used[index_by_id[unused_ids(connection)]] = False
-        words, index = numbered_for_binary(words, is_used, snapshot.settings)
-        index_by_id = np.append(index, np.int32(-1))[index_by_id]
-    batches = Walk(snapshot, index_by_id, order or snapshot.settings.order).whole(unigrams)
-    state = snapshot.state
-    return Counts(snapshot.settings, words, batches, Statistics(state.sentences, state.words, state.oovs))
+        is_used = np.zeros(len(words) + 1, bool)
+        for snapshot, index_by_id in zip(snapshots.each, indexes, strict=True):
+            with snapshot.connection() as connection:
+                is_used[np.delete(index_by_id, unused_ids(connection))] = True
+        words, index = numbered_for_binary(words, is_used[:-1], settings)
+        indexes = [_renumbered(own, index) for own in indexes]
+    walks = [
+        Walk(snapshot, index_by_id, order or settings.order).whole(unigrams)
+        for snapshot, index_by_id, (_, unigrams) in zip(snapshots.each, indexes, tops, strict=True)
+    ]
+    # A binary file has the special words first, and so its order is not that of the parts.
+    batches = merge_streams(walks, resources) if for_binary and len(walks) > 1 else chain.from_iterable(walks)
+    return Counts(settings, words, batches, Statistics(state.sentences, state.words, state.oovs))
 
 
-def counts_under(snapshot: Snapshot, word_ids: list[int], order: int) -> Counts:
-    """The subtrie of one n-gram. A first walk finds its words, so that a small one loads no large vocabulary."""
+def counts_under(snapshots: Snapshots, prefix: list[str], order: int) -> Counts:
+    """The subtrie of one n-gram."""
+    parts = (snapshots.each[part] for part in snapshots.cuts.parts_under(prefix))
+    return end_to_end([_subtrie(snapshot, prefix, order) for snapshot in parts], snapshots.resources)
+
+
+def unigram_counts(snapshots: Snapshots, unigrams: list[Rows]) -> list[Array]:
+    """For each part, the store's count of each of its words, by their ids there. It is given each part's unigrams."""
+    if len(snapshots.each) == 1:
+        indexes = [np.arange(snapshots.each[0].state.next_word_id)]
+    else:
+        _, indexes = _one_vocabulary(list(snapshots.resources.map(all_words, snapshots.each)), snapshots.resources)
+    counts = np.zeros(max(own.max(initial=0) for own in indexes) + 2)
+    for rows, index_by_id in zip(unigrams, indexes, strict=True):
+        counts[index_by_id[rows.word_id]] += rows.counts
+    return [counts[index_by_id] for index_by_id in indexes]
+
+
+def _one_vocabulary(each: list[Vocabulary], resources: Resources) -> tuple[Strings, list[Array]]:
+    """The words of all parts, and where each part's ids stand among them."""
+    if len(each) == 1:
+        return each[0].words, [each[0].index_by_id]
+    words, ranks = merge_word_lists([own.words for own in each], resources)
+    return words, [_renumbered(own.index_by_id, new) for own, new in zip(each, ranks, strict=True)]
+
+
+def _renumbered(index_by_id: Array, new_indexes: Array) -> Array:
+    """An id of no word keeps its -1."""
+    return np.append(new_indexes, np.int32(-1)).take(index_by_id)
+
+
+def _subtrie(snapshot: Snapshot, prefix: list[str], order: int) -> Counts:
+    """A first walk finds its words, so that a small one loads no large vocabulary."""
+    with snapshot.connection() as connection:
+        word_ids = [word_id for word in prefix if (word_id := lookup.word_id(connection, word)) is not None]
+    if len(word_ids) < len(prefix):
+        return Counts(snapshot.settings, strings([]), [])
     is_met = np.zeros(snapshot.state.next_word_id, bool)
     for batch in Walk(snapshot, np.arange(len(is_met), dtype=np.int32), order).subtrie(word_ids):
         for level in batch.levels:

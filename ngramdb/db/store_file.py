@@ -19,10 +19,14 @@ from ngramdb.base.threads import finish
 from ngramdb.db import paths, schema
 from ngramdb.db.claims import Claim, Claims
 from ngramdb.db.connection import Connection
+from ngramdb.db.manifest import MANIFEST
+from ngramdb.db.parts import FolderParts, MissingPartError, Parts
 
 Result = TypeVar("Result")
 
 _LINGER_SECONDS = 0.1
+_MOST_OPEN_PARTS = 128
+"""For the threads of one read. Each part has one connection at the least."""
 
 
 class StoreFile:
@@ -40,7 +44,7 @@ class StoreFile:
         self.claims = Claims()
         self.connections: list[Connection] = []
         self.look_up_lock = RLock()
-        self._for_look_ups: Connection | None = None
+        self._for_look_ups: Parts | None = None
         self._closer: Timer | None = None
 
     @classmethod
@@ -55,17 +59,22 @@ class StoreFile:
                 " fork before or after the write, or use the 'spawn' start method"
             )
 
-    def open(self, name: str, *, staged: Path | None = None) -> Connection:
-        """A connection to the store, or to the file that is to become it. Messages call the store `name`."""
-        self.require_lockable(name)
-        if not staged and not paths.exists(self.path):
+    def open(self, name: str) -> Connection:
+        """A connection to a store that is one file. Messages call the store `name`."""
+        if not paths.exists(self.path):
+            self.require_lockable(name)
             raise StoreError(f"there is no store at {name}; check the path, or create one with 'ngramdb count'")
-        if not staged and not self.path.is_file():
+        if not self.path.is_file():
             raise StoreError(f"{name} is not a file, so it is not an ngramdb store; check the path")
+        return self.connect(self.path, name)
+
+    def connect(self, path: Path, name: str, *, is_new: bool = False) -> Connection:
+        """To any file of the store, or to one that is to become it."""
+        self.require_lockable(name)
         with self.opening:
-            self.connections.append(connection := Connection(staged or self.path, name))
+            self.connections.append(connection := Connection(path, name))
         try:
-            if not staged:
+            if not is_new:
                 schema.require_known_format(connection)
         except BaseException:
             self.drop(connection)
@@ -75,9 +84,11 @@ class StoreFile:
     def close(self, connection: Connection) -> None:
         was_in_wal = connection.is_open and self._has_wal()
         self.drop(connection)
-        if was_in_wal and all(other is self._for_look_ups for other in self.connections[:]):
+        if was_in_wal and set(self.connections[:]) <= set(
+            look_ups.connections if (look_ups := self._for_look_ups) else ()
+        ):
             with self.look_up_lock:
-                self._drop_look_up_connection()
+                self._drop_look_up_connections()
             self._leave_wal()
 
     def drop(self, connection: Connection) -> None:
@@ -89,50 +100,67 @@ class StoreFile:
                 self.connections.remove(connection)
 
     @contextmanager
-    def reading(self, name: str, claim: Claim, cache_bytes: int, most: int = 1) -> Iterator[list[Connection]]:
-        """Up to `most` connections that all see one commit; or that of the caller's own transaction."""
+    def reading(self, name: str, claim: Claim, cache_bytes: int, most: int = 1) -> Iterator[list[Parts]]:
+        """Up to `most` sets of connections that all see one commit; or that of the caller's own transaction."""
         own = self.claims.transaction_of(claim.holder)
         with self.claims.reading(claim), claim.cleanup as cleanup:
-            connections = [own] if own else []
-            if not own:
-                for _ in range(most):
-                    connections.append(self.open(name))
-                    cleanup.callback(self.close, connections[-1])
-                    connections[-1].limit_cache(cache_bytes)
-                connections = _begin_together(*connections)
-            claim.connection = connections[0]
-            yield connections
+
+            def prepared(connection: Connection) -> Connection:
+                cleanup.callback(self.close, connection)
+                connection.limit_cache(cache_bytes)
+                return connection
+
+            if own:
+                readers = [Parts(own)]
+            elif self.path.is_dir():
+                readers = _open_folder(self.path, name, lambda *file: prepared(self.connect(*file)), most)
+            else:
+                readers = list(map(Parts, _begin_together(*[prepared(self.open(name)) for _ in range(most)])))
+            claim.connection = readers[0].records
+            yield readers
 
     def look_up(self, name: str, question: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-        """`question(connection, *arguments)`, on the file that is at the path now."""
+        """`question(parts, *arguments)`, on the store that is at the path now."""
         with self.look_up_lock:
-            connection = self._for_look_ups
-            if connection is None or connection.stamp != paths.stamp(self._path_text):
-                self._drop_look_up_connection()
-                connection = self._for_look_ups = self.open(name)
-                # Mapping nearly halves a look-up's time. Bulk jobs do without, as mapped pages count as memory.
-                connection.rows(f"PRAGMA mmap_size = {2**40}")
+            parts = self._for_look_ups
+            if parts is None or parts.is_outdated:
+                self._drop_look_up_connections()
+                parts = self._for_look_ups = self._open_for_look_ups(name)
             try:
-                return question(connection, *arguments)
+                return question(parts, *arguments)
+            except MissingPartError:
+                if not parts.is_outdated:
+                    raise
+                return self.look_up(name, question, arguments)
             finally:
                 # In WAL mode even an idle connection holds a lock, so it lingers only for look-ups that follow at once.
-                if self._closer is None and os.access(self._wal_text, os.F_OK):
+                if parts.is_one_file and self._closer is None and os.access(self._wal_text, os.F_OK):
                     self._closer = Timer(_LINGER_SECONDS, self.rest)
                     self._closer.start()
+
+    def _open_for_look_ups(self, name: str) -> Parts:
+        def mapped(connection: Connection) -> Connection:
+            # Mapping nearly halves a look-up's time. Bulk jobs do without, as mapped pages count as memory.
+            connection.rows(f"PRAGMA mmap_size = {2**40}")
+            return connection
+
+        if not self.path.is_dir():
+            return Parts(mapped(self.open(name)))
+        return _of_one_commit(self.path, lambda: FolderParts(self.path, name, lambda *own: mapped(self.connect(*own))))
 
     def rest(self) -> None:
         """Closes the connection for look-ups."""
         with self.look_up_lock:
             was_in_wal = self._for_look_ups and self._has_wal()
-            self._drop_look_up_connection()
+            self._drop_look_up_connections()
         if was_in_wal and not self.connections:
             self._leave_wal()
 
-    def _drop_look_up_connection(self) -> None:
+    def _drop_look_up_connections(self) -> None:
         if self._closer:
             self._closer.cancel()
-        connection, self._for_look_ups, self._closer = self._for_look_ups, None, None
-        if connection:
+        parts, self._for_look_ups, self._closer = self._for_look_ups, None, None
+        for connection in parts.connections if parts else ():
             self.drop(connection)
 
     def _has_wal(self) -> bool:
@@ -162,3 +190,29 @@ def _begin_together(first: Connection, *others: Connection) -> list[Connection]:
         for other, version in zip(others, versions, strict=True)
         if other.value("PRAGMA data_version") == version and paths.are_one_file(other.stamp, first.stamp)
     ]
+
+
+def _open_folder(folder: Path, name: str, connect: Callable[[Path, str], Connection], most: int) -> list[Parts]:
+    """All files are opened now. They stay readable when a write replaces them."""
+
+    def open_all() -> list[Parts]:
+        first = FolderParts(folder, name, connect)
+        others = [FolderParts(folder, name, connect) for _ in range(min(most, _MOST_OPEN_PARTS // len(first)) - 1)]
+        readers: list[Parts] = [first, *(other for other in others if other.manifest == first.manifest)]
+        for parts in readers:
+            for connection in parts:
+                connection.begin_reading()
+        return readers
+
+    return _of_one_commit(folder, open_all)
+
+
+def _of_one_commit(folder: Path, open_files: Callable[[], Result]) -> Result:
+    """Starts again if a write has replaced the files between reading the manifest and opening them."""
+    while True:
+        before = paths.stamp(str(folder / MANIFEST))
+        try:
+            return open_files()
+        except MissingPartError:
+            if paths.stamp(str(folder / MANIFEST)) == before:
+                raise

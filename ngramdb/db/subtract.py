@@ -77,6 +77,10 @@ class Subtraction:
         self._tokens = dict.fromkeys(range(1, settings.order + 1), settings.count_type())
         self._lost_unigrams = [np.zeros(0, np.int64)]
 
+    @property
+    def ngrams_gone(self) -> int:
+        return self._types.total()
+
     def of_counts(self, counts: Counts) -> None:
         word_ids = vocab.find_ids(self._connection, counts.words)
         for batch in filter(None, counts.batches):
@@ -87,12 +91,12 @@ class Subtraction:
         for batch in filter(None, batches):
             self._take(batch, np.asarray, partial(vocab.spell, self._connection))
 
-    def finish(self) -> tuple[int, Array]:
-        """Updates the totals. Returns how many n-grams are gone, and the words whose unigrams are."""
+    def finish(self) -> Array:
+        """Updates the totals. Returns the words whose unigrams are gone."""
         for order, tokens in self._tokens.items():
             if tokens or self._types[order]:
                 totals.adjust(self._connection, self._settings, order, -self._types[order], -tokens)
-        return self._types.total(), np.concatenate(self._lost_unigrams)
+        return np.concatenate(self._lost_unigrams)
 
     def _take(self, batch: Batch, word_ids: Callable[[Array], Array], spell: Callable[[list[int]], list[str]]) -> None:
         no_nodes = batch.levels[0].select(slice(0))  # Shows whether the last level has children in the store.

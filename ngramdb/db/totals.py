@@ -1,26 +1,20 @@
 """Each order's number of n-grams and sum of counts, and the ranges of ids that belong to it."""
 
 import math
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.sqlite import insert
 
 from ngramdb.base.numbers import Count
-from ngramdb.base.results import Totals
+from ngramdb.base.results import Pruned, Totals
 from ngramdb.base.settings import Settings
-from ngramdb.db import schema
+from ngramdb.db import ledger, schema
 from ngramdb.db.connection import Connection
+from ngramdb.db.parts import Parts
 
 _BITS_THAT_MAY_CANCEL = 8
-
-
-class Pruned(NamedTuple):
-    """The sum of one order's counts that were pruned, and how much of it the unigrams `<s>` and `</s>` had."""
-
-    tokens: Count = 0
-    marks: Count = 0
 
 
 def of_order(n: str, nodes: str = "nodes") -> str:
@@ -32,6 +26,37 @@ def load(connection: Connection, settings: Settings) -> list[Totals]:
     stored = {n: (types, tokens) for n, types, tokens in connection.execute(select(schema.totals))}
     rows = [(n, *stored.get(n, (0, 0))) for n in range(1, settings.order + 1)]
     return [Totals(n, types, settings.count_type(tokens)) for n, types, tokens in rows]
+
+
+def of_store(parts: Parts) -> list[Totals]:
+    """Of all parts together."""
+    settings = ledger.load_settings(parts.records)
+    return added([load(parts[part], settings) for part in parts.filled], settings, repeated_unigrams(parts))
+
+
+def added(each: list[list[Totals]], settings: Settings, repeated_unigrams: int) -> list[Totals]:
+    return [
+        Totals(
+            n,
+            sum(own[n - 1].types for own in each) - repeated_unigrams * (n == 1),
+            sum((own[n - 1].tokens for own in each), settings.count_type()),
+        )
+        for n in range(1, settings.order + 1)
+    ]
+
+
+def ngrams_in(parts: Parts) -> int:
+    return sum(own.types for own in of_store(parts))
+
+
+def repeated_unigrams(parts: Parts, nodes: str = "nodes") -> int:
+    """A divided word has a row in several parts, and is still one n-gram."""
+    sql = f"SELECT 1 FROM vocab CROSS JOIN {nodes} ON parent_id = 0 AND word_id = vocab.id WHERE word = ?"
+    filled, repeats = set(parts.filled), 0
+    for word in parts.cuts.divided_words:
+        rows = sum(len(parts[part].rows(sql, (word,))) for part in parts.cuts.parts_under([word]) if part in filled)
+        repeats += max(rows - 1, 0)
+    return repeats
 
 
 def add(connection: Connection, order: int, types: int, tokens: Count) -> None:
@@ -82,10 +107,13 @@ def load_pruned(connection: Connection) -> dict[int, Pruned]:
     return {n: Pruned(*sums) for n, *sums in connection.execute(select(schema.pruned))}
 
 
-def add_pruned(connection: Connection, order: int, pruned: Pruned) -> None:
-    row = insert(schema.pruned).values(n=order, tokens=_bindable(pruned.tokens), marks=pruned.marks)
-    sums = {name: schema.pruned.c[name] + row.excluded[name] for name in Pruned._fields}
-    connection.execute(row.on_conflict_do_update(index_elements=["n"], set_=sums))
+def note_losses(connection: Connection, by_order: Mapping[int, Pruned]) -> None:
+    """Marks the store as pruned, if there are any."""
+    for order, pruned in by_order.items():
+        row = insert(schema.pruned).values(n=order, tokens=_bindable(pruned.tokens), marks=pruned.marks)
+        sums = {name: schema.pruned.c[name] + row.excluded[name] for name in Pruned._fields}
+        connection.execute(row.on_conflict_do_update(index_elements=["n"], set_=sums))
+    ledger.note_pruned(connection, min(by_order, default=None))
 
 
 def forget_pruned(connection: Connection, orders: Iterable[int]) -> None:

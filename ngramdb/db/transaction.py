@@ -28,20 +28,18 @@ def transaction(
     store.require_lockable(name)
     with store.claims.writing(claim), claim.cleanup as cleanup:
         staged = cleanup.enter_context(paths.staging(store.path)) if create and not paths.exists(store.path) else None
-        connection = store.open(name, staged=staged)
+        connection = store.connect(staged, name, is_new=True) if staged else store.open(name)
         cleanup.callback(store.close, connection)
-        # In a rollback journal, a commit is the journal's deletion, and only EXTRA syncs that.
-        for pragma in f"synchronous = {'EXTRA' if is_brief else 'FULL'}", "fullfsync = ON", "secure_delete = OFF":
-            connection.rows(f"PRAGMA {pragma}")
-        connection.limit_cache(_CACHE_BYTES_FOR_APPENDS if staged else cache_bytes)
         if staged:
-            _begin_creating(connection, claim)
+            claim.connection = connection
+            begin_in_private(connection, cache_bytes, is_new=True, has_steps=claim.is_lent)
         else:
+            _set_up(connection, cache_bytes, is_brief=is_brief)
             _begin_writing(connection, claim, store, is_brief)
         # SQLite keeps its locks on other files than these.
         with nullcontext() if is_brief else syncing_ahead(staged or paths.wal(store.path)):
             yield connection
-        _commit(connection, staged or store.path)
+        commit(connection, staged or store.path)
         if claim.must_leave_no_trace:
             _wipe(connection, store, claim)
         elif claim.wants_vacuum:
@@ -68,13 +66,22 @@ def step(connection: Connection) -> Iterator[Connection]:
     connection.change("RELEASE step")
 
 
-def _begin_creating(connection: Connection, claim: Claim) -> None:
-    # A failure discards the file, so only the steps of a caller's transaction need a journal.
-    connection.rows(f"PRAGMA page_size = {_PAGE_BYTES}")
-    connection.rows(f"PRAGMA journal_mode = {'MEMORY' if claim.is_lent else 'OFF'}")
-    claim.connection = connection
+def begin_in_private(connection: Connection, cache_bytes: int, *, is_new: bool, has_steps: bool = False) -> None:
+    """For a file that a failure discards. Only the steps of a caller's transaction need a journal there."""
+    _set_up(connection, _CACHE_BYTES_FOR_APPENDS if is_new else cache_bytes, is_brief=False)
+    if is_new:
+        connection.rows(f"PRAGMA page_size = {_PAGE_BYTES}")
+    connection.rows(f"PRAGMA journal_mode = {'MEMORY' if has_steps else 'OFF'}")
+    connection.is_writing = True
     connection.rows("BEGIN IMMEDIATE")
-    schema.create(connection)
+    (schema.create if is_new else _open_for_our_edits)(connection)
+
+
+def _set_up(connection: Connection, cache_bytes: int, *, is_brief: bool) -> None:
+    # In a rollback journal, a commit is the journal's deletion, and only EXTRA syncs that.
+    for pragma in f"synchronous = {'EXTRA' if is_brief else 'FULL'}", "fullfsync = ON", "secure_delete = OFF":
+        connection.rows(f"PRAGMA {pragma}")
+    connection.limit_cache(cache_bytes)
 
 
 def _begin_writing(connection: Connection, claim: Claim, store: StoreFile, is_brief: bool) -> None:
@@ -89,7 +96,11 @@ def _begin_writing(connection: Connection, claim: Claim, store: StoreFile, is_br
             break
         claim.awaits_readers = not is_held_by_a_writer
         store.claims.refuse_waiting_for_own_reader(claim)
-    claim.connection, claim.awaits_readers = connection, False
+    claim.connection, claim.awaits_readers, connection.is_writing = connection, False, True
+    _open_for_our_edits(connection)
+
+
+def _open_for_our_edits(connection: Connection) -> None:
     version = schema.require_known_format(connection)
     schema.stop_watching(connection)
     if version != schema.REVISION:
@@ -110,7 +121,7 @@ def _take_lock(connection: Connection, is_brief: bool) -> bool:
     return connection.in_transaction
 
 
-def _commit(connection: Connection, path: Path) -> None:
+def commit(connection: Connection, path: Path) -> None:
     _require_transaction(connection)
     schema.watch_for_edits(connection)
     _require_in_place(connection, path)

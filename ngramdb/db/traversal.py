@@ -39,14 +39,18 @@ _LEAST_TEXT_BYTES = 1000
 
 def load_top(snapshot: Snapshot) -> tuple[Vocabulary, Rows]:
     """What a walk of the whole trie starts from: all words, and all unigrams. Both are read at once."""
-
-    def words() -> Vocabulary:
-        with snapshot.connection() as connection:
-            return load_vocabulary(connection)
-
-    loaders: list[Callable[[], Any]] = [words, lambda: fetch_siblings(snapshot, ROOT)]
-    vocabulary, unigrams = snapshot.map(lambda load: load(), loaders)
+    loaders: list[Callable[[Snapshot], Any]] = [all_words, all_unigrams]
+    vocabulary, unigrams = snapshot.map(lambda load: load(snapshot), loaders)
     return vocabulary, unigrams
+
+
+def all_words(snapshot: Snapshot) -> Vocabulary:
+    with snapshot.connection() as connection:
+        return load_vocabulary(connection)
+
+
+def all_unigrams(snapshot: Snapshot) -> Rows:
+    return fetch_siblings(snapshot, ROOT)
 
 
 class Walk:

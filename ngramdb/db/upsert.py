@@ -34,8 +34,8 @@ SET count = CASE WHEN count + excluded.count < {COUNT_LIMIT} THEN count + exclud
 SET_THE_COUNT = "SET count = excluded.count"
 
 
-def add_counts(connection: Connection, counts: Counts) -> tuple[int, Array]:
-    """Returns how many n-grams are new, and the words' ids."""
+def add_counts(connection: Connection, counts: Counts) -> Array:
+    """Returns the words' ids."""
     first_new_word = ledger.load_state(connection).next_word_id
     word_ids = vocab.add_words(connection, counts.words)
     is_used = np.zeros(len(word_ids), bool)
@@ -45,9 +45,9 @@ def add_counts(connection: Connection, counts: Counts) -> tuple[int, Array]:
             is_used[level.word] = True
         return batch.renamed(word_ids)
 
-    new_ngrams = add_batches(connection, map(by_word_ids, counts.batches))
+    add_batches(connection, map(by_word_ids, counts.batches))
     vocab.remove_words(connection, word_ids[~is_used & (word_ids >= first_new_word)])
-    return new_ngrams, word_ids
+    return word_ids
 
 
 def add_batches(connection: Connection, batches: Iterable[Batch]) -> int:

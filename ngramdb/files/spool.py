@@ -90,6 +90,19 @@ class Spool(AbstractContextManager["Spool"]):
         self._in_memory.clear()
         self._on_disk.__exit__()
 
+    def __getstate__(self) -> list[Array]:
+        """Only one that has stayed in memory can be pickled, and only to be read."""
+        assert not self._on_disk.size
+        return self._in_memory
+
+    def __setstate__(self, arrays: list[Array]) -> None:
+        Spool.__init__(self, 0)
+        self._in_memory = arrays
+
+    @property
+    def bytes_in_memory(self) -> int:
+        return sum(array.nbytes for array in self._in_memory)
+
     def put(self, array: Array) -> Ticket:
         with self._lock:
             if array.nbytes <= self._room or not array.size:

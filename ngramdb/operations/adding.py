@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from ngramdb.operations.recording import Labels, Recording
 from ngramdb.sources.reading import NewText
 from ngramdb.sources.recognising import Verdict, as_new, recognise
 from ngramdb.sources.records import COUNTS, Known
-from ngramdb.text.inputs import Input, Opened, Replay
+from ngramdb.text.inputs import Input, Replay
 from ngramdb.text.listing import Listing, refuse_mistaken_text
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Made(NamedTuple):
 
     settings: Settings
     """By which a new store is to be made."""
-    parts: Iterable[Counts]
+    counts: Iterable[Counts]
     by_input: Mapping[int, Statistics]
     apply: Callable[[Write, Recording], Added]
 
@@ -49,7 +49,7 @@ class Job:
     """One `count` or `import`."""
 
     list_inputs: Callable[[Listing], list[Input]]
-    make: Callable[[Generator[Opened, None, None], Settings], AbstractContextManager[Made]]
+    make: Callable[[NewText, Settings], AbstractContextManager[Made]]
     defaults: Settings
     reading: Reading
     labels: Labels
@@ -141,7 +141,7 @@ class _Run:
         new = self._new_text(verdicts)
         if not (new.verdicts or any(verdict.seen for verdict in verdicts) or (is_new and not self.failures)):
             return self._reported(Added(), verdicts, new, {})
-        with self.job.make(new.opened(self.store.resources), settings) as made:
+        with self.job.make(new, settings) as made:
             if self.job.dry_run:
                 _read_to_the_end(made)
                 return self._reported(Added(*sum(made.by_input.values(), Statistics())), verdicts, new, made.by_input)
@@ -152,7 +152,7 @@ class _Run:
                     verdicts = self._judge(inputs, known, write.settings, ledger.load_state(write.connection))
                 if write.settings != made.settings or _decisions(verdicts) != before:
                     new = self._new_text(verdicts)
-                    made = stack.enter_context(self.job.make(new.opened(self.store.resources), write.settings))
+                    made = stack.enter_context(self.job.make(new, write.settings))
                 recording = Recording(self.store, write, self.job.labels, self.job.reading, verdicts, new)
                 added = made.apply(write, recording)
         return self._reported(added, verdicts, new, made.by_input)
@@ -165,7 +165,7 @@ class _Run:
 
         def failure(some: list[Verdict]) -> NgramDBError | None:
             try:
-                with self.job.make(self._new_text(some).opened(self.store.resources), settings) as made:
+                with self.job.make(self._new_text(some), settings) as made:
                     _read_to_the_end(made)
             except (InputError, RefusedError) as error:
                 return error
@@ -209,7 +209,7 @@ def _decisions(verdicts: list[Verdict]) -> list[tuple[Input, str, bytes | None]]
 
 def _read_to_the_end(made: Made) -> None:
     """A binary count file, which is not sorted, is read only as its batches are taken."""
-    for counts in made.parts:
+    for counts in made.counts:
         for _ in () if counts.is_sorted else counts.batches:
             pass
 

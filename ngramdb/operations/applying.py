@@ -1,38 +1,43 @@
 """The last stages of every job that adds counts, under the lock: the upserts, and the line in the history."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 from ngramdb.base.arrays import Array
 from ngramdb.base.results import Added
-from ngramdb.base.threads import closing_generator, running_ahead
-from ngramdb.counts.batch import Batch
 from ngramdb.counts.value import Counts
-from ngramdb.db import kept_text, ledger
+from ngramdb.db import kept_text, ledger, totals
+from ngramdb.db.connection import Connection
 from ngramdb.db.upsert import add_counts
 from ngramdb.operations.handle import Handle, Write
+from ngramdb.operations.spreading import spread_evenly
 from ngramdb.sources.kept import as_kept
 
 log = logging.getLogger(__name__)
 
 
 def upsert(
-    store: Handle, write: Write, counts: Counts, portion_ids: Array | None = None, *, on_one_thread: bool = False
+    store: Handle,
+    write: Write,
+    counts: Counts,
+    portion_ids: Array | None = None,
+    *,
+    chosen: Callable[[Connection, Counts], Counts] | None = None,
 ) -> Added:
-    """With the ids of its inputs' portions, the text is kept, if the store keeps text."""
-    with closing_generator(counts.batches) if on_one_thread else prepared(store, counts.batches) as batches:
-        new_ngrams, word_ids = add_counts(write.connection, replace(counts, batches=batches))
-    if portion_ids is not None and write.settings.keep_text:
-        kept_text.add(write.connection, as_kept(counts.text, word_ids, portion_ids), store.resources)
+    """With the ids of its inputs' portions, the text is kept, if the store keeps text.
+
+    `chosen` may leave some of a part's counts out, by what that part has.
+    """
+
+    def add(part: Connection, own: Counts) -> None:
+        word_ids = add_counts(part, chosen(part, own) if chosen else own)
+        if portion_ids is not None and write.settings.keep_text:
+            kept_text.add(part, as_kept(counts.text, word_ids, portion_ids), store.resources)
+
+    before = totals.ngrams_in(write.parts)
+    spread_evenly(write.parts, counts, store.resources, add)
     ledger.add_statistics(write.connection, counts.statistics)
-    return Added(*counts.statistics, new_ngrams=new_ngrams)
-
-
-def prepared(store: Handle, batches: Iterable[Batch]) -> AbstractContextManager[Iterable[Batch]]:
-    """While this thread is in SQLite, others make the next batches."""
-    return running_ahead(batches) if store.resources.threads > 1 else closing_generator(batches)
+    return Added(*counts.statistics, new_ngrams=totals.ngrams_in(write.parts) - before)
 
 
 def record_run(write: Write, action: str, detail: str) -> None:

@@ -1,26 +1,30 @@
 """Text into the store: sentences, counts, upserts."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ngramdb.base.errors import InputError
-from ngramdb.base.numbers import Count
+from ngramdb.base.errors import InputError, RefusedError, SettingsError
+from ngramdb.base.numbers import Count, for_each_order
 from ngramdb.base.results import Added
 from ngramdb.base.settings import DEFAULTS, PLAIN_READING, Name, Reading, Settings
+from ngramdb.counts.filters import CutOff
 from ngramdb.counts.from_text import count_blocks
+from ngramdb.counts.shelf import shelved
 from ngramdb.counts.value import Counts
-from ngramdb.db import source_records, vocab
+from ngramdb.db import ledger, source_records, totals, vocab
+from ngramdb.db.parts import Parts
 from ngramdb.operations.adding import Job, Made, add_inputs
 from ngramdb.operations.applying import listed, record_run, upsert
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.recording import Labels, Recording
+from ngramdb.sources.reading import NewText
 from ngramdb.sources.records import Fingerprint, kind_of_text, layout_of, new_source_name
-from ngramdb.text.inputs import Opened
 from ngramdb.text.pipeline import default_settings, read_sentences
 from ngramdb.text.python_input import blocks_from_python
 from ngramdb.text.sentences import Sentence
@@ -29,26 +33,56 @@ _PROGRAM = "a program"
 
 
 def count_files(
-    store: Handle, names: list[Name], reading: Reading, label: str | None, moment: str | date | None, **options: Any
+    store: Handle,
+    names: list[Name],
+    reading: Reading,
+    label: str | None,
+    moment: str | date | None,
+    min_count: Count | Sequence[Count] | None,
+    **options: Any,
 ) -> Added:
     """The options are those of a `Job`."""
 
     @contextmanager
-    def make(unread: Generator[Opened, None, None], settings: Settings) -> Iterator[Made]:
-        sentences = read_sentences(unread, settings, reading, store.resources, cut_lines=True)
+    def make(new: NewText, settings: Settings) -> Iterator[Made]:
+        cut_off = None if min_count is None else _cut_off(store, settings, min_count)
+        sentences = read_sentences(new.opened(store.resources), settings, reading, store.resources, cut_lines=True)
         with count_blocks(sentences, settings, store.resources) as counts:
-            yield Made(settings, [counts], counts.by_input, partial(apply, counts))
+            yield Made(settings, [counts], counts.by_input, partial(apply, counts, cut_off))
 
-    def apply(counts: Counts, write: Write, recording: Recording) -> Added:
-        added = upsert(store, write, counts, recording.portion_ids)
+    def apply(counts: Counts, cut_off: CutOff | None, write: Write, recording: Recording) -> Added:
+        if cut_off:
+            _require_first_count(write.parts)
+            # By way of a shelf, so that the words which are left in no n-gram are never written.
+            with shelved(cut_off.applied_to(counts), store.resources) as shelf:
+                added = upsert(store, write, replace(shelf.counts(), statistics=counts.statistics))
+        else:
+            added = upsert(store, write, counts, recording.portion_ids)
         recording.finish(counts.by_input)
         if recording.has_text:
             _record(write, added, recording.names)
+        if cut_off:
+            totals.note_losses(write.connection, cut_off.losses)
         return added
 
     labels = Labels.of(kind_of_text(reading), label, moment)
     job = Job(lambda listing: listing.inputs(names), make, default_settings(names), reading, labels, **options)
     return add_inputs(store, job)
+
+
+def _cut_off(store: Handle, settings: Settings, min_count: Count | Sequence[Count]) -> CutOff:
+    if settings.keep_text:
+        raise SettingsError("--min-count does not go with --keep-text; count everything, and then prune")
+    if not store.is_new:
+        store.database.look_up_in_parts(_require_first_count)
+    return CutOff(for_each_order(min_count, settings.order))
+
+
+def _require_first_count(parts: Parts) -> None:
+    if totals.ngrams_in(parts) or ledger.load_state(parts.records).lowest_pruned_order:
+        raise RefusedError(
+            f"--min-count is for a first count, and {parts.records.name} has had one; count without it, and then prune"
+        )
 
 
 def count_sentences(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.numbers import Count, check_count, check_order, for_each_order
 from ngramdb.base.settings import Settings
-from ngramdb.db import edits, ledger, one_ngram, totals
-from ngramdb.operations.handle import Handle, Write
+from ngramdb.db import edits, ledger, one_ngram, pruning, summing, totals
+from ngramdb.operations.handle import SMALL_EDITS, Handle, Write
 from ngramdb.operations.queries import Ngram
 from ngramdb.text.tokenizer import check_word
 
@@ -30,20 +30,23 @@ def set_one(store: Handle, ngram: Ngram, prefix: Ngram, count: Count) -> None:
 
 
 def add_word(store: Handle, word: str) -> int:
-    with store.editing() as (connection, parser):
-        words = parser.words(connection, [word])
-        _require_in_vocabulary(words, parser.settings)
-        return one_ngram.add_word(connection, *words)
+    with store.editing() as write:
+        words = write.parser.words(write.connection, [word])
+        _require_in_vocabulary(words, write.settings)
+        return one_ngram.add_word(write.connection, *words)
 
 
 def set_all(store: Handle, count: Count) -> None:
+    store.database.require_one_file(SMALL_EDITS)
     with store.writing() as write:
         edits.set_all_counts(write.connection, write.settings, check_count(count, write.settings.fractional))
         ledger.record(write.connection, "set", f"all counts = {count}")
 
 
 def remove(store: Handle, ngram: Ngram, prefix: Ngram) -> Count:
-    with store.writing() as (connection, parser):
+    store.database.require_one_file(SMALL_EDITS)
+    with store.writing() as write:
+        connection, parser = write.connection, write.parser
         words = parser.ngram(connection, ngram, prefix)
         if not words or (place := one_ngram.locate(connection, words)).old_count is None:
             return parser.count_type()
@@ -53,16 +56,16 @@ def remove(store: Handle, ngram: Ngram, prefix: Ngram) -> Count:
 
 
 def clear(store: Handle) -> None:
-    with store.database.writing(needs_sound_trie=False) as connection:
-        edits.clear(connection)
-        ledger.record(connection, "clear", "all n-grams")
+    with store.database.writing(needs_sound_trie=False) as parts:
+        edits.clear(parts)
+        ledger.record(parts.records, "clear", "all n-grams")
         store.database.vacuum_after_commit()
 
 
 def drop_text(store: Handle) -> None:
-    with store.database.writing(needs_sound_trie=False) as connection:
-        edits.drop_text(connection)
-        ledger.record(connection, "drop-text", "the counts stay")
+    with store.database.writing(needs_sound_trie=False) as parts:
+        edits.drop_text(parts.records)
+        ledger.record(parts.records, "drop-text", "the counts stay")
         store.database.vacuum_after_commit(must_leave_no_trace=True)
     store.choices.drop("keep_text")
 
@@ -70,20 +73,19 @@ def drop_text(store: Handle) -> None:
 def sum_counts(store: Handle, order: int | None, *, force: bool) -> Count:
     with store.writing() as write:
         order = write.settings.order if order is None else check_order(order, write.settings.order)
-        changed = edits.sum_counts(write.connection, write.settings, order, force=force)
+        changed = summing.sum_counts(write.parts, order, store.resources, force=force)
         ledger.record(write.connection, "sum", f"from order {order}: {changed:,} counts changed")
-        return totals.load(write.connection, write.settings)[0].tokens
+        return totals.of_store(write.parts)[0].tokens
 
 
 def prune(store: Handle, min_count: Count | Sequence[Count], *, force: bool, dry_run: bool) -> int:
     if dry_run:
         store.database.refresh_totals()
-    with store.database.reading() if dry_run else store.database.writing() as connection:
-        settings = store.parser(connection).settings
-        thresholds = for_each_order(min_count, settings.order)
-        removed = edits.prune(connection, settings, thresholds, force=force, dry_run=dry_run)
+    with store.database.reading() if dry_run else store.database.writing() as parts:
+        thresholds = for_each_order(min_count, store.parser(parts.records).settings.order)
+        removed = pruning.prune(parts, thresholds, store.resources, force=force, dry_run=dry_run)
         if not dry_run:
-            ledger.record(connection, "prune", f"below {', '.join(map(str, thresholds))}: {removed:,} n-grams")
+            ledger.record(parts.records, "prune", f"below {', '.join(map(str, thresholds))}: {removed:,} n-grams")
             if removed:
                 store.database.vacuum_after_commit()
         return removed

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 def erase(store: Handle, given: list[str]) -> int:
     """Returns how many n-grams had one of the words."""
+    store.database.require_one_file("erase")
     with store.writing() as write:
         connection, settings = write.connection, write.settings
         words = _as_stored(write, given)
@@ -74,7 +75,7 @@ def _make_unknown(store: Handle, write: Write, erased: Array) -> int:
         add_batches(connection, (batch.renamed(new_ids).merged() for batch in batches()))
         subtraction = Subtraction(connection, settings, force=False)
         subtraction.of_batches(batches())
-        ngrams, _ = subtraction.finish()
+        subtraction.finish()
 
     def with_unknown_words(block: Kept) -> Kept:
         ids = new_ids.take(block.ids)
@@ -83,7 +84,7 @@ def _make_unknown(store: Handle, write: Write, erased: Array) -> int:
     kept_text.rewrite(connection, settings, with_unknown_words)
     vocab.remove_words(connection, erased)
     source_records.note_erasure(connection, next_word_id)
-    return ngrams
+    return subtraction.ngrams_gone
 
 
 def _with_any(batches: Iterable[Batch], is_erased: Array) -> Iterator[Batch]:

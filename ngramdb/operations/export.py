@@ -23,9 +23,9 @@ def export(
     write, min_count = write_binary_counts if binary else write_text_counts, check_threshold(min_count)
     with (
         open_output(output, allow_commands=allow_commands, inputs=store.database.files) as stream,
-        store.database.snapshot() as snapshot,
+        store.database.snapshots() as snapshots,
     ):
-        only_order = None if only_order is None else check_order(only_order, snapshot.settings.order)
-        counts = stored_counts(snapshot, only_order, for_binary=binary)
-        counts = counts.with_progress(snapshot.ngrams(only_order), store.resources.progress)
+        only_order = None if only_order is None else check_order(only_order, snapshots.settings.order)
+        counts = stored_counts(snapshots, only_order, for_binary=binary)
+        counts = counts.with_progress(snapshots.ngrams(only_order), store.resources.progress)
         write(stream, counts, store.resources, only_order=only_order, min_count=min_count)

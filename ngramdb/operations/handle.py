@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ngramdb.base.resources import Resources
@@ -10,13 +10,21 @@ from ngramdb.base.settings import DEFAULTS, PLAIN_READING, Reading, Settings
 from ngramdb.db import ledger, paths
 from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
+from ngramdb.db.parts import Parts
 from ngramdb.operations.queries import QueryParser
 from ngramdb.text.choices import Choices
 
+SMALL_EDITS = "add, set, remove or a transaction"
+
 
 class Write(NamedTuple):
-    connection: Connection
+    parts: Parts
     parser: QueryParser
+
+    @property
+    def connection(self) -> Connection:
+        """To the store's records. In a store that is one file, it has the n-grams too."""
+        return self.parts.records
 
     @property
     def settings(self) -> Settings:
@@ -53,7 +61,12 @@ class Handle:
         """The stored ones; for a new store, the choices over these defaults. It takes no lock."""
         self.database.require_writable()
         if self.is_new:
-            return self.choices.over(defaults, reading)
+            settings = self.choices.over(
+                replace(defaults, keep_text=False) if self.database.is_in_parts else defaults, reading
+            )
+            if settings.keep_text:
+                self.database.require_one_file("--keep-text")
+            return settings
         return self.database.look_up(self.parser, reading).settings
 
     def parser(self, connection: Connection, reading: Reading = PLAIN_READING) -> QueryParser:
@@ -73,20 +86,24 @@ class Handle:
         self, creating: Settings | None = None, reading: Reading = PLAIN_READING, *, is_brief: bool = False
     ) -> Iterator[Write]:
         """With `creating`, which must meet the choices, the write may make the store by those settings."""
-        with self.database.writing(create=self.may_create and creating is not None, is_brief=is_brief) as connection:
+        with self.database.writing(create=self.may_create and creating is not None, is_brief=is_brief) as parts:
+            connection = parts.records
             if creating and (stored := ledger.find_settings(connection)) in (None, creating):
                 if stored is None:
                     ledger.save_settings(connection, creating)
                 self._parser = QueryParser(ledger.load_settings(connection))
-            yield Write(connection, self.parser(connection, reading))
+            yield Write(parts, self.parser(connection, reading))
 
     def editing(self) -> AbstractContextManager[Write]:
         """A write of one n-gram, which may make the store."""
+        self.database.require_one_file(SMALL_EDITS)
         return self.writing(self.settings_for_run(DEFAULTS) if self.is_new else None, is_brief=True)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self.database.writing(create=self.may_create, is_lent=True) as connection:
+        self.database.require_one_file(SMALL_EDITS)
+        with self.database.writing(create=self.may_create, is_lent=True) as parts:
             yield
+            connection = parts.records
             if ledger.find_settings(connection) is None:
                 ledger.save_settings(connection, self.parser(connection).settings)

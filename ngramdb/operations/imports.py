@@ -1,6 +1,6 @@
 """Count files into the store: files, counts, an optional filter, upserts."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -16,12 +16,14 @@ from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.value import Counts
 from ngramdb.db import vocab
 from ngramdb.db.bulk_lookup import find_levels
+from ngramdb.db.connection import Connection
 from ngramdb.operations.adding import Job, Made, add_inputs
 from ngramdb.operations.applying import listed, record_run, upsert
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.recording import Labels, Recording
+from ngramdb.sources.reading import NewText
 from ngramdb.sources.records import COUNTS
-from ngramdb.text.inputs import Input, Opened
+from ngramdb.text.inputs import Input
 from ngramdb.text.listing import Listing
 
 _FOR_A_NEW_STORE = Settings(order=MAX_ORDER, verbatim=True)
@@ -41,17 +43,16 @@ def import_files(
     takes_order = store.is_new and "order" not in store.choices
 
     @contextmanager
-    def make(unread: Generator[Opened, None, None], settings: Settings) -> Iterator[Made]:
+    def make(new: NewText, settings: Settings) -> Iterator[Made]:
         files = CountFiles(settings, store.resources, reading, cut, limit_vocab)
-        with files.read(unread) as parts:
+        with files.read(new.opened(store.resources)) as addends:
             if takes_order:
                 settings = replace(settings, order=files.highest_order or DEFAULTS.order)
-            yield Made(settings, parts, {}, partial(apply, files, parts))
+            yield Made(settings, addends, {}, partial(apply, files, addends))
 
-    def apply(files: CountFiles, parts: Iterable[Counts], write: Write, recording: Recording) -> Added:
-        if intersect:
-            parts = (_only_stored(counts, write, files) for counts in parts)
-        added = sum((upsert(store, write, counts, on_one_thread=intersect) for counts in parts), Added())
+    def apply(files: CountFiles, addends: Iterable[Counts], write: Write, recording: Recording) -> Added:
+        chosen = partial(_only_stored, files) if intersect else None
+        added = sum((upsert(store, write, counts, chosen=chosen) for counts in addends), Added())
         files.report_skipped()
         if recording.names:
             record_run(write, "import", listed(recording.names))
@@ -62,11 +63,11 @@ def import_files(
     return add_inputs(store, Job(list_inputs, make, _FOR_A_NEW_STORE, reading, labels, **options))
 
 
-def _only_stored(counts: Counts, write: Write, files: CountFiles) -> Counts:
-    word_ids = vocab.find_ids(write.connection, counts.words)
+def _only_stored(files: CountFiles, part: Connection, counts: Counts) -> Counts:
+    word_ids = vocab.find_ids(part, counts.words)
 
     def is_stored(batch: Batch) -> list[Array]:
         levels = [(level.parent, word_ids[level.word]) for level in batch.levels]
-        return [found for found, _ in find_levels(write.connection, levels, write.settings.count_type)]
+        return [found for found, _ in find_levels(part, levels, counts.settings.count_type)]
 
     return limited(counts, word_ids >= 0, partial(files.note_skipped, "they are not in the store"), is_stored)

@@ -9,7 +9,6 @@ from ngramdb.base.arrays import Array, as_numpy, sort_order
 from ngramdb.base.numbers import Count, check_order, count_text
 from ngramdb.counts.batch import Batch, word_columns
 from ngramdb.counts.value import with_repeats
-from ngramdb.db import lookup
 from ngramdb.db.store_counts import counts_under, stored_counts
 from ngramdb.operations.handle import Handle
 from ngramdb.operations.queries import Ngram
@@ -29,12 +28,10 @@ def tree_lines(store: Handle, prefix: Ngram, order: int | None) -> Iterator[str]
 
 
 def _pairs(store: Handle, prefix: list[str], depth: int, shortest: int) -> Iterator[Pair]:
-    with store.database.snapshot(is_lent=True) as snapshot:
-        with snapshot.connection() as connection:
-            word_ids = [word_id for word in prefix if (word_id := lookup.word_id(connection, word)) is not None]
-        if len(word_ids) < len(prefix) or len(prefix) > depth:
+    with store.database.snapshots(is_lent=True) as snapshots:
+        if len(prefix) > depth:
             return
-        counts = counts_under(snapshot, word_ids, depth) if prefix else stored_counts(snapshot, depth)
+        counts = counts_under(snapshots, prefix, depth) if prefix else stored_counts(snapshots, depth)
         spellings = as_numpy(counts.words)
         for batch, repeats in with_repeats(counts.batches):
             yield from _as_pairs(batch, repeats, spellings, shortest)

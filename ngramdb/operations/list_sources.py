@@ -12,8 +12,8 @@ from ngramdb.sources.records import COUNTS, Source
 
 def list_sources(store: Handle) -> list[SourceInfo]:
     """In the order in which they came."""
-    with store.database.reading() as connection:
-        known = list(source_records.load_known(connection).sources.values())
+    with store.database.reading() as parts:
+        known = list(source_records.load_known(parts.records).sources.values())
     current = sorted(set(known) - outgrown_records(known), key=lambda source: source.portions[0].id)
     return [row for source in current for row in _rows_of(source)]
 

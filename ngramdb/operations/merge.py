@@ -43,11 +43,11 @@ def subtract_stores(store: Handle, paths: list[Name], *, force: bool) -> Removed
         taking_out = TakingOut(store, write, force=force)
         for path in paths:
             with _opened(store, write, path, store.resources) as shard:
-                require_unpruned(shard.name, shard.snapshot.state.lowest_pruned_order, force=force)
+                require_unpruned(shard.name, shard.snapshots.state.lowest_pruned_order, force=force)
                 known = source_records.load_known(ours)
                 portions, are_all = shard.our_equal_portions(known, force=force)
                 among = {portion.id for portion in portions} if are_all else None
-                taking_out.counts(stored_counts(shard.snapshot), shard.wanted_text(), among)
+                taking_out.counts(stored_counts(shard.snapshots), shard.wanted_text(), among)
                 retire(write, known, portions)
                 ledger.forget_runs(ours, shard.runs)
                 ledger.record(ours, "subtract", shard.name)
@@ -74,12 +74,12 @@ def _merge_some(store: Handle, write: Write, paths: list[Name], again: bool) -> 
 
 
 def _add_whole(store: Handle, write: Write, shards: list[Shard]) -> Added:
-    snapshots = [shard.snapshot for shard in shards]
-    parts = list(store.resources.map(stored_counts, snapshots))
+    snapshots = [shard.snapshots for shard in shards]
+    each = list(store.resources.map(stored_counts, snapshots))
     # They are read in step, so any one shows the progress.
-    largest = max(range(len(parts)), key=lambda at: snapshots[at].ngrams())
-    parts[largest] = parts[largest].with_progress(snapshots[largest].ngrams(), store.resources.progress)
-    added = upsert(store, write, added_up(parts, store.resources))
+    largest = max(range(len(each)), key=lambda at: snapshots[at].ngrams())
+    each[largest] = each[largest].with_progress(snapshots[largest].ngrams(), store.resources.progress)
+    added = upsert(store, write, added_up(each, store.resources))
     for shard in shards:
         shard.copy_text()
     return added
@@ -87,18 +87,18 @@ def _add_whole(store: Handle, write: Write, shards: list[Shard]) -> Added:
 
 @contextmanager
 def _opened(store: Handle, write: Write, path: Name, resources: Resources) -> Iterator[Shard]:
-    if is_same_file(path, store.database.path):
+    if any(is_same_file(path, own) for own in store.database.files):
         raise RefusedError(f"{path} is the store itself; name only the other stores")
-    with closing(Database(path, resources)) as other, other.snapshot() as snapshot:
+    with closing(Database(path, resources)) as other, other.snapshots() as snapshots:
         # A store that keeps no text can take the counts of one that does.
-        theirs = replace(snapshot.settings, keep_text=snapshot.settings.keep_text and write.settings.keep_text)
+        theirs = replace(snapshots.settings, keep_text=snapshots.settings.keep_text and write.settings.keep_text)
         write.settings.require_same(theirs, ours=write.connection.name, theirs=other.name)
-        yield Shard(store, write, snapshot, other.name)
+        yield Shard(store, write, snapshots, other.name)
 
 
 def _share(resources: Resources, stores: int) -> Resources:
     """For each of several stores that are read side by side."""
-    return resources if stores == 1 else Resources(min(resources.memory, resources.memory * 8 // stores), 1)
+    return resources if stores == 1 else Resources(resources.for_one_of(stores).memory, 1)
 
 
 def _take_over_records(write: Write, shard: Shard) -> None:
@@ -106,7 +106,6 @@ def _take_over_records(write: Write, shard: Shard) -> None:
     shard.copy_sources()
     with shard.snapshot.connection() as theirs:
         ledger.copy_history(theirs, ours)
-        for order, pruned in totals.load_pruned(theirs).items():
-            totals.add_pruned(ours, order, pruned)
+        totals.note_losses(ours, totals.load_pruned(theirs))
     ledger.note_pruned(ours, shard.snapshot.state.lowest_pruned_order)
     ledger.record(ours, "merge", shard.name)

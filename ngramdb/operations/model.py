@@ -19,8 +19,8 @@ def estimate_model(
 ) -> LanguageModel:
     """With a vocabulary, other words count as the unknown word."""
     words = None if vocab is None else read_vocab(vocab, Tokenizer(store.settings), reading)
-    with store.database.snapshot() as snapshot:
-        counts = in_model_words(stored_counts(snapshot, recipe.order), recipe, store.resources, words)
-    was_pruned = (snapshot.state.lowest_pruned_order or recipe.order + 1) <= recipe.order
+    with store.database.snapshots() as snapshots:
+        counts = in_model_words(stored_counts(snapshots, recipe.order), recipe, store.resources, words)
+    was_pruned = (snapshots.state.lowest_pruned_order or recipe.order + 1) <= recipe.order
     tables = estimate(counts, recipe, store.resources, "pruned" if was_pruned else "unknown")
-    return LanguageModel(tables, TextReader(snapshot.settings), store.resources)
+    return LanguageModel(tables, TextReader(snapshots.settings), store.resources)

@@ -13,11 +13,11 @@ from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import BOS, EOS
 from ngramdb.db import kept_text, ledger, one_ngram, source_records, vocab
 from ngramdb.db.connection import Connection
-from ngramdb.db.snapshot import Snapshot
+from ngramdb.db.snapshot import Snapshots
 from ngramdb.db.upsert import add_batches
 from ngramdb.files.spool import Spool
-from ngramdb.operations.applying import prepared
 from ngramdb.operations.handle import Handle, Write
+from ngramdb.operations.spreading import prepared
 from ngramdb.operations.taking_out import TakingOut
 from ngramdb.sources.fingerprints import first_shared_file
 from ngramdb.sources.kept import Kept, SpooledText, Wanted
@@ -25,10 +25,11 @@ from ngramdb.sources.records import Known, Portion, Source, new_source_name
 
 
 class Shard:
-    def __init__(self, store: Handle, write: Write, snapshot: Snapshot, name: str) -> None:
-        self.snapshot, self.name = snapshot, name
+    def __init__(self, store: Handle, write: Write, snapshots: Snapshots, name: str) -> None:
+        self.snapshots, self.name = snapshots, name
+        self.snapshot = snapshots.records
         self._store, self._write, self._ours = store, write, write.connection
-        with snapshot.connection() as theirs:
+        with self.snapshot.connection() as theirs:
             self.runs = ledger.load_runs(theirs)
             self._known = source_records.load_known(theirs)
             self._portions = _portions_of(self._known.sources.values())
@@ -147,7 +148,7 @@ class Shard:
             self.copy_text(text.add)
             is_added = {BOS: settings.sos and statistics.sentences, EOS: settings.eos and statistics.sentences}
             bos, eos = (one_ngram.add_word(self._ours, mark) if wanted else -1 for mark, wanted in is_added.items())
-            with prepared(self._store, text.added_up(settings, bos, eos, resources)) as batches:
+            with prepared(text.added_up(settings, bos, eos, resources), resources) as batches:
                 new_ngrams = add_batches(self._ours, batches)
         ledger.add_statistics(self._ours, statistics)
         return Added(*statistics, new_ngrams)

@@ -15,11 +15,12 @@ from ngramdb.base.settings import BOS, EOS, Reading
 from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.value import Counts
-from ngramdb.db import kept_text, ledger, lookup, source_records, vocab
+from ngramdb.db import kept_text, ledger, lookup, source_records, totals, vocab
+from ngramdb.db.connection import Connection
 from ngramdb.db.subtract import Subtraction
 from ngramdb.files.spool import Spool
-from ngramdb.operations.applying import prepared
 from ngramdb.operations.handle import Handle, Write
+from ngramdb.operations.spreading import prepared, spread
 from ngramdb.sources.kept import Kept, SpooledText, Wanted, as_kept
 from ngramdb.sources.reading import Passage, open_passages
 from ngramdb.sources.records import COUNTS, Portion
@@ -42,11 +43,12 @@ class TakingOut:
 
     def __init__(self, store: Handle, write: Write, *, force: bool) -> None:
         self._store, self._connection, self._settings, self._force = store, write.connection, write.settings, force
-        self._subtraction = Subtraction(write.connection, write.settings, force=force)
+        self._parts, self._ngrams_before = write.parts, totals.ngrams_in(write.parts)
+        self._subtractions: dict[Connection, Subtraction] = {}
         self._statistics = Statistics()
         self.by_portion: dict[int, Statistics] = defaultdict(Statistics)
         """What each portion has lost."""
-        self._words_go_with_their_unigrams = self._holds_only_plain_text()
+        self._words_go_with_their_unigrams = write.parts.is_one_file and self._holds_only_plain_text()
 
     def kept_portions(self, portions: Iterable[Portion]) -> None:
         if ids := {portion.id for portion in portions if not portion.removal}:
@@ -85,6 +87,8 @@ class TakingOut:
     ) -> None:
         """Each input is text of its portion. Without `portions`, it may be from any source."""
         resources, erased_below = self._store.resources, portions and portions[0].erased_below
+        if erased_below:
+            self._store.database.require_one_file("uncount of text from which words were erased")
         respell = partial(self._as_after_erasure, erased_below) if erased_below else None
         sentences = read_sentences(opened, self._settings, reading, resources, cut_lines=True)
         with count_blocks(sentences, self._settings, resources, respell) as counts:
@@ -113,19 +117,28 @@ class TakingOut:
             self._require_found(text)
 
     def finish(self) -> Removed:
-        connection = self._connection
-        ngrams, unused = self._subtraction.finish()
-        if self._subtraction.fell_short:
-            ledger.record(connection, "shortfall", "some counts were lower than what was taken from them")
-        if self._subtraction.fell_short or not self._words_go_with_their_unigrams:
-            unused = kept_text.unused_word_ids(connection, self._settings)
-        vocab.remove_words(connection, unused)
-        ledger.add_statistics(connection, -self._statistics)
-        return Removed(*self._statistics, ngrams)
+        def finish_part(part: int) -> None:
+            if subtraction := self._subtractions.get(connection := self._parts[part]):
+                unused = subtraction.finish()
+                if subtraction.fell_short or not self._words_go_with_their_unigrams:
+                    unused = kept_text.unused_word_ids(connection, self._settings)
+                vocab.remove_words(connection, unused)
+
+        self._parts.map(finish_part, self._store.resources)
+        if any(subtraction.fell_short for subtraction in self._subtractions.values()):
+            ledger.record(self._connection, "shortfall", "some counts were lower than what was taken from them")
+        ledger.add_statistics(self._connection, -self._statistics)
+        return Removed(*self._statistics, self._ngrams_before - totals.ngrams_in(self._parts))
+
+    def _subtraction_from(self, part: Connection) -> Subtraction:
+        if part not in self._subtractions:
+            self._subtractions[part] = Subtraction(part, self._settings, force=self._force)
+        return self._subtractions[part]
 
     def _subtract(self, counts: Counts) -> None:
-        with prepared(self._store, counts.batches) as batches:
-            self._subtraction.of_counts(replace(counts, batches=batches))
+        spread(
+            self._parts, counts, self._store.resources, lambda part, own: self._subtraction_from(part).of_counts(own)
+        )
         self._statistics += counts.statistics
 
     def _subtract_kept(
@@ -138,8 +151,8 @@ class TakingOut:
             if wanted:
                 self._require_found(wanted)
             batches = text.added_up(self._settings, self._word_id(BOS), self._word_id(EOS), resources)
-            with prepared(self._store, batches) as ready:
-                self._subtraction.of_batches(ready)
+            with prepared(batches, resources) as ready:
+                self._subtraction_from(self._connection).of_batches(ready)
 
     def _cut_from_kept_text(
         self, find: Callable[[Kept], Array], portions: Collection[int] | None, take: Callable[[Kept], None]

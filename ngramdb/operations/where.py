@@ -28,8 +28,8 @@ _LINES_A_QUERY = 1024
 
 
 def where(store: Handle, phrase: Ngram, by: Grouping) -> list[Occurrences]:
-    with store.database.reading() as connection:
-        search = _Search(store, connection, phrase, by)
+    with store.database.reading() as parts:
+        search = _Search(store, connection := parts.records, phrase, by)
         counts = dict.fromkeys(search.group_of.values(), search.settings.count_type())
         words: dict[str | None, Count] = defaultdict(int)
         for portion in search.portions:
@@ -48,8 +48,8 @@ def where(store: Handle, phrase: Ngram, by: Grouping) -> list[Occurrences]:
 
 
 def where_lines(store: Handle, phrase: Ngram, by: Grouping) -> Iterator[InContext]:
-    with store.database.reading(is_lent=True) as connection:
-        search = _Search(store, connection, phrase, by)
+    with store.database.reading(is_lent=True) as parts:
+        search = _Search(store, connection := parts.records, phrase, by)
         for block in map(search.marked, kept_text.blocks(connection, search.settings)):
             starts, sentences, bounds = search.find(block)
             for at in range(0, len(starts), _LINES_A_QUERY):

@@ -81,6 +81,9 @@ class Listing:
     ) -> Iterator[Input]:
         if (identity := Status.of(of_folder).identity) in above:
             raise InputError(f"{folder} is a link to a folder that holds it")
+        if identity in self._own_files:
+            log.info("%s: left out, since it is the store", display_name(folder))
+            return
         with naming_failures(display_name(folder)):
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         real_prefix = os.path.join(real_folder, "")

@@ -1,0 +1,68 @@
+"""Where the trie of a store in parts is cut, and so which part has which n-gram."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple, TypeAlias
+
+Cut: TypeAlias = tuple[str, ...]
+"""The first one or two words of a range. Python orders such tuples as a sorted count file orders its lines."""
+Sample: TypeAlias = tuple[Cut, float]
+"""The first words of an n-gram that was picked, and how many n-grams it stands for."""
+
+SAMPLES_A_RANGE = 256
+_SHARE_THAT_STAYS_WHOLE = 1 / 16
+"""A first word whose n-grams would fill less of a range is not divided."""
+
+
+class Range(NamedTuple):
+    """The n-grams from `start` on and before `end`. By default, all."""
+
+    start: Cut = ()
+    end: Cut | None = None
+
+    def overlaps(self, other: "Range") -> bool:
+        ends = [end for end in (self.end, other.end) if end is not None]
+        return not ends or max(self.start, other.start) < min(ends)
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """A word is *divided* if a cut runs between its second words.
+
+    Its own count is in the first part that it reaches. The later ones have it only as a prefix, with a count of 0.
+    """
+
+    starts: tuple[Cut, ...] = ()
+    """Of all ranges but the first. Two may be equal, and the range between them is empty."""
+
+    @classmethod
+    def even(cls, samples: Iterable[Sample], ranges: int) -> "Cuts":
+        """So many ranges with about as many n-grams each. Without samples, the last range is everything."""
+        ordered = sorted(samples) or [(("",), 1.0)]
+        passed = list(accumulate(weight for _, weight in ordered))
+        size, by_first_word = passed[-1] / ranges, Counter[str]()
+        for (word, *_), weight in ordered:
+            by_first_word[word] += weight  # type: ignore[assignment]
+        starts = (ordered[bisect_right(passed, size * before)][0] for before in range(1, ranges))
+        return cls(tuple(own if by_first_word[own[0]] > size * _SHARE_THAT_STAYS_WHOLE else own[:1] for own in starts))
+
+    @property
+    def ranges(self) -> list[Range]:
+        return list(map(Range, [(), *self.starts], [*self.starts, None]))
+
+    @property
+    def divided_words(self) -> list[str]:
+        return sorted({start[0] for start in self.starts if len(start) > 1})
+
+    def part_of(self, words: Sequence[str]) -> int:
+        return bisect_right(self.starts, tuple(words[:2]))
+
+    def parts_under(self, words: Sequence[str]) -> range:
+        """Those that may have this n-gram or a longer one that starts with it."""
+        first = self.part_of(words)
+        if len(words) > 1:
+            return range(first, first + 1)
+        return range(first, 1 + (bisect_left(self.starts, (words[0] + "\0",)) if words else len(self.starts)))

@@ -1,0 +1,102 @@
+"""Counts that can be read again, and range by range. So each part of a store can be given its own, all at once."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from ngramdb.base.arrays import Array, Strings, find_among_sorted, place_among_sorted
+from ngramdb.base.cuts import Cut, Range, Sample
+from ngramdb.base.resources import Resources
+from ngramdb.base.threads import closing_generator
+from ngramdb.counts.batch import Batch, Level, Path, word_columns
+from ngramdb.counts.value import Counts, with_repeats
+from ngramdb.files.spool import Spool, Ticket
+
+_AFTER_EVERY_WORD = 2**31 - 1
+_EVERYTHING = Range()
+
+
+class _Shelved(NamedTuple):
+    first: Path
+    last: Path
+    tickets: list[list[Ticket]]
+
+
+class Shelf:
+    """Without a spool it is all in memory, and can be pickled."""
+
+    def __init__(self, counts: Counts, spool: Spool | None = None) -> None:
+        self.nodes = 0
+        self._settings, self._words, self._is_sorted = counts.settings, counts.words, counts.is_sorted
+        self._spool = spool or Spool(sys.maxsize)
+        self._batches: list[_Shelved] = []
+        with closing_generator(counts.batches) as batches:
+            for batch, repeats in with_repeats(batches):
+                first = batch.first_path[: 2 if repeats and counts.is_sorted else 1]
+                tickets = Batch(list(map(_narrowed, batch.levels))).into_spool(self._spool)
+                self._batches.append(_Shelved(first, batch.last_path, tickets))
+                self.nodes += len(batch)
+
+    def __sizeof__(self) -> int:
+        return self._spool.bytes_in_memory + int(self._words.nbytes)
+
+    def counts(self, wanted: Range = _EVERYTHING) -> Counts:
+        """Those in the range, over only the words that they have. They have no statistics."""
+        is_used = np.zeros(len(self._words), bool)
+        for batch in self._within(wanted):
+            for level in batch.levels:
+                is_used[level.word] = True
+        new_ids, count_type = np.cumsum(is_used, dtype=np.int32) - 1, self._settings.count_type
+        batches = (
+            batch.renamed(new_ids).with_counts([level.counts.astype(count_type) for level in batch.levels])
+            for batch in self._within(wanted)
+        )
+        return Counts(self._settings, self._words.filter(is_used), batches, is_sorted=self._is_sorted)
+
+    def samples(self, how_many: int, seed: int = 0) -> list[Sample]:
+        """One n-gram by chance from each of so many equal stretches."""
+        step = max(self.nodes / how_many, 1)
+        stretches = np.arange(min(how_many, self.nodes))
+        picks = ((stretches + np.random.default_rng(seed).random(len(stretches))) * step).astype(np.int64)
+        samples: list[Sample] = []
+        for shelved in self._batches:
+            levels = Batch.from_spool(self._spool, shelved.tickets).levels
+            for order, level in enumerate(levels, 1):
+                rows, picks = picks[picks < level.size], picks[picks >= level.size] - level.size
+                columns = (self._words.take(own).to_pylist() for own in word_columns(levels[:order], rows)[:2])
+                samples += [(start, step) for start in zip(*columns, strict=True)]
+        return samples
+
+    def _within(self, wanted: Range) -> Iterator[Batch]:
+        before = last_path_before(self._words, wanted.start)
+        last = (_AFTER_EVERY_WORD,) if wanted.end is None else last_path_before(self._words, wanted.end)
+        for shelved in self._batches:
+            if shelved.last > before and shelved.first <= last:
+                batch = Batch.from_spool(self._spool, shelved.tickets)
+                if shelved.first[:1] <= before:
+                    batch = batch.split_after(before)[1]
+                if batch := batch.split_after(last)[0] if shelved.last > last else batch:
+                    yield batch
+
+
+def last_path_before(words: Strings, cut: Cut) -> Path:
+    """Over these sorted words, which need not have those of the cut."""
+    if len(cut) > 1 and (first := find_among_sorted(words, cut[:1])[0]) >= 0:
+        return first, place_among_sorted(words, cut[1]) - 1, _AFTER_EVERY_WORD
+    return (place_among_sorted(words, cut[0]) if cut else 0) - 1, _AFTER_EVERY_WORD
+
+
+@contextmanager
+def shelved(counts: Counts, resources: Resources) -> Iterator[Shelf]:
+    with Spool(2 * resources.spool_bytes) as spool:
+        yield Shelf(counts, spool)
+
+
+def _narrowed(level: Level) -> Level:
+    """Copies in the smallest types, which as a rule take 9 to 12 bytes a node."""
+    counts: Array = level.counts
+    count_type = counts.dtype if counts.dtype.kind == "f" else np.min_scalar_type(-int(counts.max()) - 1)
+    return Level(level.parent.astype(np.int32), level.word.astype(np.int32), counts.astype(count_type))

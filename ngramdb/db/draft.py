@@ -1,0 +1,49 @@
+"""The next version of one file of a store in parts. No one else sees it, so it needs no journal and no lock."""
+
+import os
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+from ngramdb.base.errors import explaining_os_errors
+from ngramdb.base.settings import Settings
+from ngramdb.db import ledger, manifest, transaction
+from ngramdb.db.store_file import StoreFile
+from ngramdb.files import disk
+
+
+class Draft:
+    """It starts as a copy of `base`, or else empty. SQLite writes it in `scratch`, which may be on another disk."""
+
+    def __init__(
+        self, store: StoreFile, name: str, base: Path | None, scratch: Path, cache_bytes: int, settings: Settings | None
+    ) -> None:
+        self._path = manifest.new_draft(scratch)
+        with ExitStack() as cleanup:
+            cleanup.callback(self._path.unlink, missing_ok=True)
+            with explaining_os_errors(f"write a part of {name} in {scratch}"):
+                shutil.copy(base, self._path) if base else self._path.touch()
+            self.connection = store.connect(self._path, name, is_new=not base)
+            cleanup.callback(store.drop, self.connection)
+            transaction.begin_in_private(self.connection, cache_bytes, is_new=not base)
+            if settings and not base:
+                ledger.save_settings(self.connection, settings)
+            self._cleanup = cleanup.pop_all()
+
+    def publish(self, folder: Path, part: int | None, *, vacuum: bool = False) -> str:
+        """Moves it into the store's folder, and returns its name there. It counts once a manifest lists it."""
+        transaction.commit(self.connection, self._path)
+        if vacuum:
+            self.connection.rows("VACUUM")
+        self.connection.close()
+        name = manifest.new_file_name(part)
+        with explaining_os_errors(f"write to {folder}"):
+            hidden = shutil.move(self._path, manifest.new_draft(folder))
+            with open(hidden, "rb+") as file:
+                disk.sync(file.fileno())
+            os.rename(hidden, folder / name)
+        return name
+
+    def close(self) -> None:
+        """Discards it, unless it was published."""
+        self._cleanup.close()

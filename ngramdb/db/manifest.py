@@ -1,0 +1,103 @@
+"""The folder of a store in parts: its manifest, and the names of its files.
+
+No file that a manifest has listed is ever changed. A write makes new files, and commits by replacing the manifest.
+"""
+
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ngramdb.base.cuts import Cuts
+from ngramdb.base.errors import StoreError, explaining_os_errors
+
+MANIFEST = "manifest.json"
+NEXT_MANIFEST = ".ngramdb-manifest"
+"""It is there from the start of a write, so it tells a killed first run from a store that has lost its manifest."""
+LOCK = ".ngramdb-lock"
+
+_FORMAT = 1
+_LISTED = re.compile(r"(records|part-[0-9]{3})-[0-9a-f]{12}\.db")
+_DRAFT_PREFIX = ".ngramdb-draft-"
+
+
+class Manifest(NamedTuple):
+    records: str
+    """The store that has the history and the sources, and no n-grams."""
+    parts: list[str]
+    cuts: Cuts
+    largest_when_cut: int
+    """The n-grams of the largest part, when the cuts were chosen."""
+
+    @classmethod
+    def load(cls, folder: Path, name: str) -> "Manifest":
+        if not (folder / MANIFEST).exists():
+            raise StoreError(f"{name} is a folder without a {MANIFEST}, so it is not an ngramdb store; check the path")
+        with explaining_os_errors(f"read {os.path.join(name, MANIFEST)}"):
+            data = (folder / MANIFEST).read_bytes()
+        try:
+            stored = json.loads(data)
+            if stored["ngramdb"] > _FORMAT:
+                raise StoreError(f"{name} was written by a later release; upgrade ngramdb")
+            files = [part["file"] for part in stored["parts"]]
+            first, *starts = (tuple(map(str.__str__, part["from"])) for part in stored["parts"])
+            if first or starts != sorted(starts) or not all(map(_LISTED.fullmatch, [stored["records"], *files])):
+                raise ValueError
+            return cls(stored["records"], files, Cuts(tuple(starts)), int(stored["largest_when_cut"]))
+        except (ValueError, KeyError, TypeError):
+            raise StoreError(f"{os.path.join(name, MANIFEST)} is damaged, or is another program's") from None
+
+    @property
+    def files(self) -> list[str]:
+        return [self.records, *self.parts]
+
+    def as_json(self) -> bytes:
+        parts = [{"file": file, "from": own.start} for file, own in zip(self.parts, self.cuts.ranges, strict=True)]
+        stored = {"ngramdb": _FORMAT, "records": self.records, "largest_when_cut": self.largest_when_cut}
+        return json.dumps(stored | {"parts": parts}, ensure_ascii=False, indent=1).encode() + b"\n"
+
+
+def new_file_name(part: int | None) -> str:
+    """For a part, or for the records. It is random, so that two tries at one task never write the same file."""
+    return f"{'records' if part is None else f'part-{part:03}'}-{os.urandom(6).hex()}.db"
+
+
+def new_draft(folder: Path) -> Path:
+    return folder / f"{_DRAFT_PREFIX}{os.urandom(6).hex()}"
+
+
+def own_files(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if _is_disposable(path.name) or path.name in (MANIFEST, LOCK)]
+
+
+def is_listed_beside(path: Path) -> bool:
+    """Whether this is a file of a store in parts."""
+    return bool(_LISTED.fullmatch(path.name)) and path.with_name(MANIFEST).exists()
+
+
+def require_room_for_a_store(folder: Path, name: str) -> None:
+    """Refuses a folder with files that a first run would delete, or that would be mixed up with its own."""
+    names = {path.name for path in folder.iterdir()}
+    if NEXT_MANIFEST in names:
+        names = {own for own in names if not _is_disposable(own)}
+    if MANIFEST not in names and any(not own.startswith(".") and own != "lost+found" for own in names):
+        raise StoreError(f"{name} has files but no {MANIFEST}; a new store in parts needs a new or empty folder")
+
+
+def sweep(folder: Path, name: str) -> None:
+    """Deletes the files that the manifest does not list. Only the writer may.
+
+    If a listed file is missing, the manifest may be an old copy, and the other files the only counts there are.
+    """
+    listed = Manifest.load(folder, name).files if (folder / MANIFEST).exists() else []
+    if all((folder / own).exists() for own in listed):
+        for path in sorted(folder.iterdir(), key=lambda path: path.name == NEXT_MANIFEST):
+            if _is_disposable(path.name) and path.name not in listed:
+                with suppress(OSError):  # Windows keeps a file that is being read. A later write will get it.
+                    path.unlink()
+
+
+def _is_disposable(name: str) -> bool:
+    return bool(_LISTED.fullmatch(name)) or name.startswith(_DRAFT_PREFIX) or name == NEXT_MANIFEST
