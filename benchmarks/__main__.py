@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import ngramdb
-from benchmarks import commands, library, scale, texts
+from benchmarks import commands, library, parts, scale, texts
 from benchmarks.harness import Bench
 
 SUITES = {
@@ -24,6 +24,9 @@ SUITES = {
         commands.shapes,
         library.library,
         library.token_trie,
+        parts.parts,
+        parts.cluster,
+        parts.cluster_scale,
         scale.scale,
     )
 }
@@ -50,4 +53,5 @@ def main() -> None:
             SUITES[name](Bench(arguments.rounds))
 
 
-main()
+if __name__ == "__main__":  # Dask starts its workers by importing this again.
+    main()

@@ -25,7 +25,7 @@ DUCKDB = peer("duckdb_counts")
 
 
 def count_into(store: str, arguments: str) -> Contestant:
-    return process(f"{NGRAMDB} count {arguments} --db {store}", before=f"rm -f {store}")
+    return process(f"{NGRAMDB} count {arguments} --db {store}", before=f"rm -rf {store}")
 
 
 def on_a_copy(arguments: str, store: str = "3.db") -> Contestant:

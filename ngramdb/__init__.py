@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ngramdb.base.errors import InputError, NgramDBError, RefusedError, SettingsError, StoreError
+from ngramdb.base.errors import ClusterError, InputError, NgramDBError, RefusedError, SettingsError, StoreError
 
 if TYPE_CHECKING:
     from ngramdb.lm.model import LanguageModel
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "ClusterError",
     "InputError",
     "LanguageModel",
     "NgramDBError",

@@ -104,16 +104,23 @@ class NgramStore:
         dry_run: bool = False,
         keep_going: bool = False,
         min_count: Count | Sequence[Count] | None = None,
+        cluster: Any = None,
         **reading: Any,
     ) -> Added:
         """Counts files, folders, stdin and Kaldi tables. What the store already has is skipped, unless `again`.
 
-        The other keywords are `encoding`, `errors`, `weights`, `field`, `symbols`, `as_is` and `allow_commands`.
+        `cluster` is a Dask `Client` or a scheduler's address. The other keywords are `encoding`, `errors`, `weights`,
+        `field`, `symbols`, `as_is` and `allow_commands`.
         """
         from ngramdb.operations.count import count_files
 
         options = {"again": again, "exclude": _as_list(exclude), "dry_run": dry_run, "keep_going": keep_going}
-        return count_files(self._handle, as_names(inputs), Reading(**reading), label, date, min_count, **options)
+        names, layout = as_names(inputs), Reading(**reading)
+        if cluster is None:
+            return count_files(self._handle, names, layout, label, date, min_count, **options)
+        from ngramdb.operations.count_on_cluster import count_on_cluster
+
+        return count_on_cluster(self._handle, cluster, names, layout, label, date, min_count, **options)
 
     def count_sentences(
         self,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from processes import free_port, serving
 from reference import SAMPLE
 from typer.testing import CliRunner
 
@@ -41,6 +42,31 @@ def sample_store(request):
         store.count_sentences(SAMPLE[:500])
         store.count_sentences(SAMPLE[500:])
         yield store
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    """The settings by which any process reaches a local S3 server, and never another host."""
+    port = free_port()
+    with serving("moto.server", "--host", "127.0.0.1", "--port", port, port=port):
+        yield {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "NO_PROXY": "127.0.0.1",
+        }
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """An empty one, as a URL."""
+    import fsspec
+
+    for name, value in s3_server.items():
+        monkeypatch.setenv(name, value)
+    fsspec.filesystem("s3").mkdir(name := f"bucket-{os.urandom(4).hex()}")
+    return f"s3://{name}"
 
 
 class Commands:

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -48,6 +49,30 @@ def in_a_child(function):
         assert child.exitcode == 0
     finally:
         child.kill()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def serving(module, *arguments, port=None, **options):
+    """Runs a Python module beside the block, which begins when the port answers. Its children end with it."""
+
+    def answers():
+        assert process.poll() is None
+        with socket.socket() as client:
+            return not client.connect_ex(("127.0.0.1", port))
+
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen(command, start_new_session=True, **quiet, **options) as process:
+        try:
+            wait_until(lambda: port is None or answers())
+            yield process
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def wait_until(condition):

@@ -128,6 +128,14 @@ def write(name, content):
     return str(name)
 
 
+def upload(url, content):
+    import fsspec
+
+    with fsspec.open(url, "wb") as file:
+        file.write(content if isinstance(content, bytes) else content.encode())
+    return url
+
+
 def exported(store, **options):
     stream = io.BytesIO()
     store.export(stream, **options)
@@ -156,7 +164,8 @@ def assert_holds(store, sentences, **settings):
     """The store is as one count of these sentences would have made it."""
     expected, info = count(sentences, store.settings.order, **settings), store.info()
     assert dict(store) == expected
-    assert {word for word, _, _ in store.vocab()} == {word for ngram in expected for word in ngram}
+    vocabulary = store.sql("SELECT word FROM vocab", each_part=True)
+    assert {word for _, word in vocabulary} == {word for ngram in expected for word in ngram}
     words = [word for sentence in sentences for word in sentence if word not in ("<s>", "</s>")]
     assert (info.sentences, info.words) == (sum(map(bool, sentences)), len(words))
     assert store.check() == []

@@ -15,7 +15,7 @@ from processes import contents, finished, in_a_child, plain_sql
 from reference import EXAMPLE, SAMPLE, SAMPLE_COUNTS, exported, prose, scratch, text_of, write, zipfian
 
 from ngramdb import InputError, NgramDBError, NgramStore, RefusedError, SettingsError, StoreError
-from ngramdb.db import rewrite, store_file
+from ngramdb.db import store_file
 
 some_parts = st.sampled_from([1, 2, 3, 7])
 some_memory = st.sampled_from([20_000, 2**30])
@@ -251,7 +251,7 @@ def test_a_kill_just_before_or_after_the_commit(is_first_run, has_committed):
 
     def count_and_die():
         replace = os.replace
-        rewrite.os.replace = lambda *names: (has_committed and replace(*names), os._exit(0))
+        os.replace = lambda *names: (has_committed and replace(*names), os._exit(0))
         store.count_files(EXAMPLE)
 
     with in_a_child(count_and_die):
@@ -310,9 +310,7 @@ def test_a_part_is_written_only_through_its_folder(counts):
         counts.check()
 
 
-@given(
-    reference.sentences, st.lists(st.integers(0, 3), min_size=3, max_size=3), st.none() | some_parts, some_memory
-)
+@given(reference.sentences, st.lists(st.integers(0, 3), min_size=3, max_size=3), st.none() | some_parts, some_memory)
 def test_min_count_is_a_count_and_then_a_prune(sentences, thresholds, parts, memory):
     with (
         scratch() as folder,

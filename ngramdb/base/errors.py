@@ -20,6 +20,7 @@ class Advice(StrEnum):
     NAME_AN_OUTPUT = "name a file with -o"
     ALLOW_COMMANDS = "it runs only with --allow-commands (allow_commands=True)"
     SYMBOLS = "an archive of word ids needs --symbols"
+    INSTALL_CLUSTER = "run pip install 'ngramdb[cluster]'"
 
 
 class NgramDBError(Exception):
@@ -59,6 +60,10 @@ class StoreError(NgramDBError):
 class DamagedError(StoreError):
     def __init__(self, problem: str) -> None:
         super().__init__(f"the store is damaged ({problem}); run 'ngramdb check'")
+
+
+class ClusterError(NgramDBError):
+    """The Dask cluster cannot be reached, or cannot do the work."""
 
 
 class RefusedError(NgramDBError):

@@ -1,5 +1,6 @@
 """count, import and merge: the commands that may create a store."""
 
+import os
 import time
 from typing import Annotated
 
@@ -14,6 +15,8 @@ from ngramdb.commands.output import data_output, json_text, write_lines
 from ngramdb.commands.sources import report_removed
 
 app = Typer()
+# Dask would log a traceback for each failure that we report in a line.
+_DASK_IS_QUIET = repr({"distributed": "critical", "distributed.client": "critical"})
 DryRun = Annotated[bool, Option("--dry-run", help="Read the inputs and report, but change nothing.")]
 KeepGoing = Annotated[bool, Option("--keep-going", help="Add the good files, name the bad ones, and exit with 1.")]
 
@@ -26,6 +29,9 @@ def count(
     db: opt.Db = opt.DEFAULT_DB,
     parts: opt.Parts = None,
     order: Annotated[int | None, opt.order_option(help="The longest n-grams to count.  [default: 3]")] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Count on the workers of this Dask scheduler, into parts.")
+    ] = None,
     min_count: Annotated[
         str | None, Option(metavar="N[,N...]", help="In a first count: drop lower counts; or one for each order.")
     ] = None,
@@ -52,6 +58,8 @@ def count(
       ngramdb count --order 4 --lower monday.txt.gz tuesday.txt
     """
     started = time.monotonic()
+    if cluster:
+        os.environ.setdefault("DASK_LOGGING", _DASK_IS_QUIET)
     settings = text.settings() | {"order": order, "keep_text": keep_text or None}
     with opt.open_store(db, create=True, parts=parts, memory=memory, threads=threads, **settings) as store:
         added = store.count_files(
@@ -62,6 +70,7 @@ def count(
             exclude=exclude or (),
             dry_run=dry_run,
             keep_going=keep_going,
+            cluster=cluster,
             min_count=None if min_count is None else opt.numbers(min_count),
             **text.reading(),
         )

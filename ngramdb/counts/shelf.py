@@ -78,7 +78,9 @@ class Shelf:
                 batch = Batch.from_spool(self._spool, shelved.tickets)
                 if shelved.first[:1] <= before:
                     batch = batch.split_after(before)[1]
-                if batch := batch.split_after(last)[0] if shelved.last > last else batch:
+                if shelved.last > last:
+                    batch = batch.split_after(last)[0]
+                if batch.last_path > before:  # Or it has nothing but a prefix from an earlier range.
                     yield batch
 
 

@@ -1,6 +1,5 @@
 """The next version of one file of a store in parts. No one else sees it, so it needs no journal and no lock."""
 
-import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -30,20 +29,18 @@ class Draft:
                 ledger.save_settings(self.connection, settings)
             self._cleanup = cleanup.pop_all()
 
-    def publish(self, folder: Path, part: int | None, *, vacuum: bool = False) -> str:
-        """Moves it into the store's folder, and returns its name there. It counts once a manifest lists it."""
+    def deliver(self, folder: Path, *, vacuum: bool = False) -> str:
+        """Finishes it, and moves it into the store's folder. Returns its name there, which is still a hidden one."""
         transaction.commit(self.connection, self._path)
         if vacuum:
             self.connection.rows("VACUUM")
         self.connection.close()
-        name = manifest.new_file_name(part)
         with explaining_os_errors(f"write to {folder}"):
-            hidden = shutil.move(self._path, manifest.new_draft(folder))
-            with open(hidden, "rb+") as file:
+            shutil.move(self._path, delivered := manifest.new_draft(folder))
+            with open(delivered, "rb+") as file:
                 disk.sync(file.fileno())
-            os.rename(hidden, folder / name)
-        return name
+        return delivered.name
 
     def close(self) -> None:
-        """Discards it, unless it was published."""
+        """Discards it, unless it was delivered."""
         self._cleanup.close()

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ngramdb.base.cuts import Cuts
 from ngramdb.base.errors import StoreError, explaining_os_errors
+from ngramdb.files import disk
 
 MANIFEST = "manifest.json"
 NEXT_MANIFEST = ".ngramdb-manifest"
@@ -53,18 +54,26 @@ class Manifest(NamedTuple):
     def files(self) -> list[str]:
         return [self.records, *self.parts]
 
-    def as_json(self) -> bytes:
-        parts = [{"file": file, "from": own.start} for file, own in zip(self.parts, self.cuts.ranges, strict=True)]
-        stored = {"ngramdb": _FORMAT, "records": self.records, "largest_when_cut": self.largest_when_cut}
-        return json.dumps(stored | {"parts": parts}, ensure_ascii=False, indent=1).encode() + b"\n"
-
-
-def new_file_name(part: int | None) -> str:
-    """For a part, or for the records. It is random, so that two tries at one task never write the same file."""
-    return f"{'records' if part is None else f'part-{part:03}'}-{os.urandom(6).hex()}.db"
+    def commit(self, folder: Path) -> None:
+        """Gives the new files their names, and then takes the old manifest's place."""
+        files = [_named(folder, file, f"part-{part:03}") for part, file in enumerate(self.parts)]
+        stored = {
+            "ngramdb": _FORMAT,
+            "records": _named(folder, self.records, "records"),
+            "largest_when_cut": self.largest_when_cut,
+            "parts": [{"file": file, "from": own.start} for file, own in zip(files, self.cuts.ranges, strict=True)],
+        }
+        with open(folder / NEXT_MANIFEST, "wb") as file:
+            file.write(json.dumps(stored, ensure_ascii=False, indent=1).encode() + b"\n")
+            file.flush()
+            disk.sync(file.fileno())
+        disk.sync_folder(folder)
+        os.replace(folder / NEXT_MANIFEST, folder / MANIFEST)
+        disk.sync_folder(folder)
 
 
 def new_draft(folder: Path) -> Path:
+    """Its name is random, so that two tries at one task never write the same file."""
     return folder / f"{_DRAFT_PREFIX}{os.urandom(6).hex()}"
 
 
@@ -97,6 +106,13 @@ def sweep(folder: Path, name: str) -> None:
             if _is_disposable(path.name) and path.name not in listed:
                 with suppress(OSError):  # Windows keeps a file that is being read. A later write will get it.
                     path.unlink()
+
+
+def _named(folder: Path, file: str, role: str) -> str:
+    if not file.startswith(_DRAFT_PREFIX):
+        return file
+    os.rename(folder / file, folder / (name := f"{role}-{file.removeprefix(_DRAFT_PREFIX)}.db"))
+    return name
 
 
 def _is_disposable(name: str) -> bool:

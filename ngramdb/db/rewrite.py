@@ -1,6 +1,5 @@
 """One write to a store in parts: drafts of the parts that change, and then a new manifest, which commits them all."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from ngramdb.db import ledger, manifest, paths, totals
 from ngramdb.db.claims import Claim
 from ngramdb.db.connection import Connection
 from ngramdb.db.draft import Draft
-from ngramdb.db.manifest import LOCK, MANIFEST, NEXT_MANIFEST, Manifest
+from ngramdb.db.manifest import LOCK, NEXT_MANIFEST, Manifest
 from ngramdb.db.parts import FolderParts
 from ngramdb.db.store_file import StoreFile
 from ngramdb.files import disk
@@ -33,8 +32,8 @@ class Rewrite(FolderParts):
         super().__init__(store.path, name, self._connect_to_read)
 
     def __getitem__(self, part: int) -> Connection:
-        is_published = part not in self._drafts and self.manifest.parts[part]
-        return super().__getitem__(part) if is_published else self.to_write(part)
+        has_a_file = part not in self._drafts and self.manifest.parts[part]
+        return super().__getitem__(part) if has_a_file else self.to_write(part)
 
     @property
     def filled(self) -> list[int]:
@@ -67,31 +66,32 @@ class Rewrite(FolderParts):
         self.cuts = Cuts.even([], len(self))
         self.manifest = self.manifest._replace(cuts=self.cuts, largest_when_cut=0)
 
+    def file_of(self, part: int) -> str:
+        """The name of a file in the folder that has all that the part has by now; or none, for an empty part."""
+        if part in self._drafts:
+            self.replace(part, self._drafts[part].deliver(self.folder))
+        return self.manifest.parts[part]
+
     def replace(self, part: int, file: str) -> None:
-        """By a file that has been published in the folder."""
+        """By a file that has been delivered to the folder."""
         if draft := self._drafts.pop(part, None):
             draft.close()
         self._opened.pop(part, None)
         self.manifest.parts[part] = file
 
     def commit(self, *, vacuum: bool) -> None:
-        def publish(part: int) -> None:
-            self.to_write(part)
-            self.replace(part, self._drafts[part].publish(self.folder, part, vacuum=vacuum))
+        def deliver(part: int) -> None:
+            if part in self._drafts or not self.manifest.parts[part]:
+                self.to_write(part)
+                self.replace(part, self._drafts[part].deliver(self.folder, vacuum=vacuum))
 
-        changed = [part for part, file in enumerate(self.manifest.parts) if part in self._drafts or not file]
-        self.map(publish, self._resources, changed)
-        new = self.manifest._replace(records=self._drafts[None].publish(self.folder, None, vacuum=vacuum))
-        if self.is_outdated or not all((self.folder / file).exists() for file in new.files):
+        self.map(deliver, self._resources)
+        delivered = self.manifest._replace(records=self._drafts[None].deliver(self.folder, vacuum=vacuum))
+        self._close()
+        if self.is_outdated or not all((self.folder / file).exists() for file in delivered.files):
             raise StoreError(f"{self.name} was changed by another program during the write, so nothing was saved")
         with explaining_os_errors(f"write to {self.name}"):
-            with open(self.folder / NEXT_MANIFEST, "wb") as file:
-                file.write(new.as_json())
-                file.flush()
-                disk.sync(file.fileno())
-            disk.sync_folder(self.folder)
-            os.replace(self.folder / NEXT_MANIFEST, self.folder / MANIFEST)
-        disk.sync_folder(self.folder)
+            delivered.commit(self.folder)
 
     def _sizes(self) -> list[int]:
         settings = ledger.load_settings(self.records)

@@ -17,6 +17,7 @@ from ngramdb.files.compression import COMPRESSED_SUFFIXES, compressing, decompre
 from ngramdb.files.names import Target, parse_filename, parse_input
 from ngramdb.files.pipes import command_stream
 from ngramdb.files.terminal import made_safe
+from ngramdb.files.urls import open_url, without_password
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -27,12 +28,13 @@ _being_replaced: list[Path] = []
 def display_name(name: Name) -> str:
     """For messages and the history. A file's name need not be UTF-8, but those must be."""
     text = "stdin" if name in ("", "-") else os.fspath(name)
+    text = without_password(text) if "://" in text else text
     return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
 
 
 @contextmanager
 def open_input(name: Name, *, allow_commands: Permission = False) -> Iterator[BinaryIO]:
-    """The decompressed bytes of a file, stdin, `command |` or `file:offset`."""
+    """The decompressed bytes of a file, a URL, stdin, `command |` or `file:offset`."""
     target = _permitted(name, allow_commands, writing=False)
     with ExitStack() as stack:
         with naming_failures(display_name(name)):
@@ -40,14 +42,16 @@ def open_input(name: Name, *, allow_commands: Permission = False) -> Iterator[Bi
                 raw = sys.stdin.buffer
             elif target.kind == "command":
                 raw = stack.enter_context(command_stream(target.text, writing=False))
+            elif target.kind == "url":
+                raw = stack.enter_context(open_url(target.text))
             elif _being_replaced and (path := Path(target.text).resolve()) in _being_replaced:
                 raise _also_an_input(path)
             else:
                 raw = stack.enter_context(open(target.text, "rb"))
-            if not hasattr(raw, "peek"):  # A stdin that the program has replaced.
+            if not hasattr(raw, "peek"):  # A URL, or a stdin that the program has replaced.
                 raw = io.BufferedReader(cast(io.RawIOBase, raw))
                 stack.callback(raw.detach)
-            stream = decompressed(cast(io.BufferedReader, raw), target.text * (target.kind == "file"))
+            stream = decompressed(cast(io.BufferedReader, raw), target.text * (target.kind != "command"))
             if stream is not raw:
                 stack.enter_context(stream)
             if target.offset:
@@ -72,7 +76,8 @@ def naming_failures(name: str) -> Iterator[None]:
     except NgramDBError:
         raise
     except Exception as error:  # Each decompressor has exception classes of its own.
-        raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
+        cause = getattr(error, "strerror", None) or ("No such file" if isinstance(error, FileNotFoundError) else error)
+        raise InputError(f"cannot read {name}: {cause}") from error
 
 
 def read_chunks(stream: BinaryIO, name: str, size: int) -> Iterator[bytes]:

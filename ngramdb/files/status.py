@@ -4,6 +4,8 @@ import os
 import time
 from typing import NamedTuple
 
+from ngramdb.files.urls import Remote, file_at, is_url
+
 _SECOND = 10**9
 _CLOCK_TICK = _SECOND // 50
 
@@ -23,6 +25,10 @@ class Status(NamedTuple):
         stamp = f"{found.st_ino}:{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}" if is_settled else None
         return cls(found.st_dev, found.st_ino, found.st_mtime_ns, stamp)
 
+    @classmethod
+    def of_remote(cls, file: Remote) -> "Status":
+        return cls(0, 0, file.modified, file.stamp)
+
     @property
     def identity(self) -> tuple[int, int]:
         return self.device, self.inode
@@ -30,6 +36,8 @@ class Status(NamedTuple):
 
 def status_at(path: str) -> Status | None:
     try:
+        if is_url(path):
+            return Status.of_remote(file) if (file := file_at(path)) else None
         return Status.of(os.stat(path))
     except OSError:
         return None

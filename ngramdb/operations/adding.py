@@ -57,6 +57,7 @@ class Job:
     exclude: Sequence[str] = ()
     dry_run: bool = False
     keep_going: bool = False
+    recognise: Callable[..., list[Verdict]] = recognise
 
 
 def add_inputs(store: Handle, job: Job) -> Added:
@@ -118,7 +119,7 @@ class _Run:
             return list(map(as_new, inputs))
         is_text, is_pruned = self.job.labels.kind != COUNTS, bool(state and state.lowest_pruned_order)
         may_replace = is_text and settings.keep_text and not is_pruned
-        verdicts = recognise(inputs, known, self._fail, self.store.resources, may_replace=may_replace)
+        verdicts = self.job.recognise(inputs, known, self._fail, self.store.resources, may_replace=may_replace)
         return verdicts if is_text else list(self._wholly_imported(verdicts, known))
 
     def _wholly_imported(self, verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:

@@ -1,6 +1,6 @@
 """Text into the store: sentences, counts, upserts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
@@ -11,7 +11,7 @@ import numpy as np
 
 from ngramdb.base.errors import InputError, RefusedError, SettingsError
 from ngramdb.base.numbers import Count, for_each_order
-from ngramdb.base.results import Added
+from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import DEFAULTS, PLAIN_READING, Name, Reading, Settings
 from ngramdb.counts.filters import CutOff
 from ngramdb.counts.from_text import count_blocks
@@ -45,44 +45,56 @@ def count_files(
 
     @contextmanager
     def make(new: NewText, settings: Settings) -> Iterator[Made]:
-        cut_off = None if min_count is None else _cut_off(store, settings, min_count)
+        cut_off = cut_off_for(store, settings, min_count, new)
         sentences = read_sentences(new.opened(store.resources), settings, reading, store.resources, cut_lines=True)
         with count_blocks(sentences, settings, store.resources) as counts:
             yield Made(settings, [counts], counts.by_input, partial(apply, counts, cut_off))
 
     def apply(counts: Counts, cut_off: CutOff | None, write: Write, recording: Recording) -> Added:
         if cut_off:
-            _require_first_count(write.parts)
+            require_first_count(write.parts)
             # By way of a shelf, so that the words which are left in no n-gram are never written.
             with shelved(cut_off.applied_to(counts), store.resources) as shelf:
                 added = upsert(store, write, replace(shelf.counts(), statistics=counts.statistics))
         else:
             added = upsert(store, write, counts, recording.portion_ids)
-        recording.finish(counts.by_input)
-        if recording.has_text:
-            _record(write, added, recording.names)
-        if cut_off:
-            totals.note_losses(write.connection, cut_off.losses)
-        return added
+        return finish_counting(write, recording, added, counts.by_input, cut_off)
 
     labels = Labels.of(kind_of_text(reading), label, moment)
     job = Job(lambda listing: listing.inputs(names), make, default_settings(names), reading, labels, **options)
     return add_inputs(store, job)
 
 
-def _cut_off(store: Handle, settings: Settings, min_count: Count | Sequence[Count]) -> CutOff:
+def cut_off_for(
+    store: Handle, settings: Settings, min_count: Count | Sequence[Count] | None, new: NewText
+) -> CutOff | None:
+    """A run that is repeated has no new text, and so nothing to cut or to be refused for."""
+    if min_count is None or not new.verdicts:
+        return None
     if settings.keep_text:
         raise SettingsError("--min-count does not go with --keep-text; count everything, and then prune")
     if not store.is_new:
-        store.database.look_up_in_parts(_require_first_count)
+        store.database.look_up_in_parts(require_first_count)
     return CutOff(for_each_order(min_count, settings.order))
 
 
-def _require_first_count(parts: Parts) -> None:
+def require_first_count(parts: Parts) -> None:
     if totals.ngrams_in(parts) or ledger.load_state(parts.records).lowest_pruned_order:
         raise RefusedError(
             f"--min-count is for a first count, and {parts.records.name} has had one; count without it, and then prune"
         )
+
+
+def finish_counting(
+    write: Write, recording: Recording, added: Added, by_input: Mapping[int, Statistics], cut_off: CutOff | None
+) -> Added:
+    """Records a run whose counts are in."""
+    recording.finish(by_input)
+    if recording.has_text:
+        _record(write, added, recording.names)
+    if cut_off:
+        totals.note_losses(write.connection, cut_off.losses)
+    return added
 
 
 def count_sentences(

@@ -12,6 +12,7 @@ from ngramdb.base.settings import Name, Reading
 from ngramdb.db import source_records
 from ngramdb.files.names import file_of
 from ngramdb.files.opening import display_name
+from ngramdb.files.urls import is_url
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Write
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, StartIndex
@@ -57,7 +58,7 @@ class Meant:
     def find_by_name(self, names: list[Name], listing: Listing) -> None:
         """A file that is gone stands for all sources of that name, and a folder for all that are under it."""
         for name in names:
-            path = display_name(os.path.realpath(file_of(name)))
+            path = display_name(name if is_url(name) else os.path.realpath(file_of(name)))
             exact = [own for own in (path, display_name(name)) if own in self._by_name]
             found = exact or [own for own in self._by_name if own.startswith(os.path.join(path, ""))]
             if not (found or os.path.isdir(name)):

@@ -11,6 +11,7 @@ from ngramdb.base.settings import Name, Reading
 from ngramdb.db import ledger, source_records
 from ngramdb.files.names import file_of
 from ngramdb.files.opening import display_name
+from ngramdb.files.urls import exists_at, is_url
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.meant import Meant
@@ -102,4 +103,6 @@ def _read_ahead(given: Input, copies: ExitStack, store: Handle) -> Input:
 
 
 def _is_missing(name: Name) -> bool:
+    if is_url(name):
+        return not exists_at(str(name))
     return bool(file := file_of(name)) and not os.path.exists(file)

@@ -12,6 +12,7 @@ from ngramdb.base.errors import InputError
 from ngramdb.base.settings import PLAIN_READING
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.status import status_at
+from ngramdb.files.urls import is_url
 from ngramdb.sources.fingerprints import StartIndex
 from ngramdb.sources.looking import File, look_at
 from ngramdb.sources.records import Fingerprint, Place, Source
@@ -96,7 +97,11 @@ def are_rotations(path: str, other: str) -> bool:
 
 
 def input_at(place: Place) -> Input:
-    return Input(place.path, partial(file_chunks, Path(place.path), PLAIN_READING), place.path)
+    return Input(
+        place.path,
+        partial(file_chunks, place.path if is_url(place.path) else Path(place.path), PLAIN_READING),
+        place.path,
+    )
 
 
 def _before_rotation(path: str) -> str:
@@ -106,7 +111,7 @@ def _before_rotation(path: str) -> str:
 
 def _holds(place: Place, text: Fingerprint) -> bool:
     status = status_at(place.path)
-    if status is None or not os.path.isfile(place.path):
+    if status is None or not (is_url(place.path) or os.path.isfile(place.path)):
         return False
     if place.stamp and place.stamp == status.stamp:
         return True

@@ -30,6 +30,10 @@ class NewText:
         self._reading = reading
         self._is_lenient = is_lenient
 
+    def of(self, verdicts: list[Verdict]) -> "NewText":
+        """Other inputs, which are read in the same way."""
+        return NewText(verdicts, self._reading, is_lenient=self._is_lenient)
+
     def opened(self, resources: Resources) -> Generator[Opened, None, None]:
         with closing(open_each([self._from_memory(own) or own.input for own in self.verdicts], resources)) as files:
             for file, verdict in zip(files, self.verdicts, strict=True):

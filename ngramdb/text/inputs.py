@@ -1,5 +1,6 @@
 """An input as a stream of bytes: a file, a pipe or a Kaldi table."""
 
+import io
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -8,10 +9,10 @@ from typing import Any, NamedTuple
 
 from ngramdb.base.errors import FileChangedError, InputError, NgramDBError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import Name, Reading
+from ngramdb.base.settings import PLAIN_READING, Name, Reading
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.names import ReadSpecifier
-from ngramdb.files.opening import display_name, open_input, read_chunks
+from ngramdb.files.opening import display_name, naming_failures, open_input, read_chunks
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.files.status import Status
 from ngramdb.kaldi.holders import Holder, Int32VectorHolder, TokenVectorHolder
@@ -38,6 +39,8 @@ class Input:
     """Whether it only lists the files that have its text."""
     is_in_folder: bool = False
     """Whether it was not named, but found in a folder."""
+    full_name: str | None = None
+    """By which any process can open it, in any folder."""
 
 
 class Opened(NamedTuple):
@@ -112,9 +115,24 @@ class Replay(TemporaryBytes):
             raise
 
 
-def file_chunks(name: Name, reading: Reading, size: int) -> Generator[bytes, None, None]:
+def chunks_from(given: Input, start: int, size: int) -> Generator[bytes, None, None]:
+    """From that byte on. Only a plain file can be entered there; of any other, all before it is read and dropped."""
+    if given.full_name and given.size is not None:
+        yield from file_chunks(given.full_name, PLAIN_READING, size, start)
+        return
+    with closing(given.chunks(size)) as chunks:
+        for chunk in chunks:
+            if len(chunk) > start:
+                yield chunk[start:]
+            start = max(start - len(chunk), 0)
+
+
+def file_chunks(name: Name, reading: Reading, size: int, start: int = 0) -> Generator[bytes, None, None]:
     try:
         with open_input(name, allow_commands=reading.allow_commands) as stream:
+            if start:
+                with naming_failures(display_name(name)):
+                    stream.seek(start, io.SEEK_CUR)
             yield from read_chunks(stream, display_name(name), size)
     except InputError as error:
         if isinstance(error.__cause__, FileNotFoundError):  # It was there when it was listed.

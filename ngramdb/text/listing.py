@@ -1,4 +1,4 @@
-"""From the names that a user gives to inputs: files, the files in folders, pipes and Kaldi tables."""
+"""From the names that a user gives to inputs: files, the files in folders, URLs, pipes and Kaldi tables."""
 
 import logging
 import os
@@ -16,6 +16,7 @@ from ngramdb.files.decoding import check_encoding
 from ngramdb.files.names import ReadSpecifier, is_specifier, parse_filename
 from ngramdb.files.opening import display_name, naming_failures
 from ngramdb.files.status import Status
+from ngramdb.files.urls import Remote, file_at, files_under
 from ngramdb.text.inputs import Input, file_chunks, table_chunks
 
 log = logging.getLogger(__name__)
@@ -61,20 +62,51 @@ class Listing:
         table = ReadSpecifier.parse(str(name)) if is_specifier(name) else None
         target = parse_filename(table.name if table else name)
         chunks = partial(table_chunks, str(name), self._reading) if table else partial(file_chunks, name, self._reading)
-        path = size = status = None
-        if target.kind == "file":
-            if self.is_excluded(target.text):
+        real = size = status = None
+        shown = display_name(table.name if table else name)
+        if target.kind in ("file", "url") and self.is_excluded(target.text):
+            return
+        if target.kind == "url":
+            with naming_failures(shown):
+                remote = file_at(target.text)
+                inside = {} if remote else files_under(target.text)
+            if not remote:
+                if table:
+                    raise InputError(f"{shown} is no file, and so no table")
+                yield from self._at_urls(inside)
                 return
-            with naming_failures(display_name(table.name if table else name)):
+            real, size, status = target.text, remote.size, Status.of_remote(remote)
+        elif target.kind == "file":
+            with naming_failures(shown):
                 found = os.stat(target.text)
             if S_ISDIR(found.st_mode) and not table:
                 yield from self._in_folder(str(Path(target.text)), os.path.realpath(target.text), found, ())
                 return
             if S_ISREG(found.st_mode) and not target.text.startswith(("/dev/stdin", "/dev/fd/")):
-                path = display_name(os.path.realpath(target.text)) + f":{target.offset}" * bool(target.offset)
-                size, status = None if table else _size(target.text, found), Status.of(found)
-        is_script = bool(table and table.is_script)
-        yield Input(display_name(name), chunks, path, size, status, is_table=bool(table), is_script=is_script)
+                real, size, status = os.path.realpath(target.text), found.st_size, Status.of(found)
+        real = real and real + f":{target.offset}" * bool(target.offset)
+        yield Input(
+            display_name(name),
+            chunks,
+            real and display_name(real),
+            None if table else _size(target.text, size),
+            status,
+            is_table=bool(table),
+            is_script=bool(table and table.is_script),
+            full_name=real and (f"{str(name).partition(':')[0]}:{real}" if table else real),
+        )
+
+    def _at_urls(self, files: dict[str, Remote]) -> Iterator[Input]:
+        """As for a folder on disk. They are given by their paths within it."""
+        for path, file in files.items():
+            name, steps = display_name(file.url), path.split("/")
+            if any(self.is_excluded(name.rsplit("/", up)[0]) for up in range(len(steps) - 1)):
+                continue
+            if any(step.startswith(".") for step in steps):
+                log.info("%s: left out, since it is hidden", name)
+                continue
+            chunks, size = partial(file_chunks, file.url, self._reading), _size(name, file.size)
+            yield Input(name, chunks, name, size, Status.of_remote(file), is_in_folder=True, full_name=file.url)
 
     def _in_folder(
         self, folder: str, real_folder: str, of_folder: os.stat_result, above: tuple[tuple[int, int], ...]
@@ -108,7 +140,8 @@ class Listing:
         chunks = partial(file_chunks, entry, self._reading)  # As a path object, it is never taken for a command.
         if not S_ISREG(found.st_mode):
             return Input(name, chunks)
-        return Input(name, chunks, display_name(path), _size(name, found), Status.of(found), is_in_folder=True)
+        size = _size(name, found.st_size)
+        return Input(name, chunks, display_name(path), size, Status.of(found), is_in_folder=True, full_name=path)
 
     def is_excluded(self, name: str) -> bool:
         """A pattern may match the whole path, or its end after any slash."""
@@ -139,5 +172,5 @@ def _status_unless_gone(name: str) -> os.stat_result | None:
     return None
 
 
-def _size(name: str, found: os.stat_result) -> int | None:
-    return None if name.lower().endswith(COMPRESSED_SUFFIXES) else found.st_size
+def _size(name: str, stored: int | None) -> int | None:
+    return None if name.lower().endswith(COMPRESSED_SUFFIXES) else stored

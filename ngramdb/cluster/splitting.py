@@ -1,0 +1,172 @@
+"""From files to shelves of counts on the workers.
+
+One task reads a file through, for its fingerprint, and marks it off into stretches of whole lines. Other tasks count
+the stretches. They check the bytes against that first reading, so a task that runs again counts the very same text.
+"""
+
+import codecs
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from ngramdb.base.arrays import slices_within
+from ngramdb.base.errors import FileChangedError, InputError
+from ngramdb.base.resources import Resources
+from ngramdb.base.results import Statistics
+from ngramdb.base.settings import Reading, Settings
+from ngramdb.cluster.judging import for_workers
+from ngramdb.cluster.workers import Pending, Workers
+from ngramdb.counts.from_text import count_blocks
+from ngramdb.counts.shelf import Shelf
+from ngramdb.sources.reading import NewText, has_plain_newlines
+from ngramdb.sources.records import Fingerprint
+from ngramdb.text.inputs import Input, Opened, chunks_from
+from ngramdb.text.pipeline import read_sentences
+
+_LEAST_BYTES_A_TASK = 2**20
+_BYTES_A_FILE = 2**12
+"""What opening a file costs, as bytes of text."""
+_ENCODINGS_WITH_A_STATE = ("iso2022", "hz", "utf-7")
+
+
+class _Stretch(NamedTuple):
+    start: int
+    """A later stretch starts with the last newline of the one before, so that nothing is taken for a file's start."""
+    end: int
+    checksum: int
+    skip: int
+    """As in `Opened`, from the start of the stretch."""
+
+
+class _Surveyed(NamedTuple):
+    fingerprint: Fingerprint
+    is_held_back: bool
+    stretches: list[_Stretch]
+
+
+class _Passage(NamedTuple):
+    input: Input
+    number: int
+    stretch: _Stretch
+
+
+class Counted(NamedTuple):
+    """What one task made of its text."""
+
+    shelf: Shelf
+    by_input: dict[int, Statistics]
+
+
+def count_on(
+    workers: Workers, new: NewText, settings: Settings, reading: Reading
+) -> tuple[list[Pending], dict[int, Statistics]]:
+    """Pending shelves, and each input's statistics. It also tells `new` what was read."""
+    verdicts = [replace(verdict, input=for_workers(verdict.input, reading)) for verdict in new.verdicts]
+    sizes = [verdict.input.size for verdict in verdicts]
+    most, resources = _bytes_a_task(sizes, workers, settings), workers.for_a_task
+    surveys = [
+        workers.submit(survey, new=new.of(verdicts[group]), reading=reading, most_bytes=most, resources=resources)
+        for group in _grouped([most // 8 if size is None else size for size in sizes], most)
+    ]
+    passages = []
+    for number, file in enumerate(file for group in workers.gather("surveying", surveys) for file in group):
+        new.fingerprints.append(file.fingerprint)
+        new.held_back |= {new.verdicts[number].input} if file.is_held_back else set()
+        passages += [_Passage(verdicts[number].input, number, stretch) for stretch in file.stretches]
+
+    shared_settings = workers.share(settings)
+    counted = [
+        workers.submit(count, shared_settings, passages=passages[group], reading=reading, resources=resources)
+        for group in _grouped([own.stretch.end - own.stretch.start for own in passages], most)
+    ]
+    shelves, reports = ([workers.submit(field, own) for own in counted] for field in (shelf_of, statistics_of))
+    del counted
+    by_input: dict[int, Statistics] = defaultdict(Statistics)
+    for report in workers.gather("counting", reports):
+        for number, statistics in report.items():
+            by_input[number] += statistics
+    return shelves, dict(by_input)
+
+
+def _bytes_a_task(sizes: Sequence[int | None], workers: Workers, settings: Settings) -> int:
+    """As many as fit in memory as counts, and fewer if that makes an equal number of tasks for each thread."""
+    most = max(workers.for_a_task.memory // (4 * settings.order), 1)
+    if None in sizes:
+        return most
+    share = sum(filter(None, sizes)) // workers.threads + 1
+    return max(share // (share // most + 1) + 1, min(most, _LEAST_BYTES_A_TASK))
+
+
+def _grouped(sizes: Sequence[int], most: int) -> Iterator[slice]:
+    return slices_within(np.array(sizes, np.int64) + _BYTES_A_FILE, most)
+
+
+# These run on the workers.
+
+
+def survey(new: NewText, reading: Reading, most_bytes: int, resources: Resources) -> list[_Surveyed]:
+    new = new.of(new.verdicts)  # The task may have run here before.
+    can_split = has_plain_newlines(reading) and not codecs.lookup(reading.encoding).name.startswith(
+        _ENCODINGS_WITH_A_STATE
+    )
+    stretches = [list(_marked_off(file, most_bytes if can_split else None)) for file in new.opened(resources)]
+    are_held_back = (verdict.input in new.held_back for verdict in new.verdicts)
+    return list(map(_Surveyed, new.fingerprints, are_held_back, stretches))
+
+
+def _marked_off(file: Opened, most_bytes: int | None) -> Iterator[_Stretch]:
+    """Each ends with the first line that passes that size. Those that hold only old text are left out."""
+    start = end = checksum = 0
+    for chunk in file.chunks:
+        while most_bytes and (cut := chunk.find(b"\n", max(start + most_bytes - end, 0)) + 1):
+            end, checksum = end + cut, crc32(chunk[:cut], checksum)
+            if end > file.skip:
+                yield _Stretch(start, end, checksum, max(file.skip - start, 0))
+            start, checksum, chunk = end - 1, crc32(b"\n"), chunk[cut:]
+        end, checksum = end + len(chunk), crc32(chunk, checksum)
+    yield _Stretch(start, end, checksum, max(file.skip - start, 0))
+
+
+def count(settings: Settings, passages: list[_Passage], reading: Reading, resources: Resources) -> Counted:
+    try:
+        sentences = read_sentences(_opened(passages, resources), settings, reading, resources, cut_lines=True)
+        with count_blocks(sentences, settings, resources) as counts:
+            # A shelf goes from worker to worker, and lists of words would go with it.
+            bare_settings = Settings(settings.order, settings.fractional)
+            return Counted(Shelf(replace(counts, settings=bare_settings)), dict(counts.by_input))
+    except InputError as error:
+        # The message counts lines from the start of the stretch. Read from its own start, the file gives the right one.
+        for given, _, stretch in () if isinstance(error, FileChangedError) else passages:
+            if stretch.start:
+                file = Opened(given, given.chunks(resources.block_bytes), skip=stretch.start + max(stretch.skip, 1))
+                deque(read_sentences((own for own in [file]), settings, reading, resources, cut_lines=True), 0)
+        raise
+
+
+def _opened(passages: list[_Passage], resources: Resources) -> Generator[Opened, None, None]:
+    for given, number, stretch in passages:
+        with closing(_checked_chunks(given, stretch, resources.block_bytes)) as chunks:
+            yield Opened(given, chunks, number, stretch.skip)
+
+
+def _checked_chunks(given: Input, stretch: _Stretch, size: int) -> Generator[bytes, None, None]:
+    missing, checksum = stretch.end - stretch.start, 0
+    with closing(chunks_from(given, stretch.start, size)) as chunks:
+        while missing and (chunk := next(chunks, b"")[:missing]):
+            missing, checksum = missing - len(chunk), crc32(chunk, checksum)
+            yield chunk
+    if missing or checksum != stretch.checksum:
+        raise FileChangedError(given.name)
+
+
+def shelf_of(counted: Counted) -> Shelf:
+    return counted.shelf
+
+
+def statistics_of(counted: Counted) -> dict[int, Statistics]:
+    return counted.by_input

@@ -1,0 +1,110 @@
+"""The connection to a Dask scheduler, and what its workers can take on."""
+
+import logging
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any, TypeAlias
+from weakref import WeakSet
+
+from distributed import Client, Future, KilledWorker, as_completed
+from distributed.comm import CommClosedError
+from distributed.versions import VersionMismatchWarning
+
+from ngramdb.base.errors import ClusterError
+from ngramdb.base.resources import Resources
+
+log = logging.getLogger(__name__)
+
+Pending: TypeAlias = Any
+"""A Dask future. The result stays on the workers until it is gathered."""
+
+_BUFFERS_A_LIMIT = 4
+"""A task's buffers get only a share of its thread's memory, as it also holds its inputs, result and words."""
+
+
+class Workers:
+    def __init__(self, client: Client, resources: Resources) -> None:
+        self._client, self._progress = client, resources.progress
+        self._submitted: WeakSet[Future] = WeakSet()
+        if not client.nthreads():
+            log.warning("waiting for a worker to join the scheduler")
+            client.wait_for_workers(1)
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        self.threads = sum(own["nthreads"] for own in workers)
+        limits = [own["memory_limit"] // own["nthreads"] // _BUFFERS_A_LIMIT for own in workers if own["memory_limit"]]
+        self.for_a_task = Resources(min([resources.memory, *limits]), most_threads=1)
+
+    def submit(self, function: Callable[..., Any], *pending: Pending, **arguments: Any) -> Pending:
+        """`function` is called with the results of the pending ones. Dask does not look into the other arguments."""
+        key = f"ngramdb_{function.__name__}-{os.urandom(16).hex()}"
+        self._submitted.add(future := self._client.submit(partial(function, **arguments), *pending, key=key))
+        return future
+
+    def share(self, value: object) -> Pending:
+        """For a large argument of many tasks. Unlike data that is scattered, it outlasts any worker."""
+        return self.submit(_itself, value=value)
+
+    def gather(self, stage: str, pending: Sequence[Pending]) -> list[Any]:
+        """The results, which must be small. The first failure ends the wait."""
+        self._progress(stage, 0, len(pending))
+        for done, future in enumerate(as_completed(pending, loop=self._client.loop), 1):
+            if future.status != "finished":
+                future.result()
+            self._progress(stage, done, len(pending))
+        return list(self._client.gather(list(pending)))
+
+    def require_same_release(self) -> None:
+        ours = version("ngramdb")
+        for address, theirs in self._client.run(version, "ngramdb", on_error="return").items():
+            if theirs != ours:
+                raise ClusterError(f"the worker {address} needs ngramdb {ours} installed, as do all, and the scheduler")
+
+    def require_shared(self, folder: Path, files: Sequence[str]) -> None:
+        """So that a run does not find out at its end that it cannot be saved."""
+        with NamedTemporaryFile(dir=folder, prefix=".ngramdb-probe-") as probe:
+            for path, shown in (probe.name, str(folder)), *((file, file) for file in files):
+                for address, is_seen in self._client.run(os.path.exists, path).items():
+                    if not is_seen:
+                        raise ClusterError(f"the worker {address} does not see {shown}; use a folder that all share")
+
+    def cancel(self) -> None:
+        if self._client.status == "running":
+            self._client.cancel(list(self._submitted))
+
+
+@contextmanager
+def connected(cluster: str | Client, resources: Resources) -> Iterator[Workers]:
+    """A client that is given stays open."""
+    with ExitStack() as cleanup:
+        client = cluster if isinstance(cluster, Client) else cleanup.enter_context(_connect(cluster))
+        try:
+            workers = Workers(client, resources)
+            cleanup.callback(workers.cancel)
+            workers.require_same_release()
+            yield workers
+        except KilledWorker as error:
+            raise ClusterError(
+                "worker after worker has died over the same task, as a rule for lack of memory; give each thread more,"
+                " or use a lower --memory; nothing was added"
+            ) from error
+        except (CancelledError, CommClosedError) as error:
+            raise ClusterError("the scheduler is gone, or has cancelled the run; nothing was added") from error
+
+
+def _connect(address: str) -> Client:
+    try:
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            return Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise ClusterError(f"no Dask scheduler answers at {address}; start one with 'dask scheduler'") from error
+
+
+def _itself(value: object) -> object:
+    return value

@@ -1,0 +1,81 @@
+"""Inputs on a local S3 server and a local web server."""
+
+import gzip
+
+import fsspec
+import pytest
+import reference
+from processes import free_port, serving
+from reference import assert_holds, prose, text_of, upload, write
+
+from ngramdb import InputError, RefusedError
+
+FIRST, SECOND, THIRD = (prose(300, seed) for seed in range(3))
+
+
+def outcomes(added):
+    return {file.name.rpartition("/")[2]: file.outcome for file in added.files}
+
+
+def test_a_folder_run_after_run(store, bucket):
+    upload(f"{bucket}/text/a.txt", text_of(FIRST))
+    upload(f"{bucket}/text/deeper/b.txt.gz", gzip.compress(text_of(SECOND).encode()))
+    for left_out in ".hidden/c.txt", "old/d.txt", "e.bak":
+        upload(f"{bucket}/text/{left_out}", "left out\n")
+    exclude = ["old", "*.bak"]
+    assert outcomes(store.count_files(f"{bucket}/text", exclude=exclude)) == {"a.txt": "added", "b.txt.gz": "added"}
+    upload(f"{bucket}/text/a.txt", text_of(FIRST + THIRD))
+    assert outcomes(store.count_files(f"{bucket}/text/", exclude=exclude)) == {"a.txt": "grown", "b.txt.gz": "skipped"}
+    assert outcomes(store.count_files(write("copy.txt", text_of(SECOND)))) == {"copy.txt": "skipped"}
+    assert_holds(store, FIRST + SECOND + THIRD)
+    store.uncount(f"{bucket}/text/a.txt")
+    assert_holds(store, SECOND)
+
+
+def test_a_pattern_and_an_edit(store, bucket):
+    upload(f"{bucket}/1.txt", text_of(FIRST))
+    upload(f"{bucket}/2.log", text_of(SECOND))
+    assert outcomes(store.count_files(f"{bucket}/*.txt")) == {"1.txt": "added"}
+    upload(f"{bucket}/1.txt", text_of([["changed"], *FIRST[1:]]))
+    with pytest.raises(RefusedError, match="edited"):
+        store.count_files(f"{bucket}/1.txt")
+
+
+def test_equal_short_files_are_two_texts(store, bucket):
+    for name in "a", "b":
+        store.count_files(upload(f"{bucket}/{name}.txt", "yes\n"))
+    store.count_files(bucket)
+    assert store["yes"] == 2
+
+
+def test_kept_text_goes_by_the_name_of_a_file_that_is_gone(run, bucket):
+    run("count", "--keep-text", url := upload(f"{bucket}/a.txt", text_of(FIRST)))
+    fsspec.filesystem("s3").rm(url)
+    run("uncount", url)
+    assert run.counts() == {}
+
+
+def test_other_kinds_of_input(run, bucket):
+    run("count", "ark:" + upload(f"{bucket}/text", "one a b\n"), "--vocab", upload(f"{bucket}/vocab", "a\n"))
+    run("import", upload(f"{bucket}/counts", reference.as_binary({("a",): 2}, 1)))
+    assert (run.counts()["a"], run.counts()["a <unk>"]) == (3, 1)
+
+
+@pytest.mark.parametrize("name", ["{}/missing.txt", "{}/*.none", "{}-missing/a.txt", "nonsense://a/b"])
+def test_what_is_not_there(store, bucket, name):
+    with pytest.raises(InputError, match="cannot read"):
+        store.count_files(name.format(bucket))
+
+
+def test_a_url_is_no_output(run):
+    assert "can only be read" in run.fails("export", "-o", "s3://bucket/counts.txt")
+
+
+def test_a_web_server_and_a_password(store):
+    write("served/a.txt", text_of(FIRST))
+    port = free_port()
+    with serving("http.server", "--bind", "127.0.0.1", port, port=port, cwd="served"):
+        for _ in range(2):
+            store.count_files(f"http://me:secret@127.0.0.1:{port}/a.txt")
+    assert_holds(store, FIRST)
+    assert [source.name for source in store.sources()] == [f"http://me@127.0.0.1:{port}/a.txt"]
