@@ -26,7 +26,8 @@ from benchmarks.harness import (
 )
 from ngramdb import NgramStore
 
-_WORKER_MEMORY = "2GiB"
+_WORKER_MEMORY = "3GiB"
+"""Two of them have what Spark is given."""
 
 
 def parts(bench: Bench) -> None:
@@ -89,16 +90,19 @@ def cluster_scale(bench: Bench) -> None:
             peak = max(client.run(_peak_megabytes).values())
         ngrams = NgramStore("generated").info().ngrams
         print(f"\n{ngrams:,} n-grams, {timing.seconds / ngrams * 1e9:.0f} ns each; a worker's peak was {peak:.0f} MB")
-        print(
-            f"CPU: the client {of_client:.1f} s, {of_client / (of_client + of_cluster):.1%}; the rest {of_cluster:.0f} s"
-        )
+        print(f"CPU: client {of_client:.1f} s, {of_client / (of_client + of_cluster):.1%}; the rest {of_cluster:.0f} s")
         _print_sizes("generated")
 
 
 @contextmanager
 def _workers(how_many: int) -> Iterator[Any]:
     """Each has one thread, and has loaded ngramdb."""
-    options = {"threads_per_worker": 1, "memory_limit": _WORKER_MEMORY, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "threads_per_worker": 1,
+        "memory_limit": _WORKER_MEMORY,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with LocalCluster(n_workers=how_many, **options) as local, Client(local, set_as_default=False) as client:
         shell("rm -rf warm && head -n 1000 text.txt > warm.txt")
         NgramStore("warm", memory=2**16).count_files("warm.txt", cluster=client)

@@ -187,7 +187,7 @@ def dying_once(marker, function, *arguments, **keywords):
 
 @pytest.mark.parametrize("task", ["count", "add_up_range", "write_part"])
 def test_a_worker_that_dies_changes_no_count(client, counts, monkeypatch, task):
-    submit, marker = workers.Workers.submit, os.path.abspath("died")
+    submit, marker = workers.Workers.submit_long, os.path.abspath("died")
 
     def with_a_death(self, function, *pending, **arguments):
         if function.__name__ != task:
@@ -195,7 +195,7 @@ def test_a_worker_that_dies_changes_no_count(client, counts, monkeypatch, task):
         return submit(self, lambda *own, **named: dying_once(marker, function, *own, **named), *pending, **arguments)
 
     counts.count_files(write("a.txt", text_of(TEXT[:1000])), cluster=client)
-    monkeypatch.setattr(workers.Workers, "submit", with_a_death)
+    monkeypatch.setattr(workers.Workers, "submit_long", with_a_death)
     counts.count_files(write("b.txt", text_of(TEXT[1000:])), cluster=client)
     assert os.path.exists("died")
     reference.assert_holds(counts, TEXT)

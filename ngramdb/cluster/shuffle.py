@@ -45,7 +45,7 @@ def shuffle(workers: Workers, shelves: list[Pending], thresholds: list[Count] | 
     samples = (own for some in workers.gather("sampling", tasks) for own in some)
     ranges = Cuts.even(samples, len(shelves)).ranges
     sums = [
-        workers.submit(add_up_range, *pieces, thresholds=thresholds, resources=workers.for_a_task)
+        workers.submit_long(add_up_range, *pieces, thresholds=thresholds, resources=workers.for_a_task)
         for pieces in _by_range(workers, shelves, ranges)
     ]
     shelves.clear()  # Dask frees each as soon as it is cut up.

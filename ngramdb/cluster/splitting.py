@@ -81,7 +81,7 @@ def count_on(
 
     shared_settings = workers.share(settings)
     counted = [
-        workers.submit(count, shared_settings, passages=passages[group], reading=reading, resources=resources)
+        workers.submit_long(count, shared_settings, passages=passages[group], reading=reading, resources=resources)
         for group in _grouped([own.stretch.end - own.stretch.start for own in passages], most)
     ]
     shelves, reports = ([workers.submit(field, own) for own in counted] for field in (shelf_of, statistics_of))

@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.metadata import version
+from itertools import cycle
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, TypeAlias
@@ -36,16 +37,21 @@ class Workers:
         if not client.nthreads():
             log.warning("waiting for a worker to join the scheduler")
             client.wait_for_workers(1)
-        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        by_address = client.scheduler_info(n_workers=-1)["workers"]
+        workers = by_address.values()
+        self._turns = cycle(sorted((turn, at) for at, own in by_address.items() for turn in range(own["nthreads"])))
         self.threads = sum(own["nthreads"] for own in workers)
         limits = [own["memory_limit"] // own["nthreads"] // _BUFFERS_A_LIMIT for own in workers if own["memory_limit"]]
         self.for_a_task = Resources(min([resources.memory, *limits]), most_threads=1)
 
     def submit(self, function: Callable[..., Any], *pending: Pending, **arguments: Any) -> Pending:
         """`function` is called with the results of the pending ones. Dask does not look into the other arguments."""
-        key = f"ngramdb_{function.__name__}-{os.urandom(16).hex()}"
-        self._submitted.add(future := self._client.submit(partial(function, **arguments), *pending, key=key))
-        return future
+        return self._submit(function, pending, arguments)
+
+    def submit_long(self, function: Callable[..., Any], *pending: Pending, **arguments: Any) -> Pending:
+        """Suggests the workers in turn. Not knowing that a task is long, Dask would queue it where its inputs are."""
+        _, address = next(self._turns)
+        return self._submit(function, pending, arguments, workers=[address], allow_other_workers=True)
 
     def share(self, value: object) -> Pending:
         """For a large argument of many tasks. Unlike data that is scattered, it outlasts any worker."""
@@ -77,6 +83,13 @@ class Workers:
     def cancel(self) -> None:
         if self._client.status == "running":
             self._client.cancel(list(self._submitted))
+
+    def _submit(
+        self, function: Callable[..., Any], pending: Sequence[Pending], arguments: dict[str, Any], **options: Any
+    ) -> Pending:
+        key = f"ngramdb_{function.__name__}-{os.urandom(16).hex()}"
+        self._submitted.add(future := self._client.submit(partial(function, **arguments), *pending, key=key, **options))
+        return future
 
 
 @contextmanager

@@ -36,13 +36,15 @@ class _Store:
 
     folder: Path
     name: str
+    settings: Settings
     resources: Resources
 
-    def add(self, base: str, settings: Settings, addends: Iterable[Counts]) -> str:
+    def add(self, base: str, addends: Iterable[Counts]) -> str:
         """Returns the name of the new file."""
         scratch, cache_bytes = Path(get_worker().local_directory), self.resources.cache_bytes
         base_path = self.folder / base if base else None
-        with closing(Draft(StoreFile.at(self.folder), self.name, base_path, scratch, cache_bytes, settings)) as draft:
+        draft = Draft(StoreFile.at(self.folder), self.name, base_path, scratch, cache_bytes, self.settings)
+        with closing(draft):
             for counts in addends:
                 add_counts(draft.connection, counts)
             return draft.deliver(self.folder)
@@ -59,37 +61,36 @@ class _Store:
 
 def write_on(workers: Workers, parts: Rewrite, ranges: list[Finished]) -> None:
     """The first counts choose the cuts, and later ones may make new cuts necessary."""
-    store = _Store(parts.folder, parts.name, workers.for_a_task)
-    settings = workers.share(ledger.load_settings(parts.records))
+    store = _Store(parts.folder, parts.name, ledger.load_settings(parts.records), workers.for_a_task)
     if not totals.ngrams_in(parts):
         with parts.cut_anew(Cuts.even((sample for own in ranges for sample in own.samples), len(parts))):
-            _add(workers, parts, ranges, store, settings)
+            _add(workers, parts, ranges, store)
         return
-    _add(workers, parts, ranges, store, settings)
+    _add(workers, parts, ranges, store)
     if parts.needs_new_cuts:
-        _even_out(workers, parts, store, settings)
+        _even_out(workers, parts, store)
 
 
-def _add(workers: Workers, parts: Rewrite, ranges: list[Finished], store: _Store, settings: Pending) -> None:
+def _add(workers: Workers, parts: Rewrite, ranges: list[Finished], store: _Store) -> None:
     """A task's inputs are all in memory at once, so a part that gets more than fits is written in several turns."""
     files: dict[int, Pending] = {}
     for part, wanted in enumerate(parts.cuts.ranges):
         own = [finished for finished in ranges if finished.samples and finished.range.overlaps(wanted)]
         for turn in slices_within(np.array([finished.bytes for finished in own]), store.resources.memory):
-            base = files.get(part) or workers.share(parts.file_of(part))
+            base = files.get(part) or parts.file_of(part)
             sums = (finished.pending for finished in own[turn])
-            files[part] = workers.submit(write_part, base, settings, *sums, wanted=wanted, store=store)
+            files[part] = workers.submit_long(write_part, base, *sums, wanted=wanted, store=store)
     _replace(workers, parts, files)
 
 
-def _even_out(workers: Workers, parts: Rewrite, store: _Store, settings: Pending) -> None:
+def _even_out(workers: Workers, parts: Rewrite, store: _Store) -> None:
     old = [(file, own) for part, own in enumerate(parts.cuts.ranges) if (file := parts.file_of(part))]
     tasks = [workers.submit(sample_part, file=file, how_many=SAMPLES_A_RANGE * 4, store=store) for file, _ in old]
     with parts.cut_anew(Cuts.even((own for some in workers.gather("sampling", tasks) for own in some), len(parts))):
         files = {}
         for part, wanted in enumerate(parts.cuts.ranges):
             sources = [file for file, own in old if own.overlaps(wanted)]
-            files[part] = workers.submit(recut_part, settings, files=sources, wanted=wanted, store=store)
+            files[part] = workers.submit(recut_part, files=sources, wanted=wanted, store=store)
         _replace(workers, parts, files)
 
 
@@ -101,9 +102,9 @@ def _replace(workers: Workers, parts: Rewrite, files: dict[int, Pending]) -> Non
 # These run on the workers.
 
 
-def write_part(base: str, settings: Settings, *sums: Summed, wanted: Range, store: _Store) -> str:
+def write_part(base: str, *sums: Summed, wanted: Range, store: _Store) -> str:
     counts = end_to_end([summed.shelf.counts(wanted) for summed in sums], store.resources)
-    return store.add(base, settings, [counts]) if len(counts.words) else base
+    return store.add(base, [counts]) if len(counts.words) else base
 
 
 def sample_part(file: str, how_many: int, store: _Store) -> list[Sample]:
@@ -111,10 +112,10 @@ def sample_part(file: str, how_many: int, store: _Store) -> list[Sample]:
         return shelf.samples(how_many)
 
 
-def recut_part(settings: Settings, files: list[str], wanted: Range, store: _Store) -> str:
+def recut_part(files: list[str], wanted: Range, store: _Store) -> str:
     def addends() -> Iterator[Counts]:
         for file in files:
             with store.shelf_of(file) as shelf:
                 yield shelf.counts(wanted)
 
-    return store.add("", settings, addends())
+    return store.add("", addends())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeAlias
 
 from ngramdb.base.cuts import SAMPLES_A_RANGE, Cuts
@@ -18,6 +19,7 @@ from ngramdb.db.rewrite import Rewrite
 from ngramdb.db.snapshot import Snapshots
 from ngramdb.db.store_counts import stored_counts
 from ngramdb.db.upsert import add_counts
+from ngramdb.files.disk import syncing_ahead
 
 Taker: TypeAlias = Callable[[Connection, Counts], object]
 
@@ -69,6 +71,8 @@ def _from_shelf(parts: Parts, shelf: Shelf, resources: Resources, take: Taker) -
     def give(part: int) -> None:
         counts = shelf.counts(ranges[part])
         if len(counts.words):
-            take(parts.to_write(part), replace(counts, batches=reported(part, counts.batches)))
+            connection = parts.to_write(part)
+            with syncing_ahead(Path(connection.path)):
+                take(connection, replace(counts, batches=reported(part, counts.batches)))
 
     parts.map(give, resources)
