@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import signal
+import socket
 from contextlib import contextmanager
 
 import pytest
@@ -216,10 +217,12 @@ def test_a_client_that_is_killed_while_the_workers_write(cluster, signal_number)
 
 def test_no_scheduler():
     impatient = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
-    for address in f"tcp://127.0.0.1:{free_port()}", "nonsense://127.0.0.1:1":
-        result = finished("count", EXAMPLE, "--cluster", address, env=impatient, text=True)
-        assert (result.returncode, result.stderr.count("\n"), os.listdir()) == (1, 1, [])
-        assert "no Dask scheduler answers" in result.stderr
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        ports = free_port(), silent.getsockname()[1]
+        for address in *(f"tcp://127.0.0.1:{port}" for port in ports), "nonsense://127.0.0.1:1":
+            result = finished("count", EXAMPLE, "--cluster", address, env=impatient, text=True)
+            assert (result.returncode, result.stderr.count("\n"), os.listdir()) == (1, 1, [])
+            assert "no Dask scheduler answers" in result.stderr
 
 
 def test_a_scheduler_that_dies(tmp_path_factory):

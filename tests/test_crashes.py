@@ -22,7 +22,6 @@ from reference import text_of, write
 
 from ngramdb import NgramStore
 
-KILLS = int(os.environ.get("KILLS", 18))
 # Each is run on a copy of a store, or on none. A small cache makes SQLite write long before it commits.
 WRITING_COMMANDS = [
     (None, "count", "{}/more.txt", "--memory", "16M"),
@@ -43,7 +42,12 @@ WRITING_COMMANDS = [
     ("kept.db", "erase", "w0", "w7"),
     ("kept.db", "drop-text", "--yes"),
     ("first-format.db", "count", "{}/more.txt", "--memory", "16M"),
+    (None, "count", "{}/more.txt", "--parts", "3"),
+    ("parts", "count", "{}/more.txt"),
+    ("parts", "prune", "--min-count", "1,1,2"),
+    ("uneven", "count", "{}/more.txt"),
 ]
+KILLS = int(os.environ.get("KILLS", len(WRITING_COMMANDS)))
 
 
 @pytest.fixture(scope="session")
@@ -62,6 +66,8 @@ def materials(tmp_path_factory):
         kept.count_sentences(reference.zipfian(5_000, vocabulary=20_000))
         kept.count_files(folder / "more.txt", label="more")
     make_first_format(shutil.copy(folder / "base.db", folder / "first-format.db"))
+    NgramStore(folder / "parts", parts=3).merge(folder / "base.db")
+    NgramStore(folder / "uneven", parts=3).count_sentences(["zebra zoo"])
     return folder
 
 
@@ -69,14 +75,15 @@ def prepare(materials, command):
     """Lays out the store that the command starts from, and returns its arguments."""
     start, *arguments = command
     for path in glob.glob("ngrams.db*"):
-        os.remove(path)
+        (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
     if start:
-        shutil.copy(materials / start, "ngrams.db")
+        (shutil.copy if start.endswith(".db") else shutil.copytree)(materials / start, "ngrams.db")
     return [argument.format(materials) for argument in arguments]
 
 
 def wait_for_the_write(process):
-    wait_until(lambda: glob.glob("ngrams.db-*") or glob.glob(".ngrams.db*") or process.poll() is not None)
+    signs = "ngrams.db-*", ".ngrams.db*", "ngrams.db/.ngramdb-*"
+    wait_until(lambda: any(map(glob.glob, signs)) or process.poll() is not None)
 
 
 @pytest.mark.parametrize("seed", range(KILLS))
@@ -139,7 +146,7 @@ def test_an_interrupt_stops_a_statement_that_would_never_end(run):
     assert run.counts()["a"] == 1
 
 
-@pytest.mark.parametrize("command", WRITING_COMMANDS[:8], ids=lambda command: command[1])
+@pytest.mark.parametrize("command", WRITING_COMMANDS[:8] + WRITING_COMMANDS[-4:-2], ids=lambda command: command[1])
 def test_a_file_that_cannot_grow(materials, command):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))

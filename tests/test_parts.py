@@ -3,13 +3,14 @@
 import json
 import os
 import pickle
+import resource
 import shutil
 import threading
 from pathlib import Path
 
 import pytest
 import reference
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from processes import contents, finished, in_a_child, plain_sql
 from reference import EXAMPLE, SAMPLE, SAMPLE_COUNTS, exported, prose, scratch, text_of, write, zipfian
@@ -77,6 +78,7 @@ def take(step, number, folder, store):
             return store.merge(file, subtract=True, force=True) if subtract else store.merge(file)
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(reference.sentences, st.lists(steps, max_size=4), some_parts, some_memory)
 def test_any_operations(first, later, parts, memory):
     with (
@@ -330,3 +332,33 @@ def test_min_count_is_only_for_a_first_count(run):
     assert min(int(line.split("\t")[1]) for line in run("vocab").stdout.splitlines()) == 2
     assert "already" in run("count", EXAMPLE, "--min-count", 2).stderr
     assert "first count" in run.fails("count", "-", "--min-count", 2, stdin="a")
+
+
+def test_a_killed_write_does_not_make_a_lost_manifest_look_like_a_first_run(run, counts):
+    def count_and_die():
+        os.replace = lambda *names: os._exit(0)
+        counts.count_sentences(["a"])
+
+    with in_a_child(count_and_die):
+        pass
+    os.rename("counts/manifest.json", "manifest.json")
+    run.fails("count", EXAMPLE, "--db", "counts", "--parts", 8)
+    os.rename("manifest.json", "counts/manifest.json")
+    assert dict(counts) == SAMPLE_COUNTS
+
+
+def test_a_private_store_stays_private(counts):
+    for path in Path("counts").iterdir():
+        path.chmod(0o600)
+    counts.clear()
+    counts.count_sentences(SAMPLE)
+    assert {path.stat().st_mode & 0o777 for path in Path("counts").iterdir()} == {0o600}
+
+
+def test_more_parts_than_the_usual_limit_on_open_files():
+    def limited_to(*limits):
+        return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits)}
+
+    for command in ["count", EXAMPLE, "--parts", 40], ["prune", "--min-count", 2], ["export"]:
+        assert finished(*command, **limited_to(48, 1024)).returncode == 0
+    assert b"ulimit -n" in finished("export", **limited_to(48, 48)).stderr

@@ -51,6 +51,12 @@ def test_there_is_a_stored_example_of_each_format():
     assert revisions[-1] == schema.REVISION
 
 
+def test_a_stored_example_in_parts_opens_whole():
+    with NgramStore(shutil.copytree(OLD_STORES[0].with_name("parts-1"), "old")) as store:
+        store.count_sentences(["A c"])
+        assert_holds(store, [["a", "b"], ["é"], ["a", "c"]])
+
+
 @pytest.mark.parametrize("path", OLD_STORES, ids=lambda path: path.stem)
 def test_a_store_of_each_format_opens_whole(path):
     """Each holds `count --lower` of the lines 'A b' and 'é'."""

@@ -71,11 +71,21 @@ def test_a_url_is_no_output(run):
     assert "can only be read" in run.fails("export", "-o", "s3://bucket/counts.txt")
 
 
-def test_a_web_server_and_a_password(store):
-    write("served/a.txt", text_of(FIRST))
-    port = free_port()
+def test_names_that_look_like_offsets_and_patterns_that_match_folders(store, bucket):
+    for name, text in ("a1/log-12", "0123456789 a"), ("a1/log-12:10", "b"), ("a2/c", "c"), ("other/d", "d"):
+        upload(f"{bucket}/{name}", text)
+    store.count_files(f"{bucket}/a?/*:10")
+    store.count_files(f"{bucket}/a*")
+    assert store.get_many("abcd"[at] for at in range(4)) == [1, 1, 1, 0]
+
+
+def test_a_web_server_that_sends_only_whole_files(store):
+    write("served/a.txt", " " * 2**23 + "\n" + text_of(FIRST))
+    url = f"http://me:secret@127.0.0.1:{(port := free_port())}/a.txt?token=secret"
+    with pytest.raises(InputError, match="onnect"):
+        store.count_files(url)
     with serving("http.server", "--bind", "127.0.0.1", port, port=port, cwd="served"):
         for _ in range(2):
-            store.count_files(f"http://me:secret@127.0.0.1:{port}/a.txt")
+            store.count_files(url)
     assert_holds(store, FIRST)
-    assert [source.name for source in store.sources()] == [f"http://me@127.0.0.1:{port}/a.txt"]
+    assert b"secret" not in store.files[0].read_bytes()

@@ -91,6 +91,7 @@ def add_up_range(*pieces: Shelf, thresholds: list[Count] | None, resources: Reso
     if thresholds is None:
         return Summed(Shelf(counts), {})
     cut_off = CutOff(thresholds)
+    # The second shelf is without the words that are left in no n-gram.
     return Summed(Shelf(Shelf(cut_off.applied_to(counts)).counts()), cut_off.losses)
 
 

@@ -80,12 +80,13 @@ def count_on(
         passages += [_Passage(verdicts[number].input, number, stretch) for stretch in file.stretches]
 
     shared_settings = workers.share(settings)
-    counted = [
-        workers.submit_long(count, shared_settings, passages=passages[group], reading=reading, resources=resources)
-        for group in _grouped([own.stretch.end - own.stretch.start for own in passages], most)
-    ]
-    shelves, reports = ([workers.submit(field, own) for own in counted] for field in (shelf_of, statistics_of))
-    del counted
+    shelves, reports = [], []
+    for group in _grouped([own.stretch.end - own.stretch.start for own in passages], most):
+        own = workers.submit_long(
+            count, shared_settings, passages=passages[group], reading=reading, resources=resources
+        )
+        shelves.append(workers.submit(shelf_of, own))
+        reports.append(workers.submit(statistics_of, own))
     by_input: dict[int, Statistics] = defaultdict(Statistics)
     for report in workers.gather("counting", reports):
         for number, statistics in report.items():

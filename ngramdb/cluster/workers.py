@@ -5,15 +5,19 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from itertools import cycle
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from tempfile import NamedTemporaryFile
+from threading import Thread
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
+import dask.config
+from dask.utils import parse_timedelta
 from distributed import Client, Future, KilledWorker, as_completed
 from distributed.comm import CommClosedError
 from distributed.versions import VersionMismatchWarning
@@ -70,7 +74,7 @@ class Workers:
         ours = version("ngramdb")
         for address, theirs in self._client.run(version, "ngramdb", on_error="return").items():
             if theirs != ours:
-                raise ClusterError(f"the worker {address} needs ngramdb {ours} installed, as do all, and the scheduler")
+                raise ClusterError(f"every worker needs ngramdb {ours}, and {address} answers: {theirs}")
 
     def require_shared(self, folder: Path, files: Sequence[str]) -> None:
         """So that a run does not find out at its end that it cannot be saved."""
@@ -112,11 +116,22 @@ def connected(cluster: str | Client, resources: Resources) -> Iterator[Workers]:
 
 
 def _connect(address: str) -> Client:
-    try:
-        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            return Client(address, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise ClusterError(f"no Dask scheduler answers at {address}; start one with 'dask scheduler'") from error
+    """On a thread, since Dask's own timeout does not cover a port that answers but is not a scheduler's."""
+    outcome: SimpleQueue[Client | Exception] = SimpleQueue()
+
+    def connect() -> None:
+        try:
+            outcome.put(Client(address, set_as_default=False))
+        except Exception as error:
+            outcome.put(error)
+
+    warnings.simplefilter("ignore", VersionMismatchWarning)  # The command hides pandas, which the workers may have.
+    Thread(target=connect, daemon=True).start()
+    with suppress(Empty):
+        found = outcome.get(timeout=1 + parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
+        if isinstance(found, Client):
+            return found
+    raise ClusterError(f"no Dask scheduler answers at {address}; 'dask scheduler' starts one, and shows its address")
 
 
 def _itself(value: object) -> object:

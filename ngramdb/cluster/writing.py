@@ -76,7 +76,7 @@ def _add(workers: Workers, parts: Rewrite, ranges: list[Finished], store: _Store
     files: dict[int, Pending] = {}
     for part, wanted in enumerate(parts.cuts.ranges):
         own = [finished for finished in ranges if finished.samples and finished.range.overlaps(wanted)]
-        for turn in slices_within(np.array([finished.bytes for finished in own]), store.resources.memory):
+        for turn in slices_within(np.array([finished.bytes for finished in own]), store.resources.memory // 2):
             base = files.get(part) or parts.file_of(part)
             sums = (finished.pending for finished in own[turn])
             files[part] = workers.submit_long(write_part, base, *sums, wanted=wanted, store=store)

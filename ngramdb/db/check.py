@@ -54,7 +54,7 @@ DELETE FROM nodes WHERE (parent_id, word_id) NOT IN (
 
 def check(snapshots: Snapshots) -> list[str]:
     """The problems found, one line each."""
-    if snapshots.records in snapshots.each:
+    if snapshots.is_one_file:
         return _check_file(snapshots.records)
     problems = [f"{problem} (in the records)" for problem in _check_file(snapshots.records)]
     problems += ["n-grams stand in the records, and not in a part"] * bool(snapshots.records.ngrams())

@@ -143,7 +143,7 @@ class Database:
                 self.look_up_in_parts(self._require_wanted_parts)
         elif self.path.is_dir():
             manifest.require_room_for_a_store(self.path, self.name)
-            if not (self.wanted_parts or (self.path / manifest.NEXT_MANIFEST).exists()):  # Or another is making it.
+            if not (self.wanted_parts or (self.path / manifest.FIRST_MANIFEST).exists()):  # Or another is making it.
                 raise StoreError(f"{self.name} is a folder; name a file, or make a store in parts with --parts N")
         elif self.wanted_parts and (self.path.exists() or not create):
             raise StoreError(f"there is no store in parts at {self.name}; a new one needs a new or empty folder")

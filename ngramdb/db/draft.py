@@ -21,7 +21,11 @@ class Draft:
         with ExitStack() as cleanup:
             cleanup.callback(self._path.unlink, missing_ok=True)
             with explaining_os_errors(f"write a part of {name} in {scratch}"):
-                shutil.copy(base, self._path) if base else self._path.touch()
+                if base:
+                    shutil.copy(base, self._path)
+                else:
+                    self._path.touch()
+                    manifest.take_permissions(store.path, self._path)
             self.connection = store.connect(self._path, name, is_new=not base)
             cleanup.callback(store.drop, self.connection)
             transaction.begin_in_private(self.connection, cache_bytes, is_new=not base)

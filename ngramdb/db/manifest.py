@@ -6,6 +6,7 @@ No file that a manifest has listed is ever changed. A write makes new files, and
 import json
 import os
 import re
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,8 +16,8 @@ from ngramdb.base.errors import StoreError, explaining_os_errors
 from ngramdb.files import disk
 
 MANIFEST = "manifest.json"
-NEXT_MANIFEST = ".ngramdb-manifest"
-"""It is there from the start of a write, so it tells a killed first run from a store that has lost its manifest."""
+FIRST_MANIFEST = ".ngramdb-first-manifest"
+"""It is there from the start of a first run, so it tells a killed one from a store that has lost its manifest."""
 LOCK = ".ngramdb-lock"
 
 _FORMAT = 1
@@ -63,18 +64,26 @@ class Manifest(NamedTuple):
             "largest_when_cut": self.largest_when_cut,
             "parts": [{"file": file, "from": own.start} for file, own in zip(files, self.cuts.ranges, strict=True)],
         }
-        with open(folder / NEXT_MANIFEST, "wb") as file:
+        draft = new_draft(folder) if (folder / MANIFEST).exists() else folder / FIRST_MANIFEST
+        with open(draft, "wb") as file:
+            take_permissions(folder, draft)
             file.write(json.dumps(stored, ensure_ascii=False, indent=1).encode() + b"\n")
             file.flush()
             disk.sync(file.fileno())
         disk.sync_folder(folder)
-        os.replace(folder / NEXT_MANIFEST, folder / MANIFEST)
+        os.replace(draft, folder / MANIFEST)
         disk.sync_folder(folder)
 
 
 def new_draft(folder: Path) -> Path:
     """Its name is random, so that two tries at one task never write the same file."""
     return folder / f"{_DRAFT_PREFIX}{os.urandom(6).hex()}"
+
+
+def take_permissions(folder: Path, new_file: Path) -> None:
+    """Whoever has made the store private wants it to stay so."""
+    with suppress(FileNotFoundError):
+        shutil.copymode(folder / MANIFEST, new_file)
 
 
 def own_files(folder: Path) -> list[Path]:
@@ -89,7 +98,7 @@ def is_listed_beside(path: Path) -> bool:
 def require_room_for_a_store(folder: Path, name: str) -> None:
     """Refuses a folder with files that a first run would delete, or that would be mixed up with its own."""
     names = {path.name for path in folder.iterdir()}
-    if NEXT_MANIFEST in names:
+    if FIRST_MANIFEST in names:
         names = {own for own in names if not _is_disposable(own)}
     if MANIFEST not in names and any(not own.startswith(".") and own != "lost+found" for own in names):
         raise StoreError(f"{name} has files but no {MANIFEST}; a new store in parts needs a new or empty folder")
@@ -102,7 +111,7 @@ def sweep(folder: Path, name: str) -> None:
     """
     listed = Manifest.load(folder, name).files if (folder / MANIFEST).exists() else []
     if all((folder / own).exists() for own in listed):
-        for path in sorted(folder.iterdir(), key=lambda path: path.name == NEXT_MANIFEST):
+        for path in sorted(folder.iterdir(), key=lambda path: path.name == FIRST_MANIFEST):
             if _is_disposable(path.name) and path.name not in listed:
                 with suppress(OSError):  # Windows keeps a file that is being read. A later write will get it.
                     path.unlink()
@@ -116,4 +125,4 @@ def _named(folder: Path, file: str, role: str) -> str:
 
 
 def _is_disposable(name: str) -> bool:
-    return bool(_LISTED.fullmatch(name)) or name.startswith(_DRAFT_PREFIX) or name == NEXT_MANIFEST
+    return bool(_LISTED.fullmatch(name)) or name.startswith(_DRAFT_PREFIX) or name == FIRST_MANIFEST

@@ -13,8 +13,12 @@ from ngramdb.base.threads import Pool
 from ngramdb.db import paths
 from ngramdb.db.connection import Connection
 from ngramdb.db.manifest import MANIFEST, Manifest
+from ngramdb.files.disk import require_room_for_open_files
 
 Result = TypeVar("Result")
+
+_OPEN_FILES_A_PART = 4
+"""One for look-ups, one to read or write, and those for temporary tables."""
 
 
 class Parts:
@@ -90,6 +94,7 @@ class FolderParts(Parts):
         self._manifest_path = str(folder / MANIFEST)
         self._stamp = paths.stamp(self._manifest_path)
         self.manifest = self._load_manifest()
+        require_room_for_open_files(_OPEN_FILES_A_PART * len(self.manifest.parts), name)
         super().__init__(self._open_records())
         self.cuts = self.manifest.cuts
 

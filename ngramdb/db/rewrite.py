@@ -11,7 +11,7 @@ from ngramdb.db import ledger, manifest, paths, totals
 from ngramdb.db.claims import Claim
 from ngramdb.db.connection import Connection
 from ngramdb.db.draft import Draft
-from ngramdb.db.manifest import LOCK, NEXT_MANIFEST, Manifest
+from ngramdb.db.manifest import FIRST_MANIFEST, LOCK, Manifest
 from ngramdb.db.parts import FolderParts
 from ngramdb.db.store_file import StoreFile
 from ngramdb.files import disk
@@ -32,6 +32,7 @@ class Rewrite(FolderParts):
         super().__init__(store.path, name, self._connect_to_read)
 
     def __getitem__(self, part: int) -> Connection:
+        """A part that has no file yet is begun, so that there is something to read."""
         has_a_file = part not in self._drafts and self.manifest.parts[part]
         return super().__getitem__(part) if has_a_file else self.to_write(part)
 
@@ -42,7 +43,7 @@ class Rewrite(FolderParts):
     def to_write(self, part: int) -> Connection:
         if part not in self._drafts:
             if self.manifest.parts[part]:
-                super().__getitem__(part)  # Refuses a file that is missing, or is no store.
+                self._store.drop(super().__getitem__(part))  # Opening refuses a file that is missing, or is no store.
             self._opened[part] = self._draft(part, self.manifest.parts[part])
         return self._opened[part]
 
@@ -145,7 +146,8 @@ def rewriting(store: StoreFile, name: str, claim: Claim, resources: Resources, n
             manifest.require_room_for_a_store(folder, name)
             manifest.sweep(folder, name)
             cleanup.callback(_sweep_if_possible, folder, name)
-            (folder / NEXT_MANIFEST).touch()
+            if not paths.exists(folder):
+                (folder / FIRST_MANIFEST).touch()
         rewrite = Rewrite(store, name, resources, new_parts, cleanup)
         claim.connection = rewrite.records
         yield rewrite

@@ -62,7 +62,7 @@ class Snapshots:
 
     def __init__(self, readers: list[Parts], resources: Resources) -> None:
         parts = readers[0]
-        self.resources, self.cuts = resources, parts.cuts
+        self.resources, self.cuts, self.is_one_file = resources, parts.cuts, parts.is_one_file
         own = resources.for_one_of(len(parts))
         self.each = [Snapshot([reader[part] for reader in readers], own) for part in range(len(parts))]
         self.records = self.each[0] if parts.is_one_file else Snapshot([parts.records], own)

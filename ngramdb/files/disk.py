@@ -1,4 +1,4 @@
-"""Making written files outlast a loss of power."""
+"""What we ask of the system for our files: that they outlast a loss of power, and that many may be open."""
 
 import os
 import sys
@@ -7,9 +7,13 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from threading import Event
 
+from ngramdb.base.errors import StoreError
 from ngramdb.base.threads import Pool
 
 _SECONDS_BETWEEN_SYNCS = 0.1
+_OPEN_FILES = 10_240
+"""The most that macOS grants."""
+_OTHER_OPEN_FILES = 128
 
 
 def sync(descriptor: int) -> None:
@@ -50,3 +54,17 @@ def syncing_ahead(path: Path) -> Iterator[None]:
             yield
         finally:
             done.set()
+
+
+def require_room_for_open_files(how_many: int, name: str) -> None:
+    """Raises this process's own limit, which is often as low as 256, as far as the system lets it."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+    if wanted < how_many + _OTHER_OPEN_FILES:
+        raise StoreError(f"{name} has too many parts for the limit of {most} open files; raise it with 'ulimit -n'")
+    if 0 <= allowed < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))

@@ -11,7 +11,6 @@ from ngramdb.files.urls import is_url
 
 _SPECIFIER = re.compile(r"(?:[^:,/]*,)*(?:ark|scp)(?:,[^:,/]*)*:")
 _OFFSET = re.compile(r"(.+):([0-9]+)", re.DOTALL)
-_URL_OFFSET = re.compile(r"(.+://.+/[^?]+):([0-9]{1,18})")
 _READ_FLAGS = {"b", "t", "p", "np", "bg", "o", "no", "s", "ns", "cs", "ncs"}
 _WRITE_FLAGS = {"b", "t", "f", "nf", "p"}
 
@@ -40,8 +39,7 @@ def parse_filename(name: Name, *, writing: bool = False) -> Target:
         return Target("command", name[:-1].strip())
     elif is_url(name):
         if not writing:
-            offset = _URL_OFFSET.fullmatch(name)
-            return Target("url", offset[1], int(offset[2])) if offset else Target("url", name)
+            return Target("url", name)
         problem = "a URL can only be read; write to '| command' to upload"
     elif "|" in name:
         problem = "a command is written " + ("'| command'" if writing else "'command |'")

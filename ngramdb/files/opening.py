@@ -17,7 +17,7 @@ from ngramdb.files.compression import COMPRESSED_SUFFIXES, compressing, decompre
 from ngramdb.files.names import Target, parse_filename, parse_input
 from ngramdb.files.pipes import command_stream
 from ngramdb.files.terminal import made_safe
-from ngramdb.files.urls import open_url, without_password
+from ngramdb.files.urls import is_url, open_url, without_secrets
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -28,7 +28,9 @@ _being_replaced: list[Path] = []
 def display_name(name: Name) -> str:
     """For messages and the history. A file's name need not be UTF-8, but those must be."""
     text = "stdin" if name in ("", "-") else os.fspath(name)
-    text = without_password(text) if "://" in text else text
+    if "://" in text:
+        head, _, rest = text.partition(":")
+        text = f"{head}:{without_secrets(rest)}" if is_url(rest) else without_secrets(text)  # A table, or a file.
     return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
 
 
@@ -76,8 +78,15 @@ def naming_failures(name: str) -> Iterator[None]:
     except NgramDBError:
         raise
     except Exception as error:  # Each decompressor has exception classes of its own.
-        cause = getattr(error, "strerror", None) or ("No such file" if isinstance(error, FileNotFoundError) else error)
-        raise InputError(f"cannot read {name}: {cause}") from error
+        raise InputError(f"cannot read {name}: {_cause_of(error)}") from error
+
+
+def _cause_of(error: BaseException) -> object:
+    """fsspec reports most failures as a missing file, whose message is only the URL."""
+    if isinstance(error, FileNotFoundError) and not error.strerror:
+        reason = error.__cause__
+        return getattr(reason, "strerror", None) or getattr(reason, "message", None) or "No such file"
+    return getattr(error, "strerror", None) or error
 
 
 def read_chunks(stream: BinaryIO, name: str, size: int) -> Iterator[bytes]:

@@ -39,5 +39,5 @@ def status_at(path: str) -> Status | None:
         if is_url(path):
             return Status.of_remote(file) if (file := file_at(path)) else None
         return Status.of(os.stat(path))
-    except OSError:
+    except Exception:  # Each of fsspec's services has exception classes of its own.
         return None

@@ -1,14 +1,18 @@
 """Inputs at URLs such as `s3://bucket/text`, through fsspec."""
 
+import errno
+import os
 import re
 import time
 from datetime import datetime
 from typing import Any, BinaryIO, NamedTuple
+from zlib import crc32
 
 from ngramdb.base.errors import Advice, InputError
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+]+://")
 _CREDENTIALS = re.compile(r"(?<=://)([^/:@]*):[^/]*@")
+_FROM_A_WILDCARD = re.compile(r"/[^/]*[*?\[].*")
 _BYTES_A_REQUEST = 2**23
 # Each service has its own names for these.
 _VERSION_FIELDS = ("ETag", "etag", "Last-Modified", "LastModified", "last_modified", "mtime")
@@ -28,13 +32,20 @@ def is_url(name: object) -> bool:
     return isinstance(name, str) and bool(_SCHEME.match(name))
 
 
-def without_password(url: str) -> str:
-    return _CREDENTIALS.sub(r"\1@", url, count=1)
+def without_secrets(url: str) -> str:
+    """For messages and records. A query may hold a token, and may also be all that tells two files apart."""
+    address, _, query = url.partition("?") if is_streamed(url) else (url, "", "")
+    return _CREDENTIALS.sub(r"\1@", address, count=1) + (f"#{crc32(os.fsencode(query)):08x}" if query else "")
+
+
+def is_streamed(url: str) -> bool:
+    """A web server need not be able to send a file from its middle."""
+    return url.startswith(("http://", "https://"))
 
 
 def open_url(url: str) -> BinaryIO:
     file_system, path = _locate(url)
-    stream: BinaryIO = file_system.open(path, "rb", block_size=_BYTES_A_REQUEST)
+    stream: BinaryIO = file_system.open(path, "rb", block_size=0 if is_streamed(url) else _BYTES_A_REQUEST)
     return stream
 
 
@@ -51,23 +62,23 @@ def exists_at(url: str) -> bool:
 
 
 def files_under(url: str) -> dict[str, Remote]:
-    """Those in a folder at any depth, or those that match a pattern with `*`; by their paths from that folder on."""
+    """Those in a folder at any depth, or in all that matches a pattern; by their paths from the folder on."""
     file_system, path = _locate(url)
-    found = file_system.glob(path, detail=True) if _is_pattern(url) else file_system.find(path, detail=True)
-    folder = path.partition("*")[0].rpartition("/")[0] if _is_pattern(url) else path.rstrip("/")
-    folder_url = url.partition("*")[0].rpartition("/")[0] if _is_pattern(url) else url.rstrip("/")
-    files = {
-        own.removeprefix(folder): details
-        for own, details in sorted(found.items())
-        if details["type"] == "file" and not own.endswith("/")
-    }
-    if _is_pattern(url) and not files:
-        raise FileNotFoundError("no file matches it")
-    return {rest: _described(folder_url + rest, details) for rest, details in files.items()}
+    matches = file_system.glob(path, detail=True) if _is_pattern(url) else {path: {"type": "directory"}}
+    if not matches:
+        raise FileNotFoundError(errno.ENOENT, "nothing matches it")
+    found = {}
+    for match, details in matches.items():
+        found |= {match: details} if details["type"] == "file" else file_system.find(match, detail=True)
+    folder, folder_url = (
+        (_FROM_A_WILDCARD.sub("", own) if _is_pattern(url) else own).rstrip("/") for own in (path, url)
+    )
+    files = sorted(own for own, details in found.items() if details["type"] == "file" and not own.endswith("/"))
+    return {own.removeprefix(folder): _described(folder_url + own.removeprefix(folder), found[own]) for own in files}
 
 
 def _is_pattern(url: str) -> bool:
-    return "*" in url and not url.startswith("http")
+    return "*" in url and not is_streamed(url)
 
 
 def _locate(url: str) -> tuple[Any, str]:

@@ -52,7 +52,20 @@ def count_on_cluster(
     """The options are those of a `Job`."""
     if reading.symbols is not None and os.path.exists(reading.symbols):
         reading = replace(reading, symbols=Path(reading.symbols).resolve())
+    labels = Labels.of(kind_of_text(reading), label, moment)
+    with connected(cluster, store.resources) as workers, _in_parts(store, workers) as in_parts:
+        return _count(in_parts, workers, names, reading, labels, min_count, options)
 
+
+def _count(
+    store: Handle,
+    workers: Workers,
+    names: list[Name],
+    reading: Reading,
+    labels: Labels,
+    min_count: Count | Sequence[Count] | None,
+    options: dict[str, Any],
+) -> Added:
     def list_inputs(listing: Listing) -> list[Input]:
         inputs, path = listing.inputs(names), store.database.path
         full_names = [str(for_workers(given, reading).path) for given in inputs]
@@ -86,10 +99,9 @@ def count_on_cluster(
         added = Added(*statistics, new_ngrams=totals.ngrams_in(write.parts) - before)
         return finish_counting(write, recording, added, by_input, cut_off)
 
-    with connected(cluster, store.resources) as workers, _in_parts(store, workers) as store:
-        recognise, labels = partial(recognise_on, workers, reading), Labels.of(kind_of_text(reading), label, moment)
-        job = Job(list_inputs, make, default_settings(names), reading, labels, recognise=recognise, **options)
-        return add_inputs(store, job)
+    recognise = partial(recognise_on, workers, reading)
+    job = Job(list_inputs, make, default_settings(names), reading, labels, recognise=recognise, **options)
+    return add_inputs(store, job)
 
 
 @contextmanager

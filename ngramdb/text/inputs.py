@@ -15,6 +15,7 @@ from ngramdb.files.names import ReadSpecifier
 from ngramdb.files.opening import display_name, naming_failures, open_input, read_chunks
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.files.status import Status
+from ngramdb.files.urls import is_streamed
 from ngramdb.kaldi.holders import Holder, Int32VectorHolder, TokenVectorHolder
 from ngramdb.kaldi.objects import BINARY_MARKER, open_stream
 from ngramdb.kaldi.tables import SequentialTableReader, read_archive
@@ -117,7 +118,7 @@ class Replay(TemporaryBytes):
 
 def chunks_from(given: Input, start: int, size: int) -> Generator[bytes, None, None]:
     """From that byte on. Only a plain file can be entered there; of any other, all before it is read and dropped."""
-    if given.full_name and given.size is not None:
+    if given.full_name and given.size is not None and not is_streamed(given.full_name):
         yield from file_chunks(given.full_name, PLAIN_READING, size, start)
         return
     with closing(given.chunks(size)) as chunks:
