@@ -67,7 +67,7 @@ def files_under(url: str) -> dict[str, Remote]:
     matches = file_system.glob(path, detail=True) if _is_pattern(url) else {path: {"type": "directory"}}
     if not matches:
         raise FileNotFoundError(errno.ENOENT, "nothing matches it")
-    found = {}
+    found: dict[str, dict[str, Any]] = {}
     for match, details in matches.items():
         found |= {match: details} if details["type"] == "file" else file_system.find(match, detail=True)
     folder, folder_url = (
