@@ -17,7 +17,7 @@ from ngramdb.base.results import Added, Continuation, InContext, Info, Occurrenc
 from ngramdb.base.settings import ErrorHandler, Name, Permission, Reading, Settings, SettingsOptions, as_names
 from ngramdb.db import adhoc, lookup
 from ngramdb.db.database import Database
-from ngramdb.lm.options import Recipe, Smoothings
+from ngramdb.lm.options import Pruning, Recipe, Smoothings
 from ngramdb.operations import edit, questions, summary
 from ngramdb.operations.handle import Handle
 from ngramdb.operations.queries import Ngram
@@ -382,6 +382,8 @@ class NgramStore:
         vocab: Name | Iterable[str] | None = None,
         encoding: str = "utf-8",
         predict_unk: bool = True,
+        prune: float | None = None,
+        max_ngrams: int | None = None,
         like_srilm: bool = False,
         force: bool = False,
         allow_commands: Permission = False,
@@ -390,7 +392,7 @@ class NgramStore:
         from ngramdb.operations.model import estimate_model
 
         order = self.settings.order if order is None else check_order(order, self.settings.order)
-        recipe = Recipe.of(smoothing, order, predict_unk, like_srilm, force)
+        recipe = Recipe.of(smoothing, order, predict_unk, like_srilm, force, Pruning(prune, max_ngrams))
         return estimate_model(self._handle, recipe, vocab, Reading(encoding, allow_commands=allow_commands))
 
     # As a Kaldi object

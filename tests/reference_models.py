@@ -3,6 +3,7 @@
 import io
 import math
 from collections import Counter, defaultdict
+from functools import partial
 
 import pytest
 
@@ -148,3 +149,107 @@ def _backoff(kept, prob, is_exact):
 
 def _log(value):
     return math.log10(value) if value > 0 else -99
+
+
+def conditional_probs(entries):
+    """Back-off weights that nothing ever backs off through may differ, so models are compared by what they give."""
+    words, order = [key for key in entries if len(key) == 1], max(map(len, entries))
+    contexts = [(), *(key for key in entries if len(key) < order)]
+    return {context + word: 10 ** log_prob(entries, context + word) for context in contexts for word in words}
+
+
+# Tools for finished models. Each takes and gives what `parse_arpa` does, and lists no suffix that is not asked for.
+
+
+def prob(entries, ngram):
+    """A word that the model lacks has none."""
+    return 10 ** log_prob(entries, ngram) if entries.get(ngram[-1:], (-99,))[0] > -99 or ngram in entries else 0
+
+
+def children_by_context(entries, order):
+    children = defaultdict(list)
+    for ngram in (own for own in entries if len(own) == order):
+        children[ngram[:-1]].append(ngram)
+    return children
+
+
+def renormalised(probs):
+    """From each listed n-gram's probability. A context that has children is listed too."""
+    words = [key for key in probs if len(key) == 1 and key != ("<s>",)]
+    left = 1 - sum(probs[word] for word in words)
+    takers = ([word for word in words if not probs[word]] or words) if left > EPSILON else []
+    entries = {
+        key: (_log(own + (key in takers and left / len(takers))), 0) for key, own in probs.items() if len(key) == 1
+    }
+    for order in range(2, max(map(len, probs)) + 1):
+        for context, children in children_by_context(probs, order).items():
+            kept = {ngram: probs[ngram] for ngram in children}
+            backoff = _backoff(kept, partial(prob, entries), is_exact=False)
+            for length in range(2, order):
+                entries.setdefault(context[:length], (_log(prob(entries, context[:length])), 0))
+            entries[context] = entries[context][0], _log(backoff)
+            entries |= {ngram: (_log(own), 0) for ngram, own in kept.items()}
+    return entries
+
+
+def listed_probs(entries):
+    return {ngram: prob(entries, ngram) for ngram in entries}
+
+
+def losses(entries, context_prob=None):
+    """For each n-gram above the unigrams: the share by which the perplexity would rise without it."""
+    found = {}
+    for order in range(2, max(map(len, entries)) + 1):
+        for context, children in children_by_context(entries, order).items():
+            of_context = context_prob(context) if context_prob else chained(entries, context)
+            left, lower_left = (1 - sum(prob(entries, own[cut:]) for own in children) for cut in (0, 1))
+            for ngram in children:
+                own, lower = prob(entries, ngram), prob(entries, ngram[1:])
+                backoff = math.log10((left + own) / (lower_left + lower))
+                change = own * (math.log10(lower / own) + backoff) + left * (backoff - entries[context][1])
+                found[ngram] = 10 ** (-of_context * change) - 1
+    return found
+
+
+def chained(entries, context):
+    first = prob(entries, ("</s>",) if context[0] == "<s>" else context[:1])
+    return first * math.prod(prob(entries, context[:end]) for end in range(2, len(context) + 1))
+
+
+def pruned(entries, threshold, *, keeps_suffixes, context_prob=None, min_order=2):
+    worthy = [own for own, loss in losses(entries, context_prob).items() if loss >= threshold or len(own) < min_order]
+    starts = range(len(max(entries, key=len))) if keeps_suffixes else [0]
+    stay = {own[start:end] for own in worthy for start in starts for end in range(start + 1, len(own) + 1)}
+    return renormalised({key: own for key, own in listed_probs(entries).items() if len(key) == 1 or key in stay})
+
+
+def without_low_probs(entries):
+    probs = listed_probs(entries)
+    while low := [
+        key
+        for key in probs
+        if len(key) > 1 and probs[key] < 10 ** (entries[key[:-1]][1] - 2e-6) * prob(entries, key[1:])
+    ]:
+        probs = {key: own for key, own in probs.items() if key not in low}
+        entries = renormalised(probs)
+    return entries
+
+
+def mixed(models, weights):
+    ngrams = set().union(*models)
+    return renormalised(
+        {key: sum(w * prob(own, key) for own, w in zip(models, weights, strict=True)) for key in ngrams}
+    )
+
+
+def restricted(entries, words, order, new_words=()):
+    probs = {key: own for key, own in listed_probs(entries).items() if len(key) <= order and set(key) <= set(words)}
+    return renormalised({(word,): 0 for word in new_words} | probs)
+
+
+def assert_same_probs(ours, theirs):
+    """In every context of either."""
+    words = [key for key in ours if len(key) == 1]
+    assert set(words) == {key for key in theirs if len(key) == 1}
+    ngrams = [context + word for context in {(), *(key[:-1] for key in [*ours, *theirs])} for word in words]
+    assert [prob(ours, own) for own in ngrams] == pytest.approx([prob(theirs, own) for own in ngrams], 1e-3, 1e-5)

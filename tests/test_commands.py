@@ -54,7 +54,7 @@ def test_other_files_are_refused_untouched(run, command):
         before = Path(name).read_bytes()
         assert "not an ngramdb store" in run.fails(*command, "--db", name, stdin="a")
         assert Path(name).read_bytes() == before
-    assert "not a file" in run.fails(*command, "--db", ".", stdin="a")
+    assert "manifest.json" in run.fails(*command, "--db", ".", stdin="a")
     assert sorted(os.listdir()) == ["notes.txt", "other.db"]
 
 

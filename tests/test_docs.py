@@ -99,7 +99,12 @@ def describe(name, command):
 
 def test_the_command_reference():
     introduction = (DOCS / "commands.md").read_text().partition("\n## count\n")[0]
-    sections = (describe(*item) for item in typer.main.get_command(app).commands.items())
+    commands = {}
+    for name, command in typer.main.get_command(app).commands.items():
+        commands |= (
+            {f"{name} {own}": it for own, it in command.commands.items()} if name == "model" else {name: command}
+        )
+    sections = (describe(*item) for item in commands.items())
     assert_current(DOCS / "commands.md", introduction + "".join(sections))
 
 

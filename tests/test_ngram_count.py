@@ -66,7 +66,6 @@ def test_a_method_for_one_order_beats_the_general_one(run, store):
     ("flags", "cause"),
     [
         ("-maxent", "-maxent"),
-        ("-prune 1e-7", "-prune"),
         ("-kn", "-kn "),
         ("-order", "needs a value"),
         ("-order x", "'x'"),

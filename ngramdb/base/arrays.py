@@ -14,6 +14,7 @@ Strings: TypeAlias = pa.Array
 """Always of type large_string, so that no column is limited to 2 GB."""
 
 _SEARCHES_A_PIECE = 2**18
+_FEW_SEARCHES = 256
 
 
 def strings(words: Iterable[str]) -> Strings:
@@ -52,6 +53,13 @@ def byte_lengths(texts: Strings) -> Array:
     if not len(texts):
         return np.zeros(0, np.int64)
     return np.diff(np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8))
+
+
+def spans_of(texts: Strings, rows: Array) -> tuple[Array, Array]:
+    """Where these texts start in the bytes that all share, and their lengths."""
+    offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8)
+    starts = offsets.take(rows)
+    return starts, offsets[1:].take(rows) - starts
 
 
 def slices_of(data: bytes | Array, offsets: Array) -> Strings:
@@ -123,15 +131,21 @@ def positions_in(wanted: Strings, known: Strings) -> Array:
 
 def search(ascending: Array, wanted: Array) -> Array:
     """Where each wanted number stands among the ascending ones, or -1."""
+    if len(wanted) <= _FEW_SEARCHES and len(ascending):
+        return _searched(ascending, wanted)
     at = np.full(len(wanted), -1)
     # Searches in ascending order take the same branches, which more than pays for sorting a piece at a time.
     for start in range(0, len(wanted) if len(ascending) else 0, _SEARCHES_A_PIECE):
         order = sort_order(wanted[start : start + _SEARCHES_A_PIECE]) + start
         piece = wanted.take(order)
         low, high = np.searchsorted(ascending, piece[0]), np.searchsorted(ascending, piece[-1], "right")
-        found = np.searchsorted(ascending[low:high], piece) + low
-        at[order] = np.where(ascending.take(found, mode="clip") == piece, found, -1)
+        at[order] = _searched(ascending, piece, low, high)
     return at
+
+
+def _searched(ascending: Array, wanted: Array, low: Any = 0, high: Any = None) -> Array:
+    found = ascending[low:high].searchsorted(wanted) + low
+    return np.where(ascending.take(found, mode="clip") == wanted, found, -1)
 
 
 def bounds_of(lengths: Array) -> Array:

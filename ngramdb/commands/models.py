@@ -14,7 +14,7 @@ from ngramdb.base.settings import DEFAULTS, Name
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import progress_bar, say
 from ngramdb.commands.output import data_output, json_text, write_lines, write_rows
-from ngramdb.commands.text import SettingsFrom, reader_for
+from ngramdb.commands.text import SettingsFrom, reader_for_a_model
 from ngramdb.lm.options import Method, Smoothing
 
 if TYPE_CHECKING:
@@ -39,8 +39,12 @@ def lm(
     order: Annotated[int | None, opt.order_option(help="[default: the store's; 3 with --text]")] = None,
     smoothing: Annotated[Method, Option(help="kn is Kneser-Ney.")] = "modified-kn",
     interpolate: Annotated[bool, Option(help="Mix the lower orders in, or only back off to them.")] = True,
-    discount: Annotated[float | None, Option(min=0, max=1, metavar="D", help="For absolute.  [default: 0.75]")] = None,
+    discount: Annotated[
+        float | None, Option(min=0, metavar="D", help="For absolute and additive.  [default: 0.75]")
+    ] = None,
     min_count: Annotated[str, Option(metavar="N[,N...]", help="Leave out lower counts; or one for each order.")] = "0",
+    prune: Annotated[float | None, opt.threshold_option("--prune")] = None,
+    max_ngrams: opt.MaxNgrams = None,
     no_unk: Annotated[bool, Option("--no-unk", help="Do not predict the unknown word.")] = False,
     force: Annotated[bool, Option("--force", help="Even from counts that were pruned or edited.")] = False,
     threads: opt.Threads = None,
@@ -54,13 +58,14 @@ def lm(
       ngramdb lm --min-count 1,1,2 -o model.arpa.gz
       ngramdb lm --text train.txt --order 5 -o model.arpa.gz
     """
-    if discount is not None and smoothing != "absolute":
-        raise BadParameter("--discount goes with --smoothing absolute")
+    if discount is not None and smoothing not in ("absolute", "additive"):
+        raise BadParameter("--discount goes with --smoothing absolute or additive")
     common = Smoothing(smoothing, interpolate, discount=Smoothing.discount if discount is None else discount)
 
     def smoothings(orders: int) -> list[Smoothing]:
         return [replace(common, min_count=minimum) for minimum in for_each_order(opt.numbers(min_count), orders)]
 
+    choices: dict[str, Any] = {"predict_unk": not no_unk, "prune": prune, "max_ngrams": max_ngrams}
     if inputs:
         from ngramdb.lm.model import LanguageModel
 
@@ -68,9 +73,7 @@ def lm(
         options: dict[str, Any] = {**text.settings(), **text.reading(), "order": order, "threads": threads}
         with data_output(output, inputs=[*inputs, *text.files()]) as stream:
             with progress_bar(quiet=False) as progress:
-                model = LanguageModel.from_text(
-                    inputs, smoothings(order), predict_unk=not no_unk, progress=progress, **options
-                )
+                model = LanguageModel.from_text(inputs, smoothings(order), progress=progress, **choices, **options)
             model.write(stream)
         return
     if text != opt.TextFlags(vocab=text.vocab, encoding=text.encoding):
@@ -84,9 +87,9 @@ def lm(
             order=order,
             vocab=text.vocab,
             encoding=text.encoding,
-            predict_unk=not no_unk,
             force=force,
             allow_commands=opt.TYPED_COMMANDS,
+            **choices,
         ).write(stream)
 
 
@@ -97,6 +100,7 @@ def ppl(
     model: Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")],
     inputs: opt.Inputs,
     db: SettingsFrom = None,
+    order: Annotated[int | None, opt.order_option(help="Use no longer n-grams.  [default: the model's]")] = None,
     each: Annotated[Literal["sentence", "word"] | None, Option(help="List scores; the report goes to stderr.")] = None,
     scores: Annotated[
         str | None, Option(metavar="WSPECIFIER", help="Write each sentence's log10 probability there.")
@@ -119,12 +123,11 @@ def ppl(
 
     if model == "-" and "-" in inputs:
         raise BadParameter("the model and the text cannot both come from stdin")
-    says_how = db is not None or any(value is not None for value in text.settings().values())
-    reader, used_files = reader_for(text if says_how else replace(text, verbatim=True), db)
+    reader, used_files = reader_for_a_model(text, db)
     used_files += [model, *inputs]
     with data_output(output, inputs=used_files) as stream:
         blocks = LanguageModel.load(
-            model, reader, encoding=text.encoding, allow_commands=opt.TYPED_COMMANDS, threads=threads
+            model, reader, order=order, encoding=text.encoding, allow_commands=opt.TYPED_COMMANDS, threads=threads
         ).score_files(inputs, **text.reading())
         totals: list[Perplexity] = []
         with closing(_tallied(blocks, totals, scores, used_files)) as tallied:

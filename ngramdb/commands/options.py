@@ -74,6 +74,12 @@ def order_option(*flags: str, help: str) -> Any:
     return Option(*flags, min=1, max=MAX_ORDER, metavar="N", help=help)
 
 
+def threshold_option(*flags: str) -> Any:
+    return Option(
+        *flags, min=0, metavar="T", help="Drop each n-gram that changes the perplexity by less, such as 1e-8."
+    )
+
+
 TYPED_COMMANDS: Permission = "named"
 """A command that is typed on the command line runs."""
 DEFAULT_DB = "ngrams.db"
@@ -103,6 +109,9 @@ Unk = Annotated[str | None, Option("--unk", metavar="WORD", help="The unknown wo
 Fractional = Annotated[bool, Option("--float", help="Counts are fractional.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Rows = Annotated[int, Option("-n", min=1, metavar="N", help="How many to show.")]
+MaxNgrams = Annotated[
+    int | None, Option("--max-ngrams", min=1, metavar="N", help="Keep only so many n-grams: those that matter most.")
+]
 MinCount = Annotated[float, Option("--min-count", parser=number, metavar="N", help="Leave out lower counts.")]
 
 
@@ -152,14 +161,19 @@ class TextFlags:
 
 
 def with_text_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `TextFlags` in place of the command's first parameter."""
+    """Shows Typer the fields of `TextFlags` in place of the command's first parameter. Its own ones win."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        command(TextFlags(**{flag.name: arguments.pop(flag.name) for flag in fields(TextFlags)}), **arguments)
+        command(TextFlags(**{flag.name: arguments.pop(flag.name) for flag in flags}), **arguments)
 
     _, *own = inspect.signature(command).parameters.values()
-    parameters = [*own, *inspect.signature(TextFlags).parameters.values()]
+    flags = [
+        flag
+        for flag in inspect.signature(TextFlags).parameters.values()
+        if flag.name not in inspect.signature(command).parameters
+    ]
+    parameters = [*own, *flags]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

@@ -1,5 +1,6 @@
 """split: text as `count` sees it."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
@@ -52,3 +53,9 @@ def reader_for(text: opt.TextFlags, db: str | None) -> "tuple[TextReader, list[N
         return TextReader(**text.settings()), [*text.files()]
     with opt.open_store(db) as store:
         return TextReader(store.settings, **text.settings()), [*text.files(), *store.files]
+
+
+def reader_for_a_model(text: opt.TextFlags, db: str | None) -> "tuple[TextReader, list[Name]]":
+    """A model's words must be met exactly, so text is verbatim unless the user says how to read it."""
+    says_how = db is not None or any(value is not None for value in text.settings().values())
+    return reader_for(text if says_how else replace(text, verbatim=True), db)

@@ -2,31 +2,42 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.base.arrays import Array, Groups, Strings, as_numpy
+from ngramdb.base.arrays import (
+    Array,
+    Growing,
+    Strings,
+    byte_lengths,
+    find_among_sorted,
+    inverse,
+    sort_order,
+    spans_of,
+    strings,
+    take,
+)
 from ngramdb.base.errors import EncodingError, InputError, quoted
 from ngramdb.base.numbers import MAX_ORDER
 from ngramdb.base.resources import Resources
+from ngramdb.base.settings import BOS, MAX_WORD_BYTES
 from ngramdb.counts.batch import word_columns
-from ngramdb.counts.corpus import Corpus
-from ngramdb.files.blocks import Block, Origin, read_blocks
+from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.files.blocks import WORD_TOO_LONG, Block, read_blocks
 from ngramdb.files.decoding import check_encoding
 from ngramdb.files.opening import peeked
-from ngramdb.files.spool import Spool, TemporaryBytes
-from ngramdb.lm.decimals import LOG_ZERO
-from ngramdb.lm.tables import BackoffTables, Entries
-from ngramdb.text.fields import Fields
-from ngramdb.text.sentences import Sentences, with_short_words
+from ngramdb.files.spool import TemporaryBytes
+from ngramdb.lm.arpa_lines import parse_ngrams, sections_of
+from ngramdb.lm.tables import BackoffTables, Entries, key_of, united
+from ngramdb.lm.word_index import hashes_in
 
-_HEADING = re.compile(rb"^[ \t]*\\(data\\|end\\|[0-9]{1,9}-grams:)[ \t]*\n", re.MULTILINE)
-_SIZE = re.compile(rb"\s*ngram\s+([0-9]{1,9})\s*=\s*([0-9]{1,19})\s*")
 _FROM_IRSTLM = "convert it with 'compile-lm --text=yes'"
 _OTHER_FORMATS = {
     rb"(\xef\xbb\xbf)?\s*iARPA\s": f"IRSTLM's intermediate format, iARPA; {_FROM_IRSTLM}",
@@ -38,137 +49,130 @@ _OTHER_FORMATS = {
 }
 
 
-class _Lines(NamedTuple):
-    ngrams: Array
+class _Orphans(NamedTuple):
+    """Lines whose contexts are not listed, as in some pruned models."""
+
+    columns: Sequence[Array]
     log_prob: Array
     log_backoff: Array
 
-    def extended(self, others: "Iterable[_Lines]") -> "_Lines":
-        return _Lines(*map(np.concatenate, zip(self, *others, strict=True)))
 
-
-def read_arpa(chunks: Iterator[bytes], name: str, encoding: str, resources: Resources) -> BackoffTables:
-    """A model is UTF-8 if it can be, as ours always are, whatever the encoding of the text that it is to score."""
+def read_arpa(
+    chunks: Iterator[bytes], name: str, encoding: str, resources: Resources, order: int = MAX_ORDER
+) -> BackoffTables:
+    """Up to an order. A model is UTF-8 if it can be, as ours always are, whatever the encoding of its texts."""
     head, chunks = peeked(chunks, 64)
     for signature, what in _OTHER_FORMATS.items():
         if re.match(signature, head):
             raise InputError(f"{name} is not an ARPA model, but {what}")
     if codecs.lookup(check_encoding(encoding)).name == "utf-8":
-        return _read(read_blocks(chunks, name, encoding), name, resources)
+        return _read(read_blocks(chunks, name, encoding), name, resources, order)
     with TemporaryBytes() as copies:
         copy = copies.copy(chunks)
         with suppress(EncodingError):
-            return _read(read_blocks(copy.pieces(), name, "utf-8"), name, resources)
-        return _read(read_blocks(copy.pieces(), name, encoding), name, resources)
+            return _read(read_blocks(copy.pieces(), name, "utf-8"), name, resources, order)
+        return _read(read_blocks(copy.pieces(), name, encoding), name, resources, order)
 
 
-def _read(blocks: Iterable[Block], name: str, resources: Resources) -> BackoffTables:
+def _read(blocks: Iterable[Block], name: str, resources: Resources, highest: int) -> BackoffTables:
     declared: list[int] = []
-    with Spool(0) as spool:
-        corpus = Corpus(spool, resources)
-        numbers = []
-        for order, ngrams, log_prob, log_backoff in resources.map(_parse, _sections(blocks, name, declared)):
-            corpus.add(ngrams)
-            numbers.append((order, log_prob, log_backoff))
-        corpus.sort_words()
-        pieces: list[list[_Lines]] = [[] for _ in declared]
-        for ngrams, (order, log_prob, log_backoff) in zip(corpus, numbers, strict=True):
-            pieces[order - 1].append(_Lines(ngrams.ids.reshape(-1, order), log_prob, log_backoff))
-    orders = [_unlisted(np.zeros((0, n), np.int32)).extended(own) for n, own in enumerate(pieces, 1)]
-    for n, (lines, size) in enumerate(zip(orders, declared, strict=True), 1):
-        if len(lines.ngrams) != size:
-            raise InputError(f"{name} declares {size:,} {n}-grams, but holds {len(lines.ngrams):,}")
-    return _link(corpus.words, orders, name)
+    tables, orphans = BackoffTables(strings([]), []), list[_Orphans]()
+    sections = (section for section in sections_of(blocks, name, declared) if section[0] <= highest)
+    held = Counter[int]()
+    for order, group in groupby(sections, itemgetter(0)):
+        _add_empty_orders(tables, order - 1)
+        lines = map(itemgetter(1), group)
+        if order == 1:
+            tables = _read_unigrams(lines, name, resources)
+        else:
+            orphans += _read_order(tables, lines, name, resources)
+        held[order] = tables.orders[-1].size + sum(len(own.log_prob) for own in orphans if len(own.columns) == order)
+    for order, size in enumerate(declared[:highest], 1):
+        if held[order] != size:
+            raise InputError(f"{name} declares {size:,} {order}-grams, but holds {held[order]:,}")
+    if not len(tables.words):
+        raise InputError(f"{name}: it has no words")
+    _add_empty_orders(tables, len(declared[:highest]))
+    tables.orders[-1].log_backoff[:] = 0
+    return _adopting(tables, orphans, name) if orphans else tables
 
 
-def _sections(blocks: Iterable[Block], name: str, declared: list[int]) -> Iterator[tuple[int, Block]]:
-    """The lines of each order. Fills in the sizes that the header declares."""
-    section: int | str | None = None
-    for block in blocks:
-        line = block.origins[0].line
-        may_have_heading = b"-grams:" in block.data or b"\\data\\" in block.data or b"\\end\\" in block.data
-        for index, part in enumerate(_HEADING.split(block.data) if may_have_heading else [block.data]):
-            if index % 2:
-                if section is not None or part == b"data\\":  # Before that stands prose, which may show the format.
-                    section = int(part[:-7]) if part[:1].isdigit() else part.decode()
-                if isinstance(section, int) and not 1 <= section <= len(declared):
-                    raise InputError(f"{name}, line {line}: the header declares no {section}-grams")
-                line += 1
-            elif part:
-                lines = Block(part, part.count(b"\n"), (Origin(0, name, line),))
-                line += lines.lines
-                if isinstance(section, int):
-                    yield section, lines
-                elif section == "data\\":
-                    _read_sizes(lines, declared)
-    if not declared:
-        raise InputError(f"{name} is not an ARPA model: it has no \\data\\ section with sizes")
-    if section != "end\\":
-        raise InputError(f"{name} is cut short: it has no \\end\\")
+def _add_empty_orders(tables: BackoffTables, up_to: int) -> None:
+    tables.orders += [Entries.unlisted(*[np.zeros(0, np.int32)] * 2)] * (up_to - len(tables.orders))
 
 
-def _read_sizes(block: Block, declared: list[int]) -> None:
-    for index, line in enumerate(block.data.split(b"\n")):
-        if line.strip():
-            size = _SIZE.fullmatch(line)
-            if not size or int(size[1]) != len(declared) + 1 or len(declared) == MAX_ORDER:
-                raise block.error(index, f"'ngram {len(declared) + 1}=COUNT' was expected, up to order {MAX_ORDER}")
-            declared.append(int(size[2]))
+def _read_unigrams(blocks: Iterable[Block], name: str, resources: Resources) -> BackoffTables:
+    def parse(block: Block) -> tuple[Strings, Array, Array]:
+        fields, first, log_prob, log_backoff = parse_ngrams(block, 1)
+        words = take(fields.pool, fields.at.take(first + 1))
+        fields.require(byte_lengths(words) <= MAX_WORD_BYTES, WORD_TOO_LONG)
+        return words, log_prob, log_backoff
+
+    lists, *numbers = zip(*resources.map(parse, blocks), strict=True)
+    words, ranks = merge_word_lists([pa.concat_arrays(lists)], resources)
+    if len(words) < len(ranks[0]):
+        raise InputError(f"{name} lists {quoted(words[np.bincount(ranks[0]).argmax()].as_py())} twice")
+    log_prob, log_backoff = (np.concatenate(own).take(inverse(ranks[0])) for own in numbers)
+    if (bos := find_among_sorted(words, [BOS])[0]) >= 0 and log_prob[bos] == 0:  # KenLM's way to say never.
+        log_prob[bos] = -np.inf
+    unigrams = Entries(np.zeros(len(words), np.int32), np.arange(len(words), dtype=np.int32), log_prob, log_backoff)
+    return BackoffTables(words, [unigrams])
 
 
-def _parse(section: tuple[int, Block]) -> tuple[int, Sentences, Array, Array]:
-    order, block = section
-    fields = Fields.of(block).without_blanks()
-    has_backoff = fields.lengths == order + 2
-    fields.require(
-        has_backoff | (fields.lengths == order + 1), f"a {order}-gram's line has {order + 1} or {order + 2} fields"
-    )
-    probs, fields = fields.pop(first=True)
-    backoffs, fields = fields.pop(first=False, rows=has_backoff)
-    log_backoff = np.zeros(len(has_backoff), np.float32)
-    log_backoff[has_backoff] = _logs(backoffs, replace(fields, line=fields.line[has_backoff]))
-    ngrams = with_short_words(Sentences.encode(fields.values, fields.lengths), fields)
-    return order, ngrams, _logs(probs, fields), log_backoff
+def _read_order(tables: BackoffTables, blocks: Iterable[Block], name: str, resources: Resources) -> list[_Orphans]:
+    """Adds the next order to the tables, but for the lines that it returns."""
+    order, index = len(tables.orders) + 1, tables.index
+    tables.keys(order - 1)  # Before the threads all work them out.
+
+    def parse(block: Block) -> tuple[Entries, _Orphans]:
+        fields, first, *numbers = parse_ngrams(block, order)
+        places = fields.at.take((first + np.arange(1, order + 1)[:, None]).ravel())
+        ids = index.ids_of(hashes_in(block.data, *spans_of(fields.pool, places)))
+        if ids.min(initial=0) < 0:
+            word = quoted(fields.pool[places[ids.argmin()]].as_py())
+            raise fields.error(int(ids.argmin()) % len(first), f"{word} has no 1-gram")
+        columns = ids.reshape(order, -1)
+        entries = Entries(tables.find(list(columns[:-1])).astype(np.int32), columns[-1], *numbers)
+        lost = np.flatnonzero(entries.parent < 0)
+        orphans = _Orphans(list(columns[:, lost]), *(own.take(lost) for own in numbers))
+        return Entries(*(np.delete(column, lost) for column in entries)) if len(lost) else entries, orphans
+
+    columns, orphans = [Growing(dtype) for dtype in (np.int32, np.int32, np.float32, np.float32)], []
+    for entries, own in resources.map(parse, blocks):
+        orphans += [own] if len(own.log_prob) else []
+        for column, values in zip(columns, entries, strict=True):
+            column.extend(values)
+    entries = Entries(*(column.done() for column in columns))
+    keys = key_of(entries.parent, entries.word, len(tables.words))
+    if not (keys[1:] > keys[:-1]).all():
+        rows = sort_order(keys)
+        entries, keys = Entries(*resources.map(lambda column: column.take(rows), entries)), keys.take(rows)
+    tables.orders.append(entries)
+    _refuse_repeats(tables, np.flatnonzero(keys[1:] == keys[:-1]), name)
+    return orphans
 
 
-def _logs(texts: Strings, rows: Fields) -> Array:
-    with suppress(pa.ArrowInvalid):
-        logs = as_numpy(texts.cast(pa.float32()))
-        rows.require(logs < -LOG_ZERO, "a logarithm is not a number, or is too large")
-        return np.where(logs <= LOG_ZERO, np.float32(-np.inf), logs)
-    row = 0
-    with suppress(pa.ArrowInvalid):
-        while True:
-            texts[row].cast(pa.float32())
-            row += 1
-    raise rows.error(row, f"{quoted(texts[row].as_py())} stands where a logarithm should be")
+def _adopting(tables: BackoffTables, orphans: list[_Orphans], name: str) -> BackoffTables:
+    """Their contexts are put in, unlisted."""
+    tries = [tables.orders]
+    for columns, *numbers in orphans:
+        rows = np.arange(len(columns[0]), dtype=np.int32)
+        tries.append([Entries.unlisted(rows * bool(depth), words) for depth, words in enumerate(columns)])
+        tries[-1][-1] = Entries(rows, columns[-1], *numbers)
+    whole = BackoffTables(tables.words, [])
+    for depth, (entries, places) in enumerate(united(tries, len(tables.words))):
+        times_listed = np.zeros(entries.size, np.int32)
+        for own, place in ((trie[depth], place) for trie, place in zip(tries, places, strict=True) if len(place)):
+            rows = place[listed := own.is_listed]
+            entries.log_prob[rows], entries.log_backoff[rows] = own.log_prob[listed], own.log_backoff[listed]
+            np.add.at(times_listed, rows, 1)
+        whole.orders.append(entries)
+        _refuse_repeats(whole, np.flatnonzero(times_listed > 1), name)
+    whole.orders[-1].log_backoff[:] = 0
+    return whole
 
 
-def _link(words: Strings, orders: list[_Lines], name: str) -> BackoffTables:
-    tables = BackoffTables(words, [])
-    is_unigram = np.bincount(orders[0].ngrams[:, 0], minlength=len(words)) > 0
-    if not is_unigram.all() or not len(words):
-        missing = f"{quoted(words[is_unigram.argmin()].as_py())} has no 1-gram" if len(words) else "it has no words"
-        raise InputError(f"{name}: {missing}")
-    while (done := len(tables.orders)) < len(orders):
-        ngrams, log_prob, log_backoff = orders[done]
-        parent = tables.find(list(ngrams.T[:-1])) if done else np.zeros(len(ngrams), np.int32)
-        if (parent < 0).any():
-            # Pruned models may lack a context. It is put in, unlisted, and the order above is linked again.
-            orders[done - 1] = orders[done - 1].extended([_unlisted(np.unique(ngrams[parent < 0, :-1], axis=0))])
-            tables = BackoffTables(words, tables.orders[:-1])
-            continue
-        groups = Groups.by(tables.key(parent, ngrams[:, -1]))
-        rows = groups.order
-        tables.orders.append(
-            Entries(parent[rows].astype(np.int32), ngrams[rows, -1], log_prob[rows], log_backoff[rows])
-        )
-        if len(groups.starts) < len(rows):
-            twice = groups.starts[np.diff(groups.starts, append=len(rows)).argmax()]
-            spelled = words.take(np.concatenate(word_columns(tables.orders, np.array([twice])))).to_pylist()
-            raise InputError(f"{name} lists {quoted(' '.join(spelled))} twice")
-    return tables
-
-
-def _unlisted(ngrams: Array) -> _Lines:
-    return _Lines(ngrams, np.full(len(ngrams), np.nan, np.float32), np.zeros(len(ngrams), np.float32))
+def _refuse_repeats(tables: BackoffTables, rows: Array, name: str) -> None:
+    if len(rows):
+        spelled = tables.words.take(np.concatenate(word_columns(tables.orders, rows[:1]))).to_pylist()
+        raise InputError(f"{name} lists {quoted(' '.join(spelled))} twice")

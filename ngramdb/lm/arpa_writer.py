@@ -21,8 +21,7 @@ _BYTES_A_BLOCK = 2**27
 
 def write_arpa(stream: BinaryIO, tables: BackoffTables, resources: Resources) -> None:
     words = WordSlots(tables.words)
-    sizes = [np.count_nonzero(~np.isnan(entries.log_prob)) for entries in tables.orders]
-    stream.write(("\\data\\\n" + "".join(f"ngram {n}={size}\n" for n, size in enumerate(sizes, 1))).encode())
+    stream.write(("\\data\\\n" + "".join(f"ngram {n}={size}\n" for n, size in enumerate(tables.sizes, 1))).encode())
     for order, entries in enumerate(tables.orders, 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
         render = partial(_render_block, tables.orders[:order], words)

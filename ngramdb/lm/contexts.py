@@ -1,23 +1,14 @@
 """The estimator: from the counts of some contexts' children to their probabilities and the back-off weights."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ngramdb.base.arrays import Array
+from ngramdb.lm.normalising import Estimate, Masses, with_backoffs, with_the_rest_shared
 from ngramdb.lm.options import Smoothing
 from ngramdb.lm.smoothing import EPSILON, Rule
-
-_ROUNDING = 1e-12
-
-
-class Estimate(NamedTuple):
-    is_kept: Array
-    prob: Array
-    """Of each child; for one that is left out, by backing off."""
-    backoff: Array
-    """Of each context."""
+from ngramdb.lm.suffixes import Contexts
 
 
 @dataclass(frozen=True)
@@ -28,21 +19,18 @@ class Estimator:
     like_srilm: bool
     """Whether interpolation too takes masses below `EPSILON` as none, which skews large models."""
 
-    def estimate(self, context: Array, contexts: int, counts: Array, lower: Array, *, scale: bool = True) -> Estimate:
-        """For each child: its context, its count (0 to ignore it) and the lower order's probability."""
-
-        def by_context(values: Array) -> Array:
-            return np.bincount(context, values, contexts)
-
+    def estimate(self, contexts: Contexts, counts: Array, lower: Array, *, scale: bool = True) -> Estimate:
+        """For each child: its count (0 to ignore it) and the lower order's probability."""
+        by_context = contexts.sums
         taken = self.rule.taken_from(counts)
         share = counts - taken
         is_kept = (share > 0) & (counts >= self.smoothing.min_count)
         share *= is_kept
         children = by_context(counts > 0)
-        added = children * self.rule.added_for_each_child
+        added = children * self.rule.added_for_each_child + self.vocabulary_size * self.rule.added_for_each_word
         total = by_context(counts) + added
         total[total == 0] = 1
-        interpolates = self.smoothing.interpolate and self.smoothing.method != "good-turing"
+        interpolates = self.smoothing.interpolate and self.smoothing.method not in ("good-turing", "additive")
         weight = (by_context(taken) + added) / total * interpolates
         shares, lower_left = by_context(share), 1 - by_context(lower * is_kept)
 
@@ -61,28 +49,10 @@ class Estimator:
             total[crowded] += np.ceil(np.maximum(shares[crowded] / (1 - EPSILON) - total[crowded], 0))
             spare[crowded] = 1 - shares[crowded] / total[crowded]
 
-        left = spare + weight * lower_left
-        tolerance = np.where(is_exact, _ROUNDING, EPSILON * (1 - 1e-9))
-        has_nowhere_to_go = (lower_left < tolerance) & ~(is_exact & (spare == 0))
-        backoff = weight + spare / np.maximum(lower_left, _ROUNDING)
-        backoff[(left < tolerance) & ~is_exact] = 0
-        backoff[has_nowhere_to_go] = 1
-
-        prob = share / total[context] + weight[context] * lower
-        if scale and (must_scale := (has_nowhere_to_go & (left >= tolerance)) | (left <= -tolerance)).any():
-            prob /= np.where(must_scale, 1 - left, 1)[context]
-        left_out = np.flatnonzero(~is_kept)
-        prob[left_out] = backoff[context[left_out]] * lower[left_out]
-        return Estimate(is_kept, prob, backoff)
+        prob = share / total[contexts.of_row] + weight[contexts.of_row] * lower
+        return with_backoffs(contexts, is_kept, prob, lower, Masses(spare, weight, lower_left, is_exact), scale=scale)
 
     def estimate_unigrams(self, counts: Array, is_predicted: Array) -> Array:
-        """What is left is shared evenly among the words without a probability, or among all if there are none."""
-        unigrams = self.estimate(
-            np.zeros(len(counts), np.intp), 1, counts, is_predicted / self.vocabulary_size, scale=False
-        )
-        prob: Array = unigrams.prob * unigrams.is_kept
-        takers = is_predicted & ~unigrams.is_kept
-        takers = takers if takers.any() else is_predicted
-        prob[takers] += max(1 - prob.sum(), 0) / takers.sum()
-        prob /= prob.sum()
-        return prob
+        root = Contexts.of(np.zeros(len(counts), np.intp), slice(0, len(counts)))
+        unigrams = self.estimate(root, counts, is_predicted / self.vocabulary_size, scale=False)
+        return with_the_rest_shared(unigrams.prob * unigrams.is_kept, is_predicted, ~unigrams.is_kept)

@@ -13,10 +13,12 @@ from ngramdb.counts.batch import Level
 from ngramdb.counts.windows import Marks
 from ngramdb.lm.contexts import Estimator
 from ngramdb.lm.fitness import Provenance, check_fitness
+from ngramdb.lm.normalising import Estimate, add_order, listing_only
 from ngramdb.lm.options import Recipe, Smoothing
+from ngramdb.lm.pruning import pruned
 from ngramdb.lm.smoothing import Rule, rule_for
-from ngramdb.lm.suffixes import link_suffixes, whole_contexts
-from ngramdb.lm.tables import BackoffTables, Entries
+from ngramdb.lm.suffixes import Contexts, Linked, link_suffixes
+from ngramdb.lm.tables import BackoffTables, Entries, as_logs
 from ngramdb.lm.words import ModelCounts
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,12 @@ def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenanc
     )
     check_fitness(given, suffixes, marks, provenance, recipe, resources)
 
+    context_logs = None
+    if recipe.pruning and not recipe.like_srilm:
+        # Kneser-Ney's lower orders say in how many contexts a word stands, and not how often.
+        tokens = levels[0].counts[is_predicted].sum() or 1
+        context_logs = [as_logs(level.counts / tokens) for level in levels[:-1]]
+
     tables = BackoffTables(words, [])
     fallbacks = defaultdict(list)
     is_kept = []
@@ -50,19 +58,23 @@ def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenanc
         fallbacks[estimator.rule.fallback].append(order)
         if order == 1:
             kept, prob = is_predicted | (level.word == bos), estimator.estimate_unigrams(level.counts, is_predicted)
-            tables.orders.append(Entries(level.parent, level.word, _log10(prob), np.zeros(level.size, np.float32)))
+            tables.orders.append(Entries(level.parent, level.word, as_logs(prob), np.zeros(level.size, np.float32)))
         else:
             kept, prob = _estimate_order(
                 estimator, tables, level, next(usable_contexts), suffixes[order - 1], prob, resources
             )
         is_kept.append(kept)
         levels[order - 1] = level._replace(counts=np.zeros(0))  # Frees them.
-        if order == 1 or is_kept[-2].all():
+        if not recipe.pruning and (order == 1 or is_kept[-2].all()):
             suffixes[order - 1] = np.zeros(0, np.int32)
 
     if notes := [f"order {', '.join(map(str, orders))} used {what}" for what, orders in fallbacks.items() if what]:
         log.warning("too little data to estimate discounts: %s", "; ".join(notes))
-    return _listing_only(tables, is_kept, suffixes, like_srilm=recipe.like_srilm)
+    tables = listing_only(tables, is_kept, suffixes, like_srilm=recipe.like_srilm)
+    if not recipe.pruning:
+        return tables
+    model = Linked(words, tables.up_to(tables.order).orders, suffixes)
+    return pruned(model, recipe.pruning, context_logs, resources, like_srilm=recipe.like_srilm)
 
 
 def _adjust_counts(
@@ -83,11 +95,12 @@ def _adjust_counts(
 
     def adjust(depth: int) -> Rule:
         counts, smoothing = levels[depth].counts, smoothings[depth]
+        plain = counts * is_predicted.take(levels[depth].word) if smoothing.discounts_from_plain_counts else counts
         if smoothing.is_kneser_ney and depth + 1 < len(levels):
             before = sums_by(suffixes[depth + 1], is_counted[depth + 1].astype(np.int32), len(counts))
             np.copyto(counts, before, where=starts_predicted[depth])
         counts *= is_predicted.take(levels[depth].word)
-        return rule_for(smoothing, depth + 1, counts)
+        return rule_for(smoothing, depth + 1, plain)
 
     return list(resources.map(adjust, range(len(levels))))
 
@@ -119,52 +132,8 @@ def _estimate_order(
     lower_prob: Array,
     resources: Resources,
 ) -> tuple[Array, Array]:
-    """Adds the order to the tables, with the back-off weights below it. Returns what is kept, and the probabilities."""
-    is_kept, prob, log_prob = np.empty(level.size, bool), np.empty(level.size), np.empty(level.size, np.float32)
-    log_backoff = np.zeros_like(tables.orders[-1].log_backoff)
+    def estimate_some(contexts: Contexts) -> Estimate:
+        counts = level.counts[contexts.rows] * is_usable[contexts.span].take(contexts.of_row)
+        return estimator.estimate(contexts, counts, lower_prob.take(suffix[contexts.rows]))
 
-    def estimate_part(rows: slice) -> None:
-        lower = lower_prob.take(suffix[rows])
-        parent = level.parent[rows].astype(np.intp)
-        first, last = parent[0], parent[-1]
-        part = estimator.estimate(parent - first, last - first + 1, level.counts[rows] * is_usable.take(parent), lower)
-        is_kept[rows], prob[rows], log_prob[rows] = part.is_kept, part.prob, _log10(np.minimum(part.prob, 1))
-        log_backoff[first : last + 1] = _log10(part.backoff)
-
-    list(resources.map(estimate_part, whole_contexts(level)))
-    tables.orders[-1] = tables.orders[-1]._replace(log_backoff=log_backoff)
-    tables.orders.append(Entries(level.parent, level.word, log_prob, np.zeros(level.size, np.float32)))
-    return is_kept, prob
-
-
-def _listing_only(
-    tables: BackoffTables, is_listed: list[Array], suffixes: list[Array], *, like_srilm: bool
-) -> BackoffTables:
-    """With each kept n-gram its context is listed, and its suffix, on which KenLM and PocketSphinx rely.
-
-    SRILM lists no suffix but a word's own. `suffixes` may be empty for an order where all of them are kept.
-    """
-    orders = tables.orders
-    for depth in range(len(orders) - 1, 0, -1):
-        if is_listed[depth - 1].all():
-            continue
-        listed = is_listed[depth]
-        is_listed[depth - 1][orders[depth].parent[listed]] = True
-        if like_srilm:
-            is_listed[0][orders[depth].word[listed]] = True
-        elif len(suffixes[depth]):
-            is_listed[depth - 1][suffixes[depth][listed]] = True
-    for entries, listed in zip(orders, is_listed, strict=True):
-        np.copyto(entries.log_prob, np.nan, where=~listed)
-    orders = [entries for entries, listed in zip(orders, is_listed, strict=True) if listed.any()]
-    if len(orders) < len(is_listed):
-        orders[-1].log_backoff[:] = 0  # Where a higher order came out empty, rounding may have left a trace.
-    if len(orders) == 1 and not like_srilm:  # KenLM loads no model without a section of bigrams.
-        orders.append(Entries(*(column[:0] for column in orders[0])))
-    return BackoffTables(tables.words, orders)
-
-
-def _log10(values: Array) -> Array:
-    with np.errstate(divide="ignore"):
-        logs: Array = np.log10(values).astype(np.float32)
-    return logs
+    return add_order(tables, level.parent, level.word, estimate_some, resources)

@@ -1,31 +1,34 @@
-"""A back-off language model, and scoring text with it."""
+"""A back-off language model, and all that can be done with one."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, BinaryIO
 
 import numpy as np
-import pyarrow as pa
 
-from ngramdb.base.arrays import Array, strings, sums_by
+from ngramdb.base.errors import SettingsError
+from ngramdb.base.numbers import MAX_ORDER, check_order
 from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
-from ngramdb.base.settings import BOS, EOS, PAUSE, SETTING_NAMES, UNK, Name, Permission, Reading, Settings, as_names
+from ngramdb.base.settings import BOS, EOS, PAUSE, SETTING_NAMES, Name, Permission, Reading, Settings, as_names
 from ngramdb.counts.from_text import count_inputs
-from ngramdb.counts.rows import END
-from ngramdb.counts.windows import Marks
 from ngramdb.files.opening import display_name, open_input, open_output, read_chunks
 from ngramdb.lm.arpa_reader import read_arpa
 from ngramdb.lm.arpa_writer import write_arpa
 from ngramdb.lm.estimate import estimate
-from ngramdb.lm.options import Recipe, Smoothings
+from ngramdb.lm.next_words import Predictor
+from ngramdb.lm.normalising import renormalised
+from ngramdb.lm.options import Pruning, Recipe, Smoothings
 from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
+from ngramdb.lm.scoring import Scorer
 from ngramdb.lm.tables import BackoffTables
-from ngramdb.lm.words import CAPITAL_UNK, in_model_words
+from ngramdb.lm.words import in_model_words
 from ngramdb.text.choices import Choices
 from ngramdb.text.pipeline import default_settings
 from ngramdb.text.reader import TextReader
 from ngramdb.text.sentences import Sentences
+from ngramdb.text.tokenizer import Tokenizer
+from ngramdb.text.wordlists import read_vocab
 
 
 class LanguageModel:
@@ -34,6 +37,7 @@ class LanguageModel:
     def __init__(self, tables: BackoffTables, reader: TextReader, resources: Resources) -> None:
         self._resources = resources
         self._tables = tables
+        self._scorers: dict[tuple[str, bool, bool], Scorer] = {}
         self.reader = reader
 
     @classmethod
@@ -42,15 +46,16 @@ class LanguageModel:
         name: Name,
         reader: TextReader | None = None,
         *,
+        order: int | None = None,
         encoding: str = "utf-8",
         allow_commands: Permission = False,
         threads: int | None = None,
     ) -> "LanguageModel":
-        """Reads an ARPA file. Without a reader, text is read verbatim."""
-        resources = Resources(most_threads=threads)
+        """Reads an ARPA file, up to an order. Without a reader, text is read verbatim."""
+        resources, highest = Resources(most_threads=threads), MAX_ORDER if order is None else check_order(order)
         with open_input(name, allow_commands=allow_commands) as stream:
             chunks = read_chunks(stream, display_name(name), resources.block_bytes)
-            tables = read_arpa(chunks, display_name(name), encoding, resources)
+            tables = read_arpa(chunks, display_name(name), encoding, resources, highest)
         return cls(tables, reader or TextReader(verbatim=True), resources)
 
     @classmethod
@@ -61,6 +66,8 @@ class LanguageModel:
         *,
         predict_unk: bool = True,
         like_srilm: bool = False,
+        prune: float | None = None,
+        max_ngrams: int | None = None,
         threads: int | None = None,
         progress: Progress = no_progress,
         **options: Any,
@@ -70,92 +77,155 @@ class LanguageModel:
         choices = Choices({name: options.pop(name) for name in SETTING_NAMES if name in options})  # type: ignore[arg-type]
         reading = Reading(**options)
         settings = choices.over(default_settings(names), reading)
-        recipe = Recipe.of(smoothing, settings.order, predict_unk, like_srilm, force=False)
+        recipe = Recipe.of(smoothing, settings.order, predict_unk, like_srilm, False, Pruning(prune, max_ngrams))
         with count_inputs(names, settings, reading, resources) as counts:
             model_counts = in_model_words(counts, recipe, resources)
         return cls(estimate(model_counts, recipe, resources, "text"), TextReader(settings), resources)
 
     @property
     def order(self) -> int:
-        return sum(bool(len(entries.word)) for entries in self._tables.orders)
+        return self._tables.order
+
+    @property
+    def sizes(self) -> list[int]:
+        """How many n-grams it lists of each order."""
+        return self._tables.sizes[: self.order]
+
+    @property
+    def tables(self) -> BackoffTables:
+        return self._tables
 
     def write(self, output: Name | BinaryIO, *, allow_commands: Permission = False) -> None:
         """As an ARPA file."""
         with open_output(output, allow_commands=allow_commands) as stream:
             write_arpa(stream, self._tables, self._resources)
 
+    # Scoring
+
     def score(self, sentence: str | Sequence[str]) -> float:
         """The log-probability of the sentence with its marks, without OOVs and zeroprobs."""
-        return self.score_words(sentence).logprob
+        return sum(filter(math.isfinite, self._scorer().one(self._words(sentence))[1]), 0.0)
 
     def score_words(self, sentence: str | Sequence[str]) -> SentenceScore:
-        words = self._words(sentence)
-        sentences = Sentences(strings(words), np.arange(len(words)), np.array([len(words)]), keys=strings(["1"]))
-        (scored,) = self._score(sentences, self.reader.settings_for())
-        return scored
+        words, logs = self._scorer().one(self._words(sentence))
+        total = sum(filter(math.isfinite, logs), 0.0)
+        return SentenceScore("1", total, words, [None if math.isnan(own) else own for own in logs])
 
     def next_words(self, context: str | Sequence[str], n: int = 10) -> list[tuple[str, float]]:
         """The likeliest words after the context, with their log-probabilities. No mark is added to the context."""
-        orders = self._tables.orders
-        ids = self._ids_of([word for word in self._words(context) if word != PAUSE], self.reader.settings_for())
-        logs = orders[0].log_prob.astype(np.float64)
-        for length in range(1, min(len(ids), self.order - 1) + 1):
-            (row,) = self._tables.find(list(ids[-length:, None]))
-            if row >= 0:
-                longer = orders[length]
-                children = slice(*np.searchsorted(longer.parent, np.array([row, row + 1], longer.parent.dtype)))
-                own, words = longer.log_prob[children], longer.word[children]
-                logs += orders[length - 1].log_backoff[row]
-                logs[words] = np.where(np.isnan(own), logs[words], own)
-        best = np.flatnonzero(np.isfinite(logs))
-        if 0 < n < len(best):
-            best = best[logs[best] >= np.partition(logs[best], -n)[-n]]
-        best = best[np.argsort(-logs[best], kind="stable")][: max(n, 0)]
-        return list(zip(self._tables.words.take(best).to_pylist(), logs[best].tolist(), strict=True))
+        ids = self._scorer().ids_of([word for word in self._words(context) if word != PAUSE])
+        words, logs = self._predictor.best(ids, n) if n > 0 else (ids[:0], ids[:0])
+        return list(zip(self._tables.words.take(words).to_pylist(), logs.tolist(), strict=True))
 
     def ppl(self, inputs: Name | Iterable[Name], **options: Any) -> Perplexity:
         return sum((block.total() for block in self.score_files(inputs, **options)), Perplexity())
 
     def score_files(self, inputs: Name | Iterable[Name], **options: Any) -> Iterator[Scores]:
         """Blocks of sentences. Each iterates over its sentences' scores, and has their `total()`."""
+        settings, blocks = self._read(inputs, options)
+        return self._resources.map(self._scorer(settings).block, blocks)
+
+    def sample(
+        self, n: int = 1, *, seed: int | None = None, start: str | Sequence[str] = (), max_words: int = 1000
+    ) -> Iterator[list[str]]:
+        """Random sentences, without their marks. Each begins with `start`, and has at most `max_words` more."""
+        from ngramdb.lm.sampling import sample
+
+        if min(n, seed or 0, max_words) < 0:
+            raise SettingsError("a number of sentences or words, or a seed, cannot be negative")
+        words = self._words(start)
+        words = words[words[:1] == [BOS] :]
+        drawn = sample(self._tables, n, self._scorer().ids_of([BOS, *words]), max_words, np.random.default_rng(seed))
+        return ([*words, *own.to_pylist()] for own in drawn)
+
+    # Making other models. Each sums to 1 in every context, and this one stays as it is.
+
+    def prune(
+        self,
+        threshold: float | None = None,
+        *,
+        max_ngrams: int | None = None,
+        low_probs: bool = False,
+        history: "LanguageModel | None" = None,
+        like_srilm: bool = False,
+    ) -> "LanguageModel":
+        """Without the n-grams that matter least. `history` is a better judge of how likely each context is."""
+        from ngramdb.lm.pruning import pruned_by_entropy, without_low_probs
+
+        tables, pruning = self._tables, Pruning(threshold, max_ngrams)
+        if not (pruning or low_probs):
+            raise SettingsError("say what to prune by: a threshold, a number of n-grams, or low probabilities")
+        if pruning:
+            judge = history.tables if history else None
+            tables = pruned_by_entropy(tables, pruning, judge, self._resources, like_srilm=like_srilm)
+        return self._with(without_low_probs(tables, self._resources, like_srilm=like_srilm) if low_probs else tables)
+
+    def restrict(
+        self,
+        vocab: Name | Iterable[str] | None = None,
+        *,
+        order: int | None = None,
+        add_words: bool = False,
+        encoding: str = "utf-8",
+        allow_commands: Permission = False,
+    ) -> "LanguageModel":
+        """Without longer n-grams, and those with other words. `add_words` adds the listed words that it lacks."""
+        from ngramdb.lm.vocabularies import limited_to, with_words
+
+        tables = self._tables.up_to(self.order if order is None else check_order(order))
+        if vocab is not None:
+            reading = Reading(encoding, allow_commands=allow_commands)
+            words = read_vocab(vocab, Tokenizer(self.reader.settings_for()), reading)
+            tables = limited_to(tables, [*words, BOS, EOS, self._scorer().unknown_word])
+            tables = with_words(tables, words, self._resources) if add_words else tables
+        return self._with(renormalised(tables, self._resources, like_srilm=False))
+
+    @staticmethod
+    def mix(
+        models: "Sequence[LanguageModel]",
+        weights: Sequence[float] | None = None,
+        *,
+        tune: Name | Iterable[Name] | None = None,
+        **options: Any,
+    ) -> "LanguageModel":
+        """Their weighted sum: by these weights, by the best ones for the text `tune`, or else by equal ones."""
+        from ngramdb.lm.mixing import mixed
+        from ngramdb.lm.vocabularies import with_one_unknown_word
+
+        if not models or (weights is not None and tune is not None):
+            raise SettingsError("give at least one model, and either weights or a text to tune them on")
+        if weights is None:
+            equal = [1 / len(models)] * len(models)
+            weights = equal if tune is None else LanguageModel.best_weights(models, tune, **options)
+        resources, spellings = models[0]._resources, [model._scorer().unknown_word for model in models]
+        tables = with_one_unknown_word([model._tables for model in models], spellings, resources)
+        return models[0]._with(mixed(tables, weights, resources, like_srilm=False))
+
+    @staticmethod
+    def best_weights(models: "Sequence[LanguageModel]", inputs: Name | Iterable[Name], **options: Any) -> list[float]:
+        """Those that give the text the lowest perplexity. It is read as the first model reads text."""
+        from ngramdb.lm.mixing import tuned_weights
+
+        settings, blocks = models[0]._read(inputs, options)
+        return tuned_weights([model._scorer(settings).block(block) for model in models] for block in blocks)
+
+    def _with(self, tables: BackoffTables) -> "LanguageModel":
+        return LanguageModel(tables, self.reader, self._resources)
+
+    def _read(self, inputs: Name | Iterable[Name], options: dict[str, Any]) -> tuple[Settings, Iterator[Sentences]]:
         names, reading = as_names(inputs), Reading(**options)
         settings = self.reader.settings_for(names, reading)
-        blocks = self.reader.read(names, reading, settings, self._resources)
-        return self._resources.map(lambda block: self._score(block, settings), blocks)
+        return settings, self.reader.read(names, reading, settings, self._resources)
 
     def _words(self, sentence: str | Sequence[str]) -> list[str]:
         return self.reader.split(sentence) if isinstance(sentence, str) else list(sentence)
 
+    def _scorer(self, settings: Settings | None = None) -> Scorer:
+        settings = settings or self.reader.settings_for()
+        if (key := (settings.unk, settings.sos, settings.eos)) not in self._scorers:
+            self._scorers[key] = Scorer(self._tables, settings)
+        return self._scorers[key]
+
     @cached_property
-    def _id_by_word(self) -> dict[str, int]:
-        listed = np.flatnonzero(~np.isnan(self._tables.orders[0].log_prob))
-        return dict(zip(self._tables.words.take(listed).to_pylist(), listed.tolist(), strict=True))
-
-    def _unknown_id(self, settings: Settings) -> int:
-        known = self._id_by_word
-        return known.get(settings.unk, known.get(CAPITAL_UNK, -1) if settings.unk == UNK else -1)
-
-    def _ids_of(self, words: list[str], settings: Settings) -> Array:
-        known, unknown = self._id_by_word, self._unknown_id(settings)
-        return np.array([known.get(word, -1 if word in (BOS, EOS) else unknown) for word in words], np.int64)
-
-    def _score(self, sentences: Sentences, settings: Settings) -> Scores:
-        words = pa.concat_arrays([strings([BOS, EOS, PAUSE]), sentences.words]).dictionary_encode()
-        bos, eos, pause = range(3)
-        ids = words.indices.to_numpy()[3:][sentences.ids]
-        rows = len(sentences.lengths)
-        lengths = sums_by(np.repeat(np.arange(rows), sentences.lengths), (ids != pause).astype(np.int64), rows)
-        marks = Marks.of(settings, bos, eos)
-        tokens, bounds = marks.around(replace(sentences, ids=ids[ids != pause], lengths=lengths))
-
-        model_ids = np.append(self._ids_of(words.dictionary.to_pylist(), settings), END)
-        logprobs = self._tables.log_probs(model_ids[tokens])
-        logprobs[tokens == bos] = -np.inf
-        opens = tokens[bounds[:-1]] == bos
-        is_scored = tokens != END
-        is_scored[bounds[:-1][opens]] = False
-        is_sentence_end = (tokens == eos) & (np.roll(tokens, -1) == END)
-        weights = np.ones(rows, np.int64) if sentences.weights is None else sentences.weights
-        is_unknown = (model_ids == self._unknown_id(settings))[tokens]
-        scored = (tokens[is_scored], is_sentence_end[is_scored], is_unknown[is_scored], logprobs[is_scored])
-        return Scores(sentences.keys, weights, np.diff(bounds) - 1 - opens, words.dictionary, *scored)
+    def _predictor(self) -> Predictor:
+        return Predictor(self._tables)

@@ -1,13 +1,13 @@
 """What kind of model to estimate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, get_args
 
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.numbers import Count
 
-Method: TypeAlias = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing"]
+Method: TypeAlias = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing", "additive"]
 
 
 @dataclass(frozen=True)
@@ -16,21 +16,23 @@ class Smoothing:
 
     method: Method = "modified-kn"
     interpolate: bool = True
-    """Good-Turing never does."""
+    """Good-Turing and additive smoothing never do."""
     min_count: Count = 0
     """N-grams below it are left out. Kneser-Ney tests its own counts below the top order."""
     discount: float = 0.75
-    """For absolute discounting."""
+    """What absolute discounting takes from each count, or additive smoothing adds to it."""
     max_discounted: int | None = None
     """For Good-Turing: the highest count that is discounted. By default 1 for unigrams, and 7 above."""
+    discounts_from_plain_counts: bool = False
+    """For Kneser-Ney below the top order, as with SRILM's `-kn-modify-counts-at-end`."""
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
             raise SettingsError(
                 f"{quoted(self.method)} is no smoothing method; choose from {', '.join(get_args(Method))}"
             )
-        if not 0 <= self.discount <= 1:
-            raise SettingsError(f"the discount must be from 0 to 1, not {self.discount}")
+        if not 0 <= self.discount <= (highest := 10**9 if self.method == "additive" else 1):
+            raise SettingsError(f"the discount must be from 0 to {highest:,}, not {self.discount}")
         if not (self.min_count >= 0 and (self.max_discounted or 0) >= 0):
             raise SettingsError("a minimum or maximum count cannot be negative")
 
@@ -49,20 +51,43 @@ Smoothings: TypeAlias = Method | Smoothing | Sequence[Smoothing]
 
 
 @dataclass(frozen=True)
+class Pruning:
+    """By entropy. An n-gram must pass both limits to stay."""
+
+    threshold: float | None = None
+    """The least share by which the perplexity would rise without it."""
+    max_ngrams: int | None = None
+    """Of all orders together."""
+    min_order: int = 2
+
+    def __post_init__(self) -> None:
+        if not ((self.threshold or 0) >= 0 and (self.max_ngrams or 0) >= 0):
+            raise SettingsError("a threshold or a number of n-grams cannot be negative")
+        if self.min_order < 2:
+            raise SettingsError(f"pruning starts at order 2 or higher, not {self.min_order}")
+
+    def __bool__(self) -> bool:
+        return self.threshold is not None or self.max_ngrams is not None
+
+
+@dataclass(frozen=True)
 class Recipe:
     smoothings: Sequence[Smoothing]
     """One for each order."""
     predicts_unk: bool = True
     like_srilm: bool = False
     force: bool = False
+    pruning: Pruning = field(default_factory=Pruning)
 
     @classmethod
-    def of(cls, given: Smoothings, order: int, predicts_unk: bool, like_srilm: bool, force: bool) -> "Recipe":
+    def of(
+        cls, given: Smoothings, order: int, predicts_unk: bool, like_srilm: bool, force: bool, pruning: Pruning
+    ) -> "Recipe":
         given = Smoothing(given) if isinstance(given, str) else given
         smoothings = [given] * order if isinstance(given, Smoothing) else given
         if len(smoothings) != order:
             raise SettingsError(f"give one smoothing, or one for each of the {order} orders, not {len(smoothings)}")
-        return cls(smoothings, predicts_unk, like_srilm, force)
+        return cls(smoothings, predicts_unk, like_srilm, force, pruning)
 
     @property
     def order(self) -> int:

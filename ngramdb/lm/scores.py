@@ -35,11 +35,11 @@ class Perplexity:
     def ppl_without_unknown(self) -> float | None:
         return _perplexity(self.logprob - self.unknown_logprob, self._scored_words - self.unknown + self.sentences)
 
-    def report(self, name: str) -> str:
-        """The two lines that recipes parse by field number."""
-        ppl, ppl1 = _figure(self.ppl), _figure(self.ppl1)
+    def report(self, name: str | None) -> str:
+        """The two lines that recipes parse by field number. Those of one sentence have no name."""
+        ppl, ppl1, heading = _figure(self.ppl), _figure(self.ppl1), "" if name is None else f"file {name}: "
         return (
-            f"file {name}: {self.sentences:.15g} sentences, {self.words:.15g} words, {self.oovs:.15g} OOVs\n"
+            f"{heading}{self.sentences:.15g} sentences, {self.words:.15g} words, {self.oovs:.15g} OOVs\n"
             f"{self.zeroprobs:.15g} zeroprobs, logprob= {self.logprob:.7g} ppl= {ppl} ppl1= {ppl1}\n"
         )
 
@@ -75,33 +75,68 @@ class SentenceScore(NamedTuple):
     """None for an OOV, and minus infinity for a probability of zero."""
 
 
+class SentenceScores(NamedTuple):
+    """An array for each figure, with an item for each sentence. A null has a `logprob` of NaN."""
+
+    logprob: Array
+    """Without OOVs and zeroprobs."""
+    tokens: Array
+    """How many words and sentence ends that is the sum over."""
+    unknown: Array
+    """The words that the model lacks, whether or not they were scored as its unknown word."""
+
+    @property
+    def ppl(self) -> Array:
+        with np.errstate(all="ignore"):
+            return np.power(10.0, -self.logprob / self.tokens)
+
+
 @dataclass(frozen=True)
 class Scores:
     """The scored words of a block of sentences, end to end."""
 
     keys: Strings
-    weights: Array
+    weights: Array | None
     lengths: Array
     words: Strings
     ids: Array
-    is_sentence_end: Array
+    has_end: Array
+    """For each sentence: whether its last token is `</s>`."""
     is_unknown: Array
     logprobs: Array
+    orders: Array | None = None
+    """Of the n-grams that gave the probabilities, if that was asked for."""
+
+    @property
+    def token_weights(self) -> Array:
+        return np.ones(len(self.ids), np.int8) if self.weights is None else np.repeat(self.weights, self.lengths)
 
     def total(self) -> Perplexity:
-        weight = np.repeat(self.weights, self.lengths)
-        finite = np.isfinite(self.logprobs)
-        kinds = (self.is_sentence_end, ~self.is_sentence_end, np.isnan(self.logprobs), np.isinf(self.logprobs))
-        sentences, words, oovs, zeroprobs = (weight[kind].sum().item() for kind in kinds)
-        unknown = finite & self.is_unknown
-        logprob, of_unknown = (float((weight[kind] * self.logprobs[kind]).sum()) for kind in (finite, unknown))
-        return Perplexity(sentences, words, oovs, zeroprobs, logprob, weight[unknown].sum().item(), of_unknown)
+        weight, odd = self.token_weights, np.flatnonzero(~np.isfinite(self.logprobs) | self.is_unknown)
+        odd_logs, odd_weights = self.logprobs.take(odd), weight.take(odd)
+        finite = np.isfinite(odd_logs)
+        oovs, zeroprobs, unknown = (
+            odd_weights[own].sum().item() for own in (np.isnan(odd_logs), np.isinf(odd_logs), finite)
+        )
+        sentences = (self.has_end if self.weights is None else self.weights[self.has_end]).sum().item()
+        logprob = self._finite_logprobs if self.weights is None else self._finite_logprobs * weight
+        of_unknown = float((odd_weights[finite] * odd_logs[finite]).sum())
+        words = weight.sum().item() - sentences
+        return Perplexity(sentences, words, oovs, zeroprobs, float(logprob.sum()), unknown, of_unknown)
+
+    def by_sentence(self) -> SentenceScores:
+        sentence = np.repeat(np.arange(size := len(self.lengths)), self.lengths)
+        left_out = np.bincount(sentence[~np.isfinite(self.logprobs)], minlength=size)
+        unknown = np.bincount(sentence[self.is_unknown], minlength=size)
+        return SentenceScores(np.bincount(sentence, self._finite_logprobs, size), self.lengths - left_out, unknown)
 
     def __iter__(self) -> Iterator[SentenceScore]:
-        sentence = np.repeat(np.arange(len(self.lengths)), self.lengths)
-        sums = np.bincount(sentence, np.where(np.isfinite(self.logprobs), self.logprobs, 0), len(self.lengths))
-        words = self.words.take(self.ids).to_pylist()
+        words, sums = self.words.take(self.ids).to_pylist(), self.by_sentence().logprob.tolist()
         logprobs = np.where(np.isnan(self.logprobs), np.array(None), self.logprobs).tolist()
         bounds = bounds_of(self.lengths).tolist()
-        for key, logprob, start, end in zip(self.keys.to_pylist(), sums.tolist(), bounds, bounds[1:], strict=False):
+        for key, logprob, start, end in zip(self.keys.to_pylist(), sums, bounds, bounds[1:], strict=False):
             yield SentenceScore(key, logprob, words[start:end], logprobs[start:end])
+
+    @property
+    def _finite_logprobs(self) -> Array:
+        return np.where(np.isfinite(self.logprobs), self.logprobs, 0)

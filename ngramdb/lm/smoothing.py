@@ -19,6 +19,8 @@ class Rule(NamedTuple):
     """What is taken from a count of 0, 1, 2, ...; the last entry goes for all higher counts."""
     added_for_each_child: float = 0
     """To a context's total, all of it for the lower order."""
+    added_for_each_word: float = 0
+    """Of the vocabulary, to a context's total."""
     fallback: str | None = None
     """What was done instead, where the counts gave no discounts."""
     is_maximum_likelihood: bool = False
@@ -77,10 +79,16 @@ def _absolute(smoothing: Smoothing, order: int, counts: Array) -> Rule:
     return Rule(np.array([0, smoothing.discount]), is_maximum_likelihood=not smoothing.discount)
 
 
+def _additive(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+    added = smoothing.discount
+    return Rule(np.array([0, -added]), added_for_each_word=added, is_maximum_likelihood=not added)
+
+
 _RULES: dict[Method, Callable[[Smoothing, int, Array], Rule]] = {
     "modified-kn": _kneser_ney,
     "kn": _kneser_ney,
     "good-turing": _good_turing,
     "absolute": _absolute,
+    "additive": _additive,
     "witten-bell": lambda smoothing, order, counts: Rule(np.zeros(1), added_for_each_child=1),
 }

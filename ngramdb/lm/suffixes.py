@@ -1,13 +1,18 @@
 """Links from each n-gram to its suffix: the n-gram without its first word."""
 
 from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, run_starts, search
+from ngramdb.base.arrays import Array, Strings, run_starts, search
 from ngramdb.base.resources import Resources
 from ngramdb.counts.batch import Batch, Level, word_columns
+from ngramdb.lm.backing_off import backed_off
+from ngramdb.lm.tables import BackoffTables, Entries
 
 _ROWS_A_PART = 2**17
 
@@ -30,10 +35,76 @@ def link_suffixes(levels: list[Level], resources: Resources) -> list[Array]:
     return suffixes
 
 
-def whole_contexts(level: Level) -> list[slice]:
-    """Parts that fit the cache, and that split no context."""
-    starts = np.searchsorted(level.parent, level.parent[::_ROWS_A_PART]).tolist()
-    return [slice(start, end) for start, end in pairwise([*starts, level.size]) if end > start]
+@dataclass
+class Linked:
+    """A model in which each n-gram's suffix has a row, though maybe an unlisted one."""
+
+    words: Strings
+    orders: list[Entries]
+    suffixes: list[Array]
+
+    def log_probs(self) -> list[Array]:
+        """Of every row of the orders below the top, by backing off where it is not listed."""
+        logs = [np.fmax(self.orders[0].log_prob, -np.inf)]
+        for above, entries, suffix in zip(self.orders, self.orders[1:-1], self.suffixes[1:], strict=False):
+            logs.append(backed_off(entries.log_prob, above.log_backoff.take(entries.parent), logs[-1].take(suffix)))
+        return logs
+
+    def under(self, other: BackoffTables, word_ids: Array, resources: Resources) -> Iterator[tuple[Array, Array]]:
+        """For each order: the log-probability and back-off that another model gives to every row.
+
+        `word_ids` are that model's for our words. One of -1 has a probability of zero.
+        """
+        rows, (logs, backoffs) = word_ids, other.orders[0].at(word_ids)
+        logs = np.fmax(logs, -np.inf)
+
+        def look_up(some: slice) -> tuple[Array, Array, Array]:
+            parent, own = entries.parent[some], np.full(some.stop - some.start, -1)
+            if order <= len(other.orders):
+                own = other.children(order, rows.take(parent), word_ids.take(entries.word[some]))
+            log_prob, log_backoff = other.orders[min(order, len(other.orders)) - 1].at(own)
+            shorter = logs.take(self.suffixes[order - 1][some])
+            return own.astype(np.int32), backed_off(log_prob, backoffs.take(parent), shorter), log_backoff
+
+        for order, entries in enumerate(self.orders, 1):
+            if order > 1:
+                pieces = resources.map(look_up, whole_contexts(entries.parent))
+                rows, logs, backoffs = map(np.concatenate, zip(*pieces, strict=True))
+            yield logs, backoffs
+
+
+def linked(tables: BackoffTables, resources: Resources) -> Linked:
+    orders = tables.up_to(tables.order).orders
+    # In place of a count each row has its number from 1, which shows where it goes if suffixes are put in.
+    levels = [Level(own.parent, own.word, np.arange(1, own.size + 1, dtype=np.int32)) for own in orders]
+    suffixes = link_suffixes(levels, resources)
+    for depth, (parent, word, numbers) in enumerate(levels):
+        moved = orders[depth].at(numbers.astype(np.int32) - 1) if len(word) > orders[depth].size else orders[depth][2:]
+        orders[depth] = Entries(parent.astype(np.int32, copy=False), word.astype(np.int32, copy=False), *moved)
+    return Linked(tables.words, orders, suffixes)
+
+
+class Contexts(NamedTuple):
+    """Some rows of one order, which are all the children of a span of rows in the order below."""
+
+    rows: slice
+    span: slice
+    of_row: Array
+    """Counted from the start of the span."""
+
+    @classmethod
+    def of(cls, parent: Array, rows: slice) -> "Contexts":
+        first, last = int(parent[rows.start]), int(parent[rows.stop - 1])
+        return cls(rows, slice(first, last + 1), np.subtract(parent[rows], first, dtype=np.intp))
+
+    def sums(self, values: Array) -> Array:
+        return np.bincount(self.of_row, values, self.span.stop - self.span.start)
+
+
+def whole_contexts(parent: Array) -> list[slice]:
+    """Runs of rows that fit the cache, and that split no context."""
+    starts = np.searchsorted(parent, parent[::_ROWS_A_PART]).tolist()
+    return [slice(start, end) for start, end in pairwise([*starts, len(parent)]) if end > start]
 
 
 def _find(shorter: Level, level: Level, suffix_of_parent: Array, words: int, resources: Resources) -> Array:
@@ -54,5 +125,5 @@ def _find(shorter: Level, level: Level, suffix_of_parent: Array, words: int, res
         own[others] = search(keys, wanted.take(others))
         found[rows] = own
 
-    deque(resources.map(find, whole_contexts(level)), 0)
+    deque(resources.map(find, whole_contexts(level.parent)), 0)
     return found

@@ -1,12 +1,18 @@
-"""A back-off model as columns, and the one rule by which it gives probabilities."""
+"""A back-off model as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, search
+from ngramdb.base.arrays import Array, Groups, Strings, search
+from ngramdb.lm.word_index import WordIndex, hashes_of
+
+UNLISTED = np.float32(np.nan)
+_NO_BACKOFF = np.float32(0)
+_LN_10 = np.log(10)
 
 
 class Entries(NamedTuple):
@@ -18,25 +24,73 @@ class Entries(NamedTuple):
     """Base 10. Minus infinity for a probability of zero; NaN for an n-gram that the model does not list."""
     log_backoff: Array
 
+    @classmethod
+    def unlisted(cls, parent: Array, word: Array) -> "Entries":
+        return cls(parent, word, np.full(len(word), UNLISTED), np.zeros(len(word), np.float32))
+
+    @property
+    def size(self) -> int:
+        return len(self.word)
+
+    @property
+    def is_listed(self) -> Array:
+        return ~np.isnan(self.log_prob)
+
+    def at(self, rows: Array) -> tuple[Array, Array]:
+        """The log-probabilities and back-offs. A row of -1 is not listed."""
+        if not self.size:
+            return Entries.unlisted(rows, rows)[2:]
+        is_row = rows >= 0
+        return (
+            np.where(is_row, self.log_prob.take(rows), UNLISTED),
+            np.where(is_row, self.log_backoff.take(rows), _NO_BACKOFF),
+        )
+
+    def children_of(self, parents: Array) -> tuple[Array, Array]:
+        """Where the rows of each parent's children start and end."""
+        parents = parents.astype(self.parent.dtype)
+        return self.parent.searchsorted(parents), self.parent.searchsorted(parents, "right")
+
 
 @dataclass
 class BackoffTables:
     words: Strings
+    """Sorted."""
     orders: list[Entries]
     _keys: dict[int, Array] = field(default_factory=dict, init=False)
 
+    @property
+    def order(self) -> int:
+        return sum(bool(entries.size) for entries in self.orders)
+
+    @property
+    def sizes(self) -> list[int]:
+        """How many n-grams of each order are listed."""
+        return [int(np.count_nonzero(entries.is_listed)) for entries in self.orders]
+
+    @cached_property
+    def index(self) -> WordIndex:
+        listed = self.orders[0].is_listed
+        return WordIndex.of(self.words.filter(listed), np.flatnonzero(listed))
+
+    def word_ids(self, words: Strings) -> Array:
+        return self.index.ids_of(hashes_of(words))
+
+    def ending_at(self, tokens: Array) -> Iterator[tuple[Array, Array]]:
+        rows = tokens
+        for order, entries in enumerate(self.orders, 1):
+            if order > 1:
+                rows = self.children(order, np.concatenate(([-1], rows[:-1])), tokens)
+            yield entries.at(rows)
+
     def children(self, order: int, parents: Array, words: Array) -> Array:
         """The row of each parent's child in this order, or -1. Either may be -1 already."""
-        if order not in self._keys:
-            self._keys[order] = self.key(*self.orders[order - 1][:2])
-        rows = np.full(len(words), -1)
-        possible = np.flatnonzero((parents >= 0) & (words >= 0))
-        rows[possible] = search(self._keys[order], self.key(parents[possible], words[possible]))
-        return rows
+        return search(self.keys(order), key_of(parents, words, len(self.words)))
 
-    def key(self, parents: Array, words: Array) -> Array:
-        keys: Array = parents.astype(np.int64) * len(self.words) + words
-        return keys
+    def keys(self, order: int) -> Array:
+        if order not in self._keys:
+            self._keys[order] = key_of(*self.orders[order - 1][:2], len(self.words))
+        return self._keys[order]
 
     def find(self, columns: Sequence[Array]) -> Array:
         """The row of each n-gram, given as columns of words, or -1."""
@@ -45,16 +99,61 @@ class BackoffTables:
             rows = self.children(order, rows, words)
         return rows
 
-    def log_probs(self, tokens: Array) -> Array:
-        """Of each token after those before it. A token of -1 has none (NaN), and no context reaches past it."""
-        rows = tokens
-        result = np.where(tokens >= 0, self.orders[0].log_prob[tokens], np.nan).astype(np.float64)
-        for order in range(2, len(self.orders) + 1):
-            contexts = np.append(-1, rows)[:-1]
-            known = np.flatnonzero(contexts >= 0)
-            result[known] += self.orders[order - 2].log_backoff[contexts[known]]
-            rows = self.children(order, contexts, tokens)
-            found = np.flatnonzero(rows >= 0)
-            own = self.orders[order - 1].log_prob[rows[found]]
-            result[found] = np.where(np.isnan(own), result[found], own)
-        return result
+    def up_to(self, order: int) -> "BackoffTables":
+        """Without the longer n-grams, and without empty orders."""
+        *lower, top = self.orders[: max(min(order, self.order), 1)]
+        return BackoffTables(self.words, [*lower, top._replace(log_backoff=np.zeros(top.size, np.float32))])
+
+    def keeping(self, wanted: Sequence[Array]) -> "BackoffTables":
+        """The rows that are wanted, unless their context or their last word is not."""
+        word_ids = np.where(wanted[0], np.cumsum(wanted[0], dtype=np.int32) - 1, -1)
+        orders, parent_ids = [], np.zeros(1, np.int32)
+        for entries, own in zip(self.orders, wanted, strict=True):
+            rows = np.flatnonzero(own)
+            parent, word, log_prob, log_backoff = (column.take(rows) for column in entries)
+            parent, word = parent_ids.take(parent), word_ids.take(word)
+            stays = (parent >= 0) & (word >= 0)
+            orders.append(Entries(parent[stays], word[stays], log_prob[stays], log_backoff[stays]))
+            parent_ids = np.full(entries.size, -1, np.int32)
+            parent_ids[rows[stays]] = np.arange(orders[-1].size)
+        return BackoffTables(self.words.filter(wanted[0]), orders)
+
+
+def key_of(parents: Array, words: Array, vocabulary_size: int) -> Array:
+    """A number that ascends with parent and word. With -1 for either, it is that of no n-gram."""
+    keys: Array = np.multiply(parents, vocabulary_size + 1, dtype=np.int64)
+    keys += words
+    return keys
+
+
+def united(tries: Sequence[Sequence[Entries]], words: int) -> Iterator[tuple[Entries, list[Array]]]:
+    """Order by order: every n-gram of any of the tries once, unlisted; and where each trie's rows stand among them.
+
+    The tries have the same word ids, but may be in any order and have repeats.
+    """
+    places = [np.zeros(1, np.int32) for _ in tries]
+    for depth in range(max(map(len, tries))):
+        levels = [trie[depth] if depth < len(trie) else Entries(*[np.zeros(0, np.int32)] * 4) for trie in tries]
+        parent = np.concatenate([own.take(level.parent) for own, level in zip(places, levels, strict=True)])
+        word = np.concatenate([level.word for level in levels])
+        if depth:
+            groups = Groups.by(key_of(parent, word, words))
+            first, place = groups.first_rows, groups.of_row.astype(np.int32)
+            entries = Entries.unlisted(parent.take(first), word.take(first))
+            del groups, first
+        else:
+            entries, place = Entries.unlisted(np.zeros(words, np.int32), np.arange(words, dtype=np.int32)), word
+        places = np.split(place, np.cumsum([level.size for level in levels[:-1]], dtype=int))
+        yield entries, places
+
+
+def from_logs(logs: Array) -> Array:
+    """Zero for what is not listed."""
+    probs: Array = np.exp(np.multiply(logs, _LN_10, dtype=np.float64))
+    return np.fmax(probs, 0, out=probs)
+
+
+def as_logs(values: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        logs: Array = np.log10(values).astype(np.float32)
+    return logs

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import count, islice
 from typing import Any, BinaryIO, Unpack, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Strings, concatenated, join_each, string, strings
+from ngramdb.base.arrays import Strings, as_text, concatenated, join_each, string
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PLAIN_READING, Name, Reading, Settings, SettingsOptions, as_names
@@ -101,12 +100,12 @@ class TextReader:
     @staticmethod
     def read(names: list[Name], reading: Reading, settings: Settings, resources: Resources) -> Iterator[Sentences]:
         """Whole sentences in the vocabulary's words, each with a key."""
-        numbers = map(str, count(1))
+        done = 0
         unread = open_each(text_inputs(names, reading), resources)
         for sentences in read_sentences(unread, settings, reading, resources, cut_lines=False):
             if sentences.keys is None:
                 rows = sentences.lengths > 0
-                keys = strings(list(islice(numbers, int(rows.sum()))))
+                keys = as_text(np.arange(done + 1, (done := done + int(rows.sum())) + 1))
                 weights = None if sentences.weights is None else sentences.weights[rows]
                 sentences = replace(sentences, lengths=sentences.lengths[rows], weights=weights, keys=keys)
             yield replace(sentences, words=in_vocabulary(sentences.words, settings)[0])

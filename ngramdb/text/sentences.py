@@ -99,7 +99,7 @@ def from_python(
     try:
         if is_text.any():
             texts = items if is_text.all() else list(compress(items, is_text))
-            parts.append((np.flatnonzero(is_text), _from_texts(strings(texts), tokenizer)))  # type: ignore[arg-type]
+            parts.append((np.flatnonzero(is_text), from_texts(strings(texts), tokenizer)))  # type: ignore[arg-type]
         by_kind: dict[bool, list[int]] = {True: [], False: []}
         for at in np.flatnonzero(~is_text).tolist():
             by_kind[not len(items[at]) or isinstance(items[at][0], str)].append(at)
@@ -120,7 +120,7 @@ def from_python(
     return parts
 
 
-def _from_texts(texts: Strings, tokenizer: Tokenizer) -> Sentences:
+def from_texts(texts: Strings, tokenizer: Tokenizer) -> Sentences:
     data = joined(texts, "\n").encode() + b"\n"
     if data.count(b"\n") > len(texts):
         data = joined(pc.replace_substring(texts, "\n", " "), "\n").encode() + b"\n"

@@ -10,13 +10,17 @@ from ngramdb.text.tokenizer import Tokenizer, check_word
 
 def read_vocab(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> tuple[str, ...]:
     """Sorted, and without the special words, which every vocabulary has."""
+    return tuple(sorted(set(read_words(given, tokenizer, reading)).difference(tokenizer.settings.special_words)))
+
+
+def read_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> list[str]:
     if isinstance(given, str | os.PathLike):
         words = [fields[0] for _, fields in _read_rows(given, tokenizer, reading)]
         if not words:
             raise InputError(f"the vocabulary {given} is empty, so every word would be unknown")
     else:
         words = list(map(check_word, given))
-    return tuple(sorted(set(map(tokenizer.respell, words)).difference(tokenizer.settings.special_words)))
+    return list(map(tokenizer.respell, words))
 
 
 def read_symbols(name: Name, reading: Reading) -> dict[str, int]:

@@ -1,19 +1,17 @@
 """ngram-count: SRILM's flags, translated into one job that keeps nothing."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from typer import BadParameter, Context, Typer
 
-from ngramdb.base.errors import Advice, NgramDBError
-from ngramdb.base.numbers import Count, check_order
+from ngramdb.base.numbers import check_order
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import DEFAULTS, PAUSE, Name, Reading, SettingsOptions
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines
+from ngramdb.commands.srilm.flags import Flags, advising_in_srilms_flags, program
 from ngramdb.lm.options import Method, Recipe, Smoothing
 
 if TYPE_CHECKING:
@@ -22,57 +20,26 @@ if TYPE_CHECKING:
 app = Typer()
 
 _ORDER = r"(?:[1-9]|[12][0-9]|30)"
-_SWITCHES = re.compile(
+_SWITCHES = (
     "-(?:text-has-weights|text-has-weights-last|no-sos|no-eos|tolower|float-counts|limit-vocab|unk|sort|recompute|memuse"
-    f"|(?:kndiscount|ukndiscount|wbdiscount|interpolate){_ORDER}?)"
+    f"|kn-modify-counts-at-end|(?:kndiscount|ukndiscount|wbdiscount|interpolate){_ORDER}?)"
 )
-_WITH_VALUE = re.compile(
+_WITH_VALUE = (
     "-(?:order|text|read|intersect|vocab|vocab-aliases|map-unk|write-vocab|write-binary|write-order|lm|debug"
-    f"|(?:write|cdiscount){_ORDER}?|gt{_ORDER}(?:min|max))"
+    f"|prune|minprune|(?:write|cdiscount|addsmooth){_ORDER}?|gt{_ORDER}(?:min|max))"
 )
 _METHODS: dict[str, Method] = {
     "-kndiscount": "modified-kn",
     "-ukndiscount": "kn",
     "-wbdiscount": "witten-bell",
     "-cdiscount": "absolute",
+    "-addsmooth": "additive",
 }
 _WEIGHTS: dict[str, Literal["first", "last"]] = {"-text-has-weights": "first", "-text-has-weights-last": "last"}
 _INPUTS = ("-text", "-read", "-intersect", "-vocab", "-vocab-aliases")
-_ADVICE = {
-    Advice.ENCODING: "convert it to UTF-8, as iconv does",
-    Advice.FRACTIONAL: "fractional counts need -float-counts",
-    Advice.SMOOTHING: "use -wbdiscount or -cdiscount D",
-    Advice.SUM: "add -recompute",
-    Advice.CUT_THE_MODEL: "-gt3min and its like cut a model safely",
-    Advice.ALIAS_THE_MARKS: "give -vocab-aliases a file of the lines '<S> <s>' and '</S> </s>'",
-    Advice.NAME_AN_OUTPUT: "name a file after -write-binary",
-    Advice.ALLOW_COMMANDS: "run it yourself, and name its output",
-    Advice.SYMBOLS: "turn word ids into words first",
-}
 
 
-class _Flags(dict[str, str]):
-    def __init__(self, arguments: list[str]) -> None:
-        rest = iter(arguments)
-        for flag in rest:
-            if _SWITCHES.fullmatch(flag):
-                self[flag] = ""
-            elif not _WITH_VALUE.fullmatch(flag):
-                raise BadParameter(f"{flag} is not supported; 'ngramdb ngram-count --help' lists the flags that are")
-            elif (value := next(rest, None)) is None:
-                raise BadParameter(f"{flag} needs a value")
-            else:
-                self[flag] = value
-
-    def number(self, flag: str, default: Count) -> Count:
-        return opt.number(self.get(flag, default))
-
-    def whole(self, flag: str, default: int) -> int:
-        value = self.number(flag, default)
-        if not isinstance(value, int):
-            raise BadParameter(f"{flag} needs a whole number, not {self[flag]}")
-        return value
-
+class _Flags(Flags):
     def outputs(self) -> dict[str, str]:
         named = {flag: name for flag, name in self.items() if re.fullmatch("-lm|-write(?!-order).*", flag)}
         return named or {"-write": "-"}
@@ -88,14 +55,13 @@ class _Flags(dict[str, str]):
             method,
             interpolate="-interpolate" in self or f"-interpolate{order}" in self,
             min_count=self.number(f"-gt{order}min", 1 if order <= 2 else 2),
-            discount=self.number(flag, 0) if method == "absolute" else 0,
+            discount=self.number(flag, 0) if method in ("absolute", "additive") else 0,
             max_discounted=self.whole(f"-gt{order}max", 0) if f"-gt{order}max" in self else None,
+            discounts_from_plain_counts="-kn-modify-counts-at-end" in self,
         )
 
 
-@app.command(
-    "ngram-count", context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, options_metavar="FLAGS"
-)
+@program(app, "ngram-count")
 def ngram_count(context: Context) -> None:
     """Stand in for SRILM's ngram-count, with its flags and its defaults.
 
@@ -104,39 +70,30 @@ def ngram_count(context: Context) -> None:
                  -tolower  -read FILE  -intersect FILE  -float-counts
     Vocabulary:  -vocab FILE  -vocab-aliases FILE  -limit-vocab  -unk  -map-unk WORD  -write-vocab FILE
     Counts:      -write FILE  -write-binary FILE  -write-order N  -writeN FILE  -recompute
-    Model:       -lm FILE  -gtNmin COUNT  -gtNmax COUNT, and for all orders or with one appended:
-                 -kndiscount  -ukndiscount  -wbdiscount  -cdiscount D  -interpolate
+    Model:       -lm FILE  -gtNmin COUNT  -gtNmax COUNT  -kn-modify-counts-at-end  -prune T  -minprune N
+    Smoothing, for all orders or with one appended:
+                 -kndiscount  -ukndiscount  -wbdiscount  -cdiscount D  -addsmooth D  -interpolate
     No effect:   -sort  -debug N  -memuse
 
     \b
     Example:
       ngramdb ngram-count -order 3 -text train.txt -kndiscount -interpolate -lm model.arpa.gz
     """
-    flags = _Flags(context.args)
+    flags = _Flags(context, _SWITCHES, _WITH_VALUE)
     if "-text-has-weights" in flags and "-text-has-weights-last" in flags:
         raise BadParameter("-text-has-weights and -text-has-weights-last cannot be used at once")
     if "-intersect" in flags and "-read" not in flags:
         raise BadParameter("-intersect filters the counts of -read, which is missing")
     if len(set(flags.outputs().values())) < len(flags.outputs()):
         raise BadParameter("two outputs have the same name")
-    with _advising_in_srilms_flags():
+    with advising_in_srilms_flags():
         job = _job(flags)
         # These flags ask for filtered or summed counts by name, so they bring a warning and not a refusal.
         force = job.recompute or (job.count_file is not None and ("-limit-vocab" in flags or "-intersect" in flags))
         smoothings = [flags.smoothing(order) for order in range(1, job.settings.order + 1)]
-        recipe = Recipe(smoothings, "-unk" in flags, like_srilm=True, force=force)
+        recipe = Recipe(smoothings, "-unk" in flags, like_srilm=True, force=force, pruning=flags.pruning())
         with job.counted(len(flags.outputs())) as counted:
             _write_outputs(counted, flags, recipe)
-
-
-@contextmanager
-def _advising_in_srilms_flags() -> Iterator[None]:
-    try:
-        yield
-    except NgramDBError as error:
-        for ours, theirs in _ADVICE.items():
-            error.args = (str(error).replace(ours, theirs),)
-        raise
 
 
 def _job(flags: _Flags) -> "OneOff":

@@ -1,0 +1,149 @@
+"""model prune, mix, restrict and sample: work on a finished model."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, BadParameter, Option, Typer
+
+from ngramdb.base.settings import Name
+from ngramdb.commands import options as opt
+from ngramdb.commands.display import say
+from ngramdb.commands.output import data_output, write_lines
+from ngramdb.commands.text import SettingsFrom, reader_for_a_model
+
+if TYPE_CHECKING:
+    from ngramdb.lm.model import LanguageModel
+
+app = Typer(no_args_is_help=True, help="Prune, mix, restrict or sample a finished model, from any toolkit.")
+Model = Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")]
+
+
+@app.command()
+def prune(
+    model: Model,
+    output: opt.Output = "-",
+    threshold: Annotated[float | None, opt.threshold_option("--threshold", "--prune")] = None,
+    max_ngrams: opt.MaxNgrams = None,
+    low_probs: Annotated[bool, Option("--low-probs", help="Drop what backing off would make likelier.")] = False,
+    history: Annotated[
+        str | None, Option(metavar="MODEL", help="Take each context's probability from this model.")
+    ] = None,
+    like_srilm: Annotated[bool, Option("--like-srilm", help="Drop even the suffixes that KenLM needs.")] = False,
+    encoding: opt.Encoding = "utf-8",
+    threads: opt.Threads = None,
+) -> None:
+    """Make a model smaller, by dropping the n-grams that matter least.
+
+    If you have the text or the store, lm --prune gives a better model of the same size.
+
+    \b
+    Example:
+      ngramdb model prune big.arpa.gz --max-ngrams 1000000 -o small.arpa.gz
+    """
+    if threshold is None and max_ngrams is None and not low_probs:
+        raise BadParameter("give --threshold, --max-ngrams or --low-probs")
+    with _writing(output, model, history) as write:
+        given = _load(model, encoding=encoding, threads=threads)
+        judge = None if history is None else _load(history, encoding=encoding, threads=threads)
+        write(given.prune(threshold, max_ngrams=max_ngrams, low_probs=low_probs, history=judge, like_srilm=like_srilm))
+
+
+@app.command()
+@opt.with_text_flags
+def mix(
+    text: opt.TextFlags,
+    models: Annotated[list[str], opt.files_argument("MODEL", "ARPA files.")],
+    output: opt.Output = "-",
+    weights: Annotated[
+        str | None, Option("--weights", metavar="W,W...", help="One for each model.  [default: equal ones]")
+    ] = None,
+    tune: Annotated[str | None, Option(metavar="TEXT", help="Use the weights that suit this text best.")] = None,
+    db: SettingsFrom = None,
+    threads: opt.Threads = None,
+) -> None:
+    """Make one model of several, by a weighted sum of their probabilities.
+
+    The text to tune on is read as ppl reads text.
+
+    \b
+    Example:
+      ngramdb model mix calls.arpa.gz web.arpa.gz --tune dev.txt -o mixed.arpa.gz
+    """
+    from ngramdb.lm.mixing import checked_weights
+    from ngramdb.lm.model import LanguageModel
+
+    if weights is not None and tune is not None:
+        raise BadParameter("give --weights or --tune, not both")
+    shares = None if weights is None else checked_weights(opt.numbers(weights), len(models)).tolist()
+    reader, used_files = reader_for_a_model(text, db)
+    with _writing(output, *models, tune, *used_files) as write:
+        given = [_load(name, reader, encoding=text.encoding, threads=threads) for name in models]
+        if tune is not None:
+            shares = LanguageModel.best_weights(given, tune, **text.reading())
+            say(f"the best weights are {','.join(f'{share:.6g}' for share in shares)}")
+        write(LanguageModel.mix(given, shares))
+
+
+@app.command()
+def restrict(
+    model: Model,
+    output: opt.Output = "-",
+    vocab: Annotated[str | None, opt.file_option("--vocab", help="Drop the n-grams that have other words.")] = None,
+    add_words: Annotated[bool, Option("--add-words", help="Add the words of --vocab that the model lacks.")] = False,
+    order: Annotated[int | None, opt.order_option(help="Drop longer n-grams.")] = None,
+    encoding: opt.Encoding = "utf-8",
+    threads: opt.Threads = None,
+) -> None:
+    """Cut a model down to a vocabulary, or to a lower order.
+
+    \b
+    Example:
+      ngramdb model restrict big.arpa.gz --vocab words.txt --order 3 -o small.arpa.gz
+    """
+    if vocab is None and (order is None or add_words):
+        raise BadParameter("--add-words needs --vocab" if add_words else "give --vocab or --order")
+    with _writing(output, model, vocab) as write:
+        given = _load(model, order=order, encoding=encoding, threads=threads)
+        write(given.restrict(vocab, add_words=add_words, encoding=encoding, allow_commands=opt.TYPED_COMMANDS))
+
+
+@app.command()
+def sample(
+    model: Model,
+    n: Annotated[int, Option("-n", min=0, metavar="N", help="How many sentences.")] = 10,
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="The same seed gives the same sentences.")] = None,
+    start: Annotated[str, Option(metavar="WORDS", show_default=False, help="Begin each with these words.")] = "",
+    max_words: Annotated[int, Option(min=0, metavar="N", help="End a sentence after so many more.")] = 1000,
+    output: opt.Output = "-",
+    encoding: opt.Encoding = "utf-8",
+) -> None:
+    """Write random sentences, each as likely as the model says.
+
+    \b
+    Example:
+      ngramdb model sample model.arpa.gz -n 5 --start "in the" --seed 1
+    """
+    with data_output(output, inputs=[model]) as stream:
+        sentences = _load(model, encoding=encoding).sample(n, seed=seed, start=start, max_words=max_words)
+        write_lines(stream, map(" ".join, sentences))
+
+
+def _load(name: str, *reader: Any, **options: Any) -> "LanguageModel":
+    from ngramdb.lm.model import LanguageModel
+
+    return LanguageModel.load(name, *reader, allow_commands=opt.TYPED_COMMANDS, **options)
+
+
+@contextmanager
+def _writing(output: str, *inputs: Name | None) -> "Iterator[Callable[[LanguageModel], None]]":
+    """A bad output fails before the work begins."""
+    if inputs.count("-") > 1:
+        raise BadParameter("only one input can come from stdin")
+    with data_output(output, inputs=filter(None, inputs)) as stream:
+
+        def write(model: "LanguageModel") -> None:
+            model.write(stream)
+            say(", ".join(f"{size:,} {order}-grams" for order, size in enumerate(model.sizes, 1)))
+
+        yield write

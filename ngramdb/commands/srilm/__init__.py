@@ -1,0 +1,1 @@
+"""SRILM's programs, with their own flags and defaults, as thin layers over the library."""

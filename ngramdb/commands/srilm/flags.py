@@ -1,0 +1,77 @@
+"""What SRILM's programs share: flags with one dash, `-help` and `-version`, and advice in their own words."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from typer import BadParameter, Context, Exit, Typer
+
+from ngramdb import __version__
+from ngramdb.base.errors import Advice, NgramDBError
+from ngramdb.base.numbers import Count
+from ngramdb.commands import options as opt
+from ngramdb.lm.options import Pruning
+
+_ADVICE = {
+    Advice.ENCODING: "convert it to UTF-8, as iconv does",
+    Advice.FRACTIONAL: "fractional counts need -float-counts",
+    Advice.SMOOTHING: "use -wbdiscount or -cdiscount D",
+    Advice.SUM: "add -recompute",
+    Advice.CUT_THE_MODEL: "-gt3min and its like cut a model safely",
+    Advice.ALIAS_THE_MARKS: "give -vocab-aliases a file of the lines '<S> <s>' and '</S> </s>'",
+    Advice.NAME_AN_OUTPUT: "name a file after -write-binary",
+    Advice.ALLOW_COMMANDS: "run it yourself, and name its output",
+    Advice.SYMBOLS: "turn word ids into words first",
+}
+
+
+def program(app: Typer, name: str) -> Callable[[Callable[[Context], None]], Any]:
+    """A command that parses its own flags."""
+    own_flags = {"allow_extra_args": True, "ignore_unknown_options": True}
+    return app.command(name, context_settings=own_flags, options_metavar="FLAGS")
+
+
+def answer_help_or_version(context: Context, flag: str) -> None:
+    if flag in ("-help", "-version"):
+        print(context.get_help() if flag == "-help" else f"{context.info_name} of ngramdb {__version__}")
+        raise Exit
+
+
+class Flags(dict[str, str]):
+    """The two patterns match the flags that stand alone, and those that take a value."""
+
+    def __init__(self, context: Context, switches: str, with_value: str) -> None:
+        rest = iter(context.args)
+        for flag in rest:
+            answer_help_or_version(context, flag)
+            if re.fullmatch(switches, flag):
+                self[flag] = ""
+            elif not re.fullmatch(with_value, flag):
+                raise BadParameter(f"{flag} is not supported; '{context.info_name} -help' lists the flags that are")
+            elif (value := next(rest, None)) is None:
+                raise BadParameter(f"{flag} needs a value")
+            else:
+                self[flag] = value
+
+    def number(self, flag: str, default: Count) -> Count:
+        return opt.number(self.get(flag, default))
+
+    def whole(self, flag: str, default: int) -> int:
+        value = self.number(flag, default)
+        if not isinstance(value, int):
+            raise BadParameter(f"{flag} needs a whole number, not {self[flag]}")
+        return value
+
+    def pruning(self) -> Pruning:
+        return Pruning(self.number("-prune", 0) or None, min_order=max(self.whole("-minprune", 2), 2))
+
+
+@contextmanager
+def advising_in_srilms_flags() -> Iterator[None]:
+    try:
+        yield
+    except NgramDBError as error:
+        for ours, theirs in _ADVICE.items():
+            error.args = (str(error).replace(ours, theirs),)
+        raise

@@ -1,0 +1,75 @@
+"""A hash table with linear probing, built and searched in bulk. It has the layout of KenLM's."""
+
+import math
+
+import numpy as np
+
+from ngramdb.base.arrays import Array, sort_order
+from ngramdb.base.errors import InputError
+
+_EMPTY = 0
+_SLOTS_A_STEP = 512
+"""When few keys are left, each looks at several slots at once: a step costs as much as this many slots do."""
+
+
+class ProbingTable:
+    """An entry stands in the first free slot from `key % slots` on, going round at the end."""
+
+    def __init__(self, slots: Array, entries: int, name: str = "the table") -> None:
+        self.slots = slots
+        self._name = name
+        self._size = np.uint64(len(slots))
+        load = max(entries, 1) / (len(slots) + 1)
+        # The chance of a run of full slots falls by a factor of e with each 1 / (load - 1 - ln load) of its length.
+        self._longest_run = min(64 + 64 / (load - 1 - math.log(load)), len(slots))
+
+    @classmethod
+    def holding(cls, entries: Array, size: int) -> "ProbingTable":
+        """The entries are records with a field `key`, and fewer than `size`."""
+        homes = _remainders(entries["key"], np.uint64(size))
+        order = sort_order(homes)
+        # In the order of their homes, each takes its home or the slot after the entry before it.
+        places, steps = homes.take(order), np.arange(len(order))
+        del homes
+        places -= steps
+        np.maximum.accumulate(places, out=places)
+        places += steps
+        slots, inside = np.zeros(size, entries.dtype), int(np.searchsorted(places, size))
+        _as_bytes(slots)[places[:inside]] = _as_bytes(entries).take(order[:inside])
+        if inside < len(order):
+            slots[np.flatnonzero(slots["key"] == _EMPTY)[: len(order) - inside]] = entries[order[inside:]]
+        return cls(slots, len(entries))
+
+    def find(self, keys: Array) -> tuple[Array, Array]:
+        """Each key's entry, and whether it has one. If not, the entry is some other."""
+        at, pending, probed = _remainders(keys, self._size), None, 0
+        found, is_found = self.slots[:0], np.zeros(0, bool)
+        while len(keys):
+            if probed > self._longest_run:
+                raise InputError(f"{self._name} is damaged: a hash table has no free slot")
+            width = _SLOTS_A_STEP // len(keys) + 1
+            met = self.slots.take(at if width == 1 else at[:, None] + np.arange(width), mode="wrap")
+            if width > 1:  # Of each key's slots, the first that ends its search, or else the very first.
+                met = met[np.arange(len(keys)), ((met["key"] == keys[:, None]) | (met["key"] == _EMPTY)).argmax(1)]
+            is_met = met["key"] == keys
+            if pending is None:
+                found, is_found = met, is_met
+            else:
+                _as_bytes(found)[pending], is_found[pending] = _as_bytes(met), is_met
+            going_on = np.flatnonzero(~is_met & (met["key"] != _EMPTY))
+            if not len(going_on):
+                break
+            pending = going_on if pending is None else pending.take(going_on)
+            keys, at, probed = keys.take(going_on), at.take(going_on) + width, probed + width
+        return found, is_found
+
+
+def _remainders(keys: Array, size: np.uint64) -> Array:
+    """NumPy divides by a constant several times faster than it takes a remainder."""
+    remainders: Array = (keys - keys // size * size).view(np.int64)
+    return remainders
+
+
+def _as_bytes(records: Array) -> Array:
+    """NumPy would copy records field by field."""
+    return records.view(f"V{records.itemsize}")

@@ -1,0 +1,97 @@
+"""Random sentences from a model, many side by side.
+
+A word is drawn from the listed children of one of the contexts, chosen by their mass and the back-off weights above
+them. If a longer context lists the word too, backing off would not have reached it, and it is drawn again.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from ngramdb.base.arrays import Array, Strings, bounds_of, sort_order, strings
+from ngramdb.base.errors import RefusedError
+from ngramdb.base.settings import BOS, EOS
+from ngramdb.lm.tables import BackoffTables, from_logs
+
+_SENTENCES_AT_ONCE = 2**12
+_MOST_DRAWS_AT_ONCE = 2**18
+_MOST_ROUNDS = 64
+
+
+def sample(
+    tables: BackoffTables, how_many: int, start: Array, max_words: int, chance: np.random.Generator
+) -> Iterator[Strings]:
+    """The words of each sentence after those of `start`, without the mark at its end."""
+    sampler = _Sampler(tables, chance)
+    for done in range(0, how_many, _SENTENCES_AT_ONCE):
+        size = min(how_many - done, _SENTENCES_AT_ONCE)
+        sentence, word = sampler.sentences(size, start, max_words)
+        words, bounds = tables.words.take(word.take(sort_order(sentence))), bounds_of(np.bincount(sentence, None, size))
+        yield from (words[first:end] for first, end in pairwise(bounds))
+
+
+class _Sampler:
+    """Contexts are a matrix: for the lengths 0, 1, 2, ..., each sentence's row in that order, or -1."""
+
+    def __init__(self, tables: BackoffTables, chance: np.random.Generator) -> None:
+        self._tables, self._chance = tables.up_to(tables.order), chance
+        self._orders = self._tables.orders
+        bos, self._eos = tables.word_ids(strings([BOS, EOS]))
+        self._mass_before = [
+            np.append(0, np.cumsum(from_logs(entries.log_prob) * (entries.word != bos))) for entries in self._orders
+        ]
+
+    def sentences(self, size: int, start: Array, max_words: int) -> tuple[Array, Array]:
+        """For each word that was drawn: its sentence, and its id."""
+        contexts = np.full((len(self._orders), size), -1)
+        contexts[0] = 0
+        for word in start:
+            contexts = self._after(contexts, np.full(size, word))
+        going_on, drawn = np.arange(size), [np.zeros((2, 0), np.int64)]
+        for _ in range(max_words):
+            words = self._next_words(contexts)
+            stay = words != self._eos
+            going_on, contexts = going_on[stay], self._after(contexts[:, stay], words[stay])
+            drawn.append(np.stack([going_on, words[stay]]))
+            if not len(going_on):
+                break
+        sentence, word = np.concatenate(drawn, axis=1)
+        return sentence, word
+
+    def _after(self, contexts: Array, words: Array) -> Array:
+        longer = (self._tables.children(length + 1, contexts[length], words) for length in range(1, len(contexts) - 1))
+        return np.stack([contexts[0], words, *longer][: len(contexts)])
+
+    def _next_words(self, contexts: Array) -> Array:
+        """Where draws are often turned down, a sentence gets more and more of them at once."""
+        words, pending = np.full(contexts.shape[1], -1), np.arange(contexts.shape[1])
+        for rounds in range(_MOST_ROUNDS):
+            trying = np.repeat(pending, max(min(2**rounds, _MOST_DRAWS_AT_ONCE // len(pending)), 1))
+            drawn, is_accepted = self._draw(contexts[:, trying])
+            words[trying[is_accepted]] = drawn[is_accepted]
+            if not len(pending := np.flatnonzero(words < 0)):
+                return words
+        raise RefusedError("the model has a context after which it gives no word a probability")
+
+    def _draw(self, contexts: Array) -> tuple[Array, Array]:
+        floors, masses, weights = (np.zeros(contexts.shape) for _ in range(3))
+        backoff = np.ones(contexts.shape[1])
+        for length in reversed(range(len(contexts))):
+            first, end = (
+                self._mass_before[length].take(own) for own in self._orders[length].children_of(contexts[length])
+            )
+            floors[length], masses[length], weights[length] = first, end - first, backoff * (end - first)
+            if length:
+                backoff = backoff * from_logs(self._orders[length - 1].at(contexts[length])[1])
+        totals = np.cumsum(weights, axis=0)
+        chosen = np.minimum((totals <= self._chance.random(len(backoff)) * totals[-1]).sum(axis=0), len(contexts) - 1)
+        words, is_accepted = np.zeros(len(backoff), np.int64), totals[-1] > 0
+        for length, entries in enumerate(self._orders):
+            if length:
+                rows = self._tables.children(length + 1, contexts[length], words)
+                is_accepted &= (chosen >= length) | np.isnan(entries.at(rows)[0])
+            own = np.flatnonzero(chosen == length)
+            target = floors[length, own] + self._chance.random(len(own)) * masses[length, own]
+            words[own] = entries.word.take(self._mass_before[length].searchsorted(target, "right") - 1, mode="clip")
+        return words, is_accepted

@@ -1,0 +1,55 @@
+"""A model with other words. These leave it to the caller to renormalise."""
+
+from collections.abc import Iterable, Sequence
+from itertools import compress
+
+import numpy as np
+
+from ngramdb.base.arrays import Strings, positions_in, strings
+from ngramdb.base.resources import Resources
+from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.lm.tables import BackoffTables, united
+from ngramdb.text.vocabulary import aliased
+
+
+def limited_to(tables: BackoffTables, words: Iterable[str]) -> BackoffTables:
+    """Without the n-grams that have any other word."""
+    is_wanted = positions_in(tables.words, strings(words)) >= 0
+    return tables.keeping([is_wanted, *(np.ones(entries.size, bool) for entries in tables.orders[1:])])
+
+
+def with_words(tables: BackoffTables, words: Iterable[str], resources: Resources) -> BackoffTables:
+    """Those that are new have a probability of zero."""
+    added = strings(words)
+    tables = respelled_model(tables, tables.words, resources, added)
+    unigrams, rows = tables.orders[0], positions_in(added, tables.words)
+    unigrams.log_prob[rows[np.isnan(unigrams.log_prob[rows])]] = -np.inf
+    return tables
+
+
+def respelled_model(
+    tables: BackoffTables, spellings: Strings, resources: Resources, added: Strings | None = None
+) -> BackoffTables:
+    """Each word gets its new spelling. Of n-grams that become the same, the likeliest stays."""
+    if added is None and spellings.equals(tables.words):
+        return tables
+    words, (ranks, _) = merge_word_lists([spellings, spellings[:0] if added is None else added], resources)
+    trie, orders = [entries._replace(word=ranks.take(entries.word)) for entries in tables.orders], []
+    for old, (new, (place,)) in zip(trie, united([trie], len(words)), strict=True):
+        np.fmax.at(new.log_prob, place, old.log_prob)
+        stays = old.log_prob == new.log_prob.take(place)
+        new.log_backoff[place[stays]] = old.log_backoff[stays]
+        orders.append(new)
+    return BackoffTables(words, orders)
+
+
+def with_one_unknown_word(
+    models: Sequence[BackoffTables], unknown_words: Sequence[str], resources: Resources
+) -> list[BackoffTables]:
+    """Spelled as in the first that has one. KenLM would take `<unk>` and `<UNK>` for the same word twice."""
+    has_it = (model.word_ids(strings([own]))[0] >= 0 for model, own in zip(models, unknown_words, strict=True))
+    spelling = next(compress(unknown_words, has_it), unknown_words[0])
+    return [
+        respelled_model(model, aliased(model.words, {own: spelling}), resources)
+        for model, own in zip(models, unknown_words, strict=True)
+    ]
