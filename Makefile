@@ -41,6 +41,11 @@ $(VENV)/.base: pyproject.toml
 	"$(BIN)/pip" install --quiet --editable .
 	@touch $@
 
+# It asks for NumPy 1, but works with 2.
+$(VENV)/.pyctcdecode: $(VENV)/.kenlm
+	"$(BIN)/pip" install --quiet --no-deps pyctcdecode
+	@touch $@
+
 $(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.kenlm: $(VENV)/.%: $(VENV)/.base
 	"$(BIN)/pip" install --quiet --editable ".[$*]"
 	@touch $@

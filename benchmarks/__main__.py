@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import ngramdb
-from benchmarks import commands, library, parts, scale, texts
+from benchmarks import commands, library, models, parts, scale, texts
 from benchmarks.harness import Bench
 
 SUITES = {
@@ -20,7 +20,10 @@ SUITES = {
         commands.operations,
         commands.sources,
         commands.questions,
-        commands.models,
+        models.models,
+        models.model_tools,
+        models.pruned_perplexity,
+        models.scoring,
         commands.shapes,
         library.library,
         library.token_trie,

@@ -215,33 +215,6 @@ def questions(bench: Bench) -> None:
     bench.race("question", baseline | {name: process(f"{NGRAMDB} {arguments}") for name, arguments in asked.items()})
 
 
-def models(bench: Bench) -> None:
-    for order in 3, 5:
-        ensure_stores(order)
-        all_ngrams = " ".join(f"-gt{n}min 1" for n in range(3, order + 1))
-        contestants = {
-            "ngramdb lm --text": process(f"{NGRAMDB} lm --text text.txt --order {order} -o {order}.arpa"),
-            "ngramdb ngram-count -lm": process(
-                f"{NGRAMDB} ngram-count -text text.txt -order {order} -kndiscount -interpolate {all_ngrams} -lm s.arpa"
-            ),
-            "ngramdb lm, from the store": process(f"{NGRAMDB} lm --db {order}.db -o {order}.arpa"),
-        }
-        if is_installed("lmplz"):
-            contestants["KenLM lmplz"] = process(
-                f"lmplz -o {order} -S 4G -T . --discount_fallback --text text.txt --arpa kenlm.arpa"
-            )
-        ours = bench.race(f"model, order {order}", contestants)["ngramdb lm --text"]
-        with NgramStore(f"{order}.db") as store:
-            print(f"\nlm's peak memory: {ours.megabytes * 2**20 / store.info().ngrams:.0f} bytes an n-gram")
-        if "KenLM lmplz" in contestants:
-            sizes = [shell(f"head -{order + 1} {model}.arpa") for model in (order, "kenlm")]
-            require_equal("the models' sizes", *sizes)
-    scorers = {"ngramdb ppl": process(f"{NGRAMDB} ppl 3.arpa text.txt")}
-    if is_installed("query"):
-        scorers["KenLM query"] = process("query -v summary 3.arpa < text.txt")
-    bench.race("loading the order-3 model and scoring the text", scorers)
-
-
 def shapes(bench: Bench) -> None:
     """Inputs of other kinds, each with about as many tokens as the text."""
     words = int(shell("wc -w < text.txt"))

@@ -77,6 +77,20 @@ def test_arpa_models(data):
         assert len(model.next_words("a b", 2)) <= 2
 
 
+def binary_model():
+    with reference.scratch() as folder:
+        LanguageModel.load(write(folder / "m", SMALL_MODEL)).write(stream := io.BytesIO(), "kenlm")
+    return stream.getvalue()
+
+
+@fuzzing
+@given(damaged(binary_model()))
+def test_binary_models(data):
+    with suppress(NgramDBError):
+        model = LanguageModel.load(write("m", data))
+        assert np.isfinite([model.score("a b z q"), *model.score_many(["b b a"] * 600).logprob]).all()
+
+
 @pytest.mark.parametrize(
     "holder",
     [

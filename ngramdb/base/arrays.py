@@ -14,6 +14,7 @@ Strings: TypeAlias = pa.Array
 """Always of type large_string, so that no column is limited to 2 GB."""
 
 _SEARCHES_A_PIECE = 2**18
+_SEARCHES_A_STRETCH = 2**12
 _FEW_SEARCHES = 256
 
 
@@ -66,6 +67,14 @@ def slices_of(data: bytes | Array, offsets: Array) -> Strings:
     """The UTF-8 text between neighbouring offsets, without a copy."""
     bounds = pa.py_buffer(np.ascontiguousarray(offsets, np.int64))
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, bounds, pa.py_buffer(data))
+
+
+def is_utf8(data: memoryview) -> bool:
+    try:
+        slices_of(np.frombuffer(data, np.uint8), np.array([0, len(data)])).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def concatenated(texts: Strings) -> memoryview:
@@ -131,21 +140,28 @@ def positions_in(wanted: Strings, known: Strings) -> Array:
 
 def search(ascending: Array, wanted: Array) -> Array:
     """Where each wanted number stands among the ascending ones, or -1."""
-    if len(wanted) <= _FEW_SEARCHES and len(ascending):
-        return _searched(ascending, wanted)
-    at = np.full(len(wanted), -1)
+    if not len(ascending):
+        return np.full(len(wanted), -1)
+    if len(wanted) <= _FEW_SEARCHES:
+        return _where_equal(ascending, ascending.searchsorted(wanted), wanted)
+    at = np.empty(len(wanted), np.int64)
     # Searches in ascending order take the same branches, which more than pays for sorting a piece at a time.
-    for start in range(0, len(wanted) if len(ascending) else 0, _SEARCHES_A_PIECE):
+    # Neighbours among them also need only a short stretch of the numbers.
+    for start in range(0, len(wanted), _SEARCHES_A_PIECE):
         order = sort_order(wanted[start : start + _SEARCHES_A_PIECE]) + start
         piece = wanted.take(order)
-        low, high = np.searchsorted(ascending, piece[0]), np.searchsorted(ascending, piece[-1], "right")
-        at[order] = _searched(ascending, piece, low, high)
+        bounds = ascending.searchsorted(np.append(piece[::_SEARCHES_A_STRETCH], piece[-1])).tolist()
+        stretches = zip(range(0, len(piece), _SEARCHES_A_STRETCH), bounds, bounds[1:], strict=False)
+        found = [
+            ascending[low:high].searchsorted(piece[first:][:_SEARCHES_A_STRETCH]) + low
+            for first, low, high in stretches
+        ]
+        at[order] = _where_equal(ascending, np.concatenate(found), piece)
     return at
 
 
-def _searched(ascending: Array, wanted: Array, low: Any = 0, high: Any = None) -> Array:
-    found = ascending[low:high].searchsorted(wanted) + low
-    return np.where(ascending.take(found, mode="clip") == wanted, found, -1)
+def _where_equal(ascending: Array, places: Array, wanted: Array) -> Array:
+    return np.where(ascending.take(places, mode="clip") == wanted, places, -1)
 
 
 def bounds_of(lengths: Array) -> Array:

@@ -1,4 +1,4 @@
-"""model prune, mix, restrict and sample: work on a finished model."""
+"""model prune, mix, restrict, convert and sample: work on a finished model."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,11 +11,12 @@ from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.commands.text import SettingsFrom, reader_for_a_model
+from ngramdb.lm.options import ModelFormat
 
 if TYPE_CHECKING:
     from ngramdb.lm.model import LanguageModel
 
-app = Typer(no_args_is_help=True, help="Prune, mix, restrict or sample a finished model, from any toolkit.")
+app = Typer(no_args_is_help=True, help="Prune, mix, restrict, convert or sample a finished model, from any toolkit.")
 Model = Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")]
 
 
@@ -23,6 +24,7 @@ Model = Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")]
 def prune(
     model: Model,
     output: opt.Output = "-",
+    model_format: opt.FormatOfModel = "arpa",
     threshold: Annotated[float | None, opt.threshold_option("--threshold", "--prune")] = None,
     max_ngrams: opt.MaxNgrams = None,
     low_probs: Annotated[bool, Option("--low-probs", help="Drop what backing off would make likelier.")] = False,
@@ -43,7 +45,7 @@ def prune(
     """
     if threshold is None and max_ngrams is None and not low_probs:
         raise BadParameter("give --threshold, --max-ngrams or --low-probs")
-    with _writing(output, model, history) as write:
+    with _writing(output, model_format, model, history) as write:
         given = _load(model, encoding=encoding, threads=threads)
         judge = None if history is None else _load(history, encoding=encoding, threads=threads)
         write(given.prune(threshold, max_ngrams=max_ngrams, low_probs=low_probs, history=judge, like_srilm=like_srilm))
@@ -55,6 +57,7 @@ def mix(
     text: opt.TextFlags,
     models: Annotated[list[str], opt.files_argument("MODEL", "ARPA files.")],
     output: opt.Output = "-",
+    model_format: opt.FormatOfModel = "arpa",
     weights: Annotated[
         str | None, Option("--weights", metavar="W,W...", help="One for each model.  [default: equal ones]")
     ] = None,
@@ -77,7 +80,7 @@ def mix(
         raise BadParameter("give --weights or --tune, not both")
     shares = None if weights is None else checked_weights(opt.numbers(weights), len(models)).tolist()
     reader, used_files = reader_for_a_model(text, db)
-    with _writing(output, *models, tune, *used_files) as write:
+    with _writing(output, model_format, *models, tune, *used_files) as write:
         given = [_load(name, reader, encoding=text.encoding, threads=threads) for name in models]
         if tune is not None:
             shares = LanguageModel.best_weights(given, tune, **text.reading())
@@ -89,6 +92,7 @@ def mix(
 def restrict(
     model: Model,
     output: opt.Output = "-",
+    model_format: opt.FormatOfModel = "arpa",
     vocab: Annotated[str | None, opt.file_option("--vocab", help="Drop the n-grams that have other words.")] = None,
     add_words: Annotated[bool, Option("--add-words", help="Add the words of --vocab that the model lacks.")] = False,
     order: Annotated[int | None, opt.order_option(help="Drop longer n-grams.")] = None,
@@ -103,9 +107,27 @@ def restrict(
     """
     if vocab is None and (order is None or add_words):
         raise BadParameter("--add-words needs --vocab" if add_words else "give --vocab or --order")
-    with _writing(output, model, vocab) as write:
+    with _writing(output, model_format, model, vocab) as write:
         given = _load(model, order=order, encoding=encoding, threads=threads)
         write(given.restrict(vocab, add_words=add_words, encoding=encoding, allow_commands=opt.TYPED_COMMANDS))
+
+
+@app.command()
+def convert(
+    model: Model,
+    output: opt.Output = "-",
+    model_format: opt.FormatOfModel = "kenlm",
+    encoding: opt.Encoding = "utf-8",
+    threads: opt.Threads = None,
+) -> None:
+    """Write a model in KenLM's binary format, or as a tidy ARPA file.
+
+    \b
+    Example:
+      ngramdb model convert model.arpa.gz --format kenlm -o model.bin
+    """
+    with _writing(output, model_format, model) as write:
+        write(_load(model, encoding=encoding, threads=threads))
 
 
 @app.command()
@@ -136,14 +158,16 @@ def _load(name: str, *reader: Any, **options: Any) -> "LanguageModel":
 
 
 @contextmanager
-def _writing(output: str, *inputs: Name | None) -> "Iterator[Callable[[LanguageModel], None]]":
+def _writing(
+    output: str, model_format: ModelFormat, *inputs: Name | None
+) -> "Iterator[Callable[[LanguageModel], None]]":
     """A bad output fails before the work begins."""
     if inputs.count("-") > 1:
         raise BadParameter("only one input can come from stdin")
     with data_output(output, inputs=filter(None, inputs)) as stream:
 
         def write(model: "LanguageModel") -> None:
-            model.write(stream)
+            model.write(stream, model_format)
             say(", ".join(f"{size:,} {order}-grams" for order, size in enumerate(model.sizes, 1)))
 
         yield write

@@ -36,6 +36,7 @@ def lm(
         ),
     ] = None,
     output: opt.Output = "-",
+    model_format: opt.FormatOfModel = "arpa",
     order: Annotated[int | None, opt.order_option(help="[default: the store's; 3 with --text]")] = None,
     smoothing: Annotated[Method, Option(help="kn is Kneser-Ney.")] = "modified-kn",
     interpolate: Annotated[bool, Option(help="Mix the lower orders in, or only back off to them.")] = True,
@@ -49,7 +50,7 @@ def lm(
     force: Annotated[bool, Option("--force", help="Even from counts that were pruned or edited.")] = False,
     threads: opt.Threads = None,
 ) -> None:
-    """Estimate a back-off language model, and write it as an ARPA file.
+    """Estimate a back-off language model, and write it as an ARPA or KenLM file.
 
     The counts come from the store or, with --text, straight from a text. The flags of count say how to read that.
 
@@ -74,7 +75,7 @@ def lm(
         with data_output(output, inputs=[*inputs, *text.files()]) as stream:
             with progress_bar(quiet=False) as progress:
                 model = LanguageModel.from_text(inputs, smoothings(order), progress=progress, **choices, **options)
-            model.write(stream)
+            model.write(stream, model_format)
         return
     if text != opt.TextFlags(vocab=text.vocab, encoding=text.encoding):
         raise BadParameter("the flags for reading text go with --text; a store has its own settings")
@@ -90,14 +91,14 @@ def lm(
             force=force,
             allow_commands=opt.TYPED_COMMANDS,
             **choices,
-        ).write(stream)
+        ).write(stream, model_format)
 
 
 @app.command()
 @opt.with_text_flags
 def ppl(
     text: opt.TextFlags,
-    model: Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")],
+    model: Annotated[str, Argument(metavar="MODEL", help="An ARPA file, or KenLM's binary one.")],
     inputs: opt.Inputs,
     db: SettingsFrom = None,
     order: Annotated[int | None, opt.order_option(help="Use no longer n-grams.  [default: the model's]")] = None,
@@ -109,7 +110,7 @@ def ppl(
     as_json: opt.Json = False,
     threads: opt.Threads = None,
 ) -> None:
-    """Score text with an ARPA model, and report its perplexity.
+    """Score text with a model, and report its perplexity.
 
     Text is read verbatim, unless --db or a flag for words says how.
 

@@ -20,6 +20,7 @@ from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.settings import ErrorHandler, Permission, Reading, SettingsOptions
 from ngramdb.commands.display import progress_bar
 from ngramdb.files.terminal import escaped
+from ngramdb.lm.options import ModelFormat
 
 if TYPE_CHECKING:
     from ngramdb.store import NgramStore
@@ -109,6 +110,7 @@ Unk = Annotated[str | None, Option("--unk", metavar="WORD", help="The unknown wo
 Fractional = Annotated[bool, Option("--float", help="Counts are fractional.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Rows = Annotated[int, Option("-n", min=1, metavar="N", help="How many to show.")]
+FormatOfModel = Annotated[ModelFormat, Option("--format", help="kenlm is KenLM's binary format, which loads at once.")]
 MaxNgrams = Annotated[
     int | None, Option("--max-ngrams", min=1, metavar="N", help="Keep only so many n-grams: those that matter most.")
 ]

@@ -2,7 +2,9 @@
 
 import codecs
 import io
+from contextlib import suppress
 
+from ngramdb.base.arrays import is_utf8
 from ngramdb.base.errors import Advice, SettingsError, quoted
 
 
@@ -20,8 +22,21 @@ class Decoder:
     def __init__(self, encoding: str, errors: str = "strict") -> None:
         self._encoding = check_encoding(encoding)
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
+        self._is_utf8 = codecs.lookup(encoding).name == "utf-8"
 
     def as_utf8(self, data: bytes, *, final: bool) -> bytes:
+        """Whole lines that need no change are only checked. Decoding them would take five times as long."""
+        start, end = data.find(b"\n") + 1, data.rfind(b"\n") + 1
+        if self._is_utf8 and end > start and b"\r" not in data and b"\0" not in data:
+            lines = memoryview(data)[start:end]
+            if is_utf8(lines):
+                state = self._decoder.getstate()
+                with suppress(Undecodable):
+                    return b"".join([self._decoded(data[:start], False), lines, self._decoded(data[end:], final)])
+                self._decoder.setstate(state)
+        return self._decoded(data, final)
+
+    def _decoded(self, data: bytes, final: bool) -> bytes:
         try:
             text = self._decoder.decode(data, final)
             encoded = text.encode()

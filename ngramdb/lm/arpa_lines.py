@@ -25,7 +25,7 @@ def sections_of(blocks: Iterable[Block], name: str, declared: list[int]) -> Iter
     last_order = 0
     for block in blocks:
         line = block.origins[0].line
-        may_have_heading = b"-grams:" in block.data or b"\\data\\" in block.data or b"\\end\\" in block.data
+        may_have_heading = not _has_only_numbered_lines(block)
         for index, part in enumerate(_HEADING.split(block.data) if may_have_heading else [block.data]):
             if index % 2:
                 if section is not None or part == b"data\\":  # Before that stands prose, which may show the format.
@@ -46,6 +46,13 @@ def sections_of(blocks: Iterable[Block], name: str, declared: list[int]) -> Iter
         raise InputError(f"{name} is not an ARPA model: it has no \\data\\ section with sizes")
     if section != "end\\":
         raise InputError(f"{name} is cut short: it has no \\end\\")
+
+
+def _has_only_numbered_lines(block: Block) -> bool:
+    """Whether all start as a number does. Searching for the headings themselves takes five times as long."""
+    octets = np.frombuffer(block.data, np.uint8)
+    is_other = octets - np.uint8(ord("-")) > ord("9") - ord("-")
+    return not (is_other[0] or (is_other[1:] & (octets[:-1] == ord("\n"))).any())
 
 
 def _read_sizes(block: Block, declared: list[int]) -> None:

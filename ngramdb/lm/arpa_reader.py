@@ -44,7 +44,6 @@ _OTHER_FORMATS = {
     rb"(\xef\xbb\xbf)?\s*qARPA\s": "IRSTLM's quantised format, qARPA; use the model that it was made from",
     rb"Q?blmtI? ": f"IRSTLM's binary format; {_FROM_IRSTLM}",
     rb"Trie Language Model|(?s:.{4})Darpa Trigram LM": "Sphinx's binary format; pocketsphinx_lm_convert converts it",
-    rb"mmap lm http://kheafield": "KenLM's binary format; use the model that it was made from",
     rb"SRILM_BINARY_NGRAM": "SRILM's binary format; convert it with 'ngram -write-lm'",
 }
 

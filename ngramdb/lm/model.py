@@ -7,20 +7,20 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ngramdb.base.errors import SettingsError
+from ngramdb.base.errors import RefusedError, SettingsError
 from ngramdb.base.numbers import MAX_ORDER, check_order
 from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
 from ngramdb.base.settings import BOS, EOS, PAUSE, SETTING_NAMES, Name, Permission, Reading, Settings, as_names
 from ngramdb.counts.from_text import count_inputs
-from ngramdb.files.opening import display_name, open_input, open_output, read_chunks
-from ngramdb.lm.arpa_reader import read_arpa
-from ngramdb.lm.arpa_writer import write_arpa
+from ngramdb.files.opening import open_output
 from ngramdb.lm.estimate import estimate
+from ngramdb.lm.kenlm_reader import KenlmModel
+from ngramdb.lm.model_files import read_model, write_model
 from ngramdb.lm.next_words import Predictor
 from ngramdb.lm.normalising import renormalised
-from ngramdb.lm.options import Pruning, Recipe, Smoothings
-from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
-from ngramdb.lm.scoring import Scorer
+from ngramdb.lm.options import ModelFormat, Pruning, Recipe, Smoothings
+from ngramdb.lm.scores import Perplexity, Scores, SentenceScore, SentenceScores
+from ngramdb.lm.scoring import Scorer, score_many
 from ngramdb.lm.tables import BackoffTables
 from ngramdb.lm.words import in_model_words
 from ngramdb.text.choices import Choices
@@ -34,9 +34,9 @@ from ngramdb.text.wordlists import read_vocab
 class LanguageModel:
     """All logarithms are base 10. Text is split by `reader`, and a list of words is taken as it is."""
 
-    def __init__(self, tables: BackoffTables, reader: TextReader, resources: Resources) -> None:
+    def __init__(self, model: BackoffTables | KenlmModel, reader: TextReader, resources: Resources) -> None:
         self._resources = resources
-        self._tables = tables
+        self._model = model
         self._scorers: dict[tuple[str, bool, bool], Scorer] = {}
         self.reader = reader
 
@@ -51,12 +51,10 @@ class LanguageModel:
         allow_commands: Permission = False,
         threads: int | None = None,
     ) -> "LanguageModel":
-        """Reads an ARPA file, up to an order. Without a reader, text is read verbatim."""
+        """Reads an ARPA file or maps KenLM's binary one, up to an order. Without a reader, text is read verbatim."""
         resources, highest = Resources(most_threads=threads), MAX_ORDER if order is None else check_order(order)
-        with open_input(name, allow_commands=allow_commands) as stream:
-            chunks = read_chunks(stream, display_name(name), resources.block_bytes)
-            tables = read_arpa(chunks, display_name(name), encoding, resources, highest)
-        return cls(tables, reader or TextReader(verbatim=True), resources)
+        model = read_model(name, encoding, allow_commands, highest, resources)
+        return cls(model, reader or TextReader(verbatim=True), resources)
 
     @classmethod
     def from_text(
@@ -84,38 +82,51 @@ class LanguageModel:
 
     @property
     def order(self) -> int:
-        return self._tables.order
+        return self._model.order
 
     @property
     def sizes(self) -> list[int]:
         """How many n-grams it lists of each order."""
-        return self._tables.sizes[: self.order]
+        return self._model.sizes[: self.order]
 
-    @property
-    def tables(self) -> BackoffTables:
-        return self._tables
+    def listed(self, job: str) -> BackoffTables:
+        """Its n-grams, for a job that needs them."""
+        if isinstance(self._model, KenlmModel):
+            raise RefusedError(
+                f"{job} needs the n-grams, and {self._model.name} is in KenLM's binary format, which has only their"
+                " hashes; use the ARPA file that it was made from"
+            )
+        return self._model
 
-    def write(self, output: Name | BinaryIO, *, allow_commands: Permission = False) -> None:
-        """As an ARPA file."""
+    def write(
+        self, output: Name | BinaryIO, format: ModelFormat = "arpa", *, allow_commands: Permission = False
+    ) -> None:
+        """As an ARPA file, or as KenLM's binary one."""
+        tables = self.listed("writing a model")
         with open_output(output, allow_commands=allow_commands) as stream:
-            write_arpa(stream, self._tables, self._resources)
+            write_model(stream, tables, format, self._resources)
+
+    convert = write
 
     # Scoring
 
     def score(self, sentence: str | Sequence[str]) -> float:
         """The log-probability of the sentence with its marks, without OOVs and zeroprobs."""
-        return sum(filter(math.isfinite, self._scorer().one(self._words(sentence))[1]), 0.0)
+        return sum(filter(math.isfinite, self.scorer().one(self._words(sentence))[1]), 0.0)
 
     def score_words(self, sentence: str | Sequence[str]) -> SentenceScore:
-        words, logs = self._scorer().one(self._words(sentence))
+        words, logs = self.scorer().one(self._words(sentence))
         total = sum(filter(math.isfinite, logs), 0.0)
         return SentenceScore("1", total, words, [None if math.isnan(own) else own for own in logs])
 
+    def score_many(self, sentences: Any) -> SentenceScores:
+        """For strings in a list, or in an Arrow, pandas or Polars column."""
+        return score_many(sentences, self.scorer(), self.reader.settings_for(), self._resources)
+
     def next_words(self, context: str | Sequence[str], n: int = 10) -> list[tuple[str, float]]:
         """The likeliest words after the context, with their log-probabilities. No mark is added to the context."""
-        ids = self._scorer().ids_of([word for word in self._words(context) if word != PAUSE])
-        words, logs = self._predictor.best(ids, n) if n > 0 else (ids[:0], ids[:0])
-        return list(zip(self._tables.words.take(words).to_pylist(), logs.tolist(), strict=True))
+        ids = self.scorer().ids_of([word for word in self._words(context) if word != PAUSE])
+        return self._predictor.best(ids, n) if n > 0 else []
 
     def ppl(self, inputs: Name | Iterable[Name], **options: Any) -> Perplexity:
         return sum((block.total() for block in self.score_files(inputs, **options)), Perplexity())
@@ -123,7 +134,7 @@ class LanguageModel:
     def score_files(self, inputs: Name | Iterable[Name], **options: Any) -> Iterator[Scores]:
         """Blocks of sentences. Each iterates over its sentences' scores, and has their `total()`."""
         settings, blocks = self._read(inputs, options)
-        return self._resources.map(self._scorer(settings).block, blocks)
+        return self._resources.map(self.scorer(settings).block, blocks)
 
     def sample(
         self, n: int = 1, *, seed: int | None = None, start: str | Sequence[str] = (), max_words: int = 1000
@@ -135,7 +146,9 @@ class LanguageModel:
             raise SettingsError("a number of sentences or words, or a seed, cannot be negative")
         words = self._words(start)
         words = words[words[:1] == [BOS] :]
-        drawn = sample(self._tables, n, self._scorer().ids_of([BOS, *words]), max_words, np.random.default_rng(seed))
+        drawn = sample(
+            self.listed("sampling"), n, self.scorer().ids_of([BOS, *words]), max_words, np.random.default_rng(seed)
+        )
         return ([*words, *own.to_pylist()] for own in drawn)
 
     # Making other models. Each sums to 1 in every context, and this one stays as it is.
@@ -152,11 +165,11 @@ class LanguageModel:
         """Without the n-grams that matter least. `history` is a better judge of how likely each context is."""
         from ngramdb.lm.pruning import pruned_by_entropy, without_low_probs
 
-        tables, pruning = self._tables, Pruning(threshold, max_ngrams)
+        tables, pruning = self.listed("pruning"), Pruning(threshold, max_ngrams)
         if not (pruning or low_probs):
             raise SettingsError("say what to prune by: a threshold, a number of n-grams, or low probabilities")
         if pruning:
-            judge = history.tables if history else None
+            judge = history.listed("a history model") if history else None
             tables = pruned_by_entropy(tables, pruning, judge, self._resources, like_srilm=like_srilm)
         return self._with(without_low_probs(tables, self._resources, like_srilm=like_srilm) if low_probs else tables)
 
@@ -172,11 +185,11 @@ class LanguageModel:
         """Without longer n-grams, and those with other words. `add_words` adds the listed words that it lacks."""
         from ngramdb.lm.vocabularies import limited_to, with_words
 
-        tables = self._tables.up_to(self.order if order is None else check_order(order))
+        tables = self.listed("restricting").up_to(self.order if order is None else check_order(order))
         if vocab is not None:
             reading = Reading(encoding, allow_commands=allow_commands)
             words = read_vocab(vocab, Tokenizer(self.reader.settings_for()), reading)
-            tables = limited_to(tables, [*words, BOS, EOS, self._scorer().unknown_word])
+            tables = limited_to(tables, [*words, BOS, EOS, self.scorer().unknown_word])
             tables = with_words(tables, words, self._resources) if add_words else tables
         return self._with(renormalised(tables, self._resources, like_srilm=False))
 
@@ -197,8 +210,8 @@ class LanguageModel:
         if weights is None:
             equal = [1 / len(models)] * len(models)
             weights = equal if tune is None else LanguageModel.best_weights(models, tune, **options)
-        resources, spellings = models[0]._resources, [model._scorer().unknown_word for model in models]
-        tables = with_one_unknown_word([model._tables for model in models], spellings, resources)
+        resources, spellings = models[0]._resources, [model.scorer().unknown_word for model in models]
+        tables = with_one_unknown_word([model.listed("mixing") for model in models], spellings, resources)
         return models[0]._with(mixed(tables, weights, resources, like_srilm=False))
 
     @staticmethod
@@ -207,7 +220,7 @@ class LanguageModel:
         from ngramdb.lm.mixing import tuned_weights
 
         settings, blocks = models[0]._read(inputs, options)
-        return tuned_weights([model._scorer(settings).block(block) for model in models] for block in blocks)
+        return tuned_weights([model.scorer(settings).block(block) for model in models] for block in blocks)
 
     def _with(self, tables: BackoffTables) -> "LanguageModel":
         return LanguageModel(tables, self.reader, self._resources)
@@ -220,12 +233,12 @@ class LanguageModel:
     def _words(self, sentence: str | Sequence[str]) -> list[str]:
         return self.reader.split(sentence) if isinstance(sentence, str) else list(sentence)
 
-    def _scorer(self, settings: Settings | None = None) -> Scorer:
+    def scorer(self, settings: Settings | None = None) -> Scorer:
         settings = settings or self.reader.settings_for()
         if (key := (settings.unk, settings.sos, settings.eos)) not in self._scorers:
-            self._scorers[key] = Scorer(self._tables, settings)
+            self._scorers[key] = Scorer(self._model, settings)
         return self._scorers[key]
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self._tables)
+        return Predictor(self.listed("next_words"))

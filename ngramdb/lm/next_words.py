@@ -17,8 +17,8 @@ class Predictor:
     def __init__(self, tables: BackoffTables) -> None:
         self._tables = tables
 
-    def best(self, context: Array, n: int) -> tuple[Array, Array]:
-        """Word ids and their log-probabilities. Ties go by word."""
+    def best(self, context: Array, n: int) -> list[tuple[str, float]]:
+        """Words and their log-probabilities. Ties go by word."""
         context = context[max(len(context) - self._tables.order + 1, 0) :]
         candidates, taken = [], list[Array]()
         for length in range(len(context), 0, -1):
@@ -36,7 +36,7 @@ class Predictor:
         logs = log_probs(self._tables, rows.ravel()).reshape(rows.shape)[:, -1]
         best = np.argsort(-logs, kind="stable")[:n]
         best = best[np.isfinite(logs.take(best))]
-        return words.take(best), logs.take(best)
+        return list(zip(self._tables.words.take(words.take(best)).to_pylist(), logs.take(best).tolist(), strict=True))
 
     @cached_property
     def _unigrams_by_rank(self) -> Array:

@@ -8,6 +8,7 @@ from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.numbers import Count
 
 Method: TypeAlias = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing", "additive"]
+ModelFormat: TypeAlias = Literal["arpa", "kenlm"]
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.base.arrays import Array, Strings, bounds_of, positions_in, strings
+from ngramdb.base.arrays import Array, Strings, as_numpy, bounds_of, positions_in, strings
+from ngramdb.base.errors import InputError
+from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE, UNK, Settings
 from ngramdb.counts.rows import END
 from ngramdb.counts.windows import Marks
 from ngramdb.lm.backing_off import Scorable, log_probs, matched_orders
-from ngramdb.lm.scores import Scores
+from ngramdb.lm.scores import Scores, SentenceScores
 from ngramdb.lm.words import CAPITAL_UNK
-from ngramdb.text.sentences import Sentences
+from ngramdb.text.columns import pieces_of_text
+from ngramdb.text.sentences import Sentences, from_texts
+from ngramdb.text.tokenizer import Tokenizer
+from ngramdb.text.vocabulary import in_vocabulary
 
 _SPECIAL = strings([BOS, EOS, PAUSE])
 _BOS, _EOS, _PAUSE = range(3)
@@ -84,3 +90,21 @@ class Scorer:
             logprobs=logs,
             orders=matched_orders(self._model, model_tokens).take(scored) if with_orders else None,
         )
+
+
+def score_many(given: Any, scorer: Scorer, settings: Settings, resources: Resources) -> SentenceScores:
+    if isinstance(given, str):
+        raise InputError("score_many takes a list or a column of strings, not one string")
+    tokenizer = Tokenizer(settings)
+
+    def score(texts: Strings) -> SentenceScores:
+        sentences = from_texts(texts.fill_null(""), tokenizer)
+        scores = scorer.block(replace(sentences, words=in_vocabulary(sentences.words, settings)[0])).by_sentence()
+        if texts.null_count:
+            is_null = as_numpy(texts.is_null())
+            scores.logprob[is_null], scores.tokens[is_null] = np.nan, 0
+        return scores
+
+    nothing = SentenceScores(np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64))
+    pieces = resources.map(score, pieces_of_text(given, resources.block_bytes // 2))
+    return SentenceScores(*map(np.concatenate, zip(nothing, *pieces, strict=True)))

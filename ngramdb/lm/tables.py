@@ -11,7 +11,7 @@ from ngramdb.base.arrays import Array, Groups, Strings, search
 from ngramdb.lm.word_index import WordIndex, hashes_of
 
 UNLISTED = np.float32(np.nan)
-_NO_BACKOFF = np.float32(0)
+NO_BACKOFF = np.float32(0)
 _LN_10 = np.log(10)
 
 
@@ -43,7 +43,7 @@ class Entries(NamedTuple):
         is_row = rows >= 0
         return (
             np.where(is_row, self.log_prob.take(rows), UNLISTED),
-            np.where(is_row, self.log_backoff.take(rows), _NO_BACKOFF),
+            np.where(is_row, self.log_backoff.take(rows), NO_BACKOFF),
         )
 
     def children_of(self, parents: Array) -> tuple[Array, Array]:
@@ -80,7 +80,7 @@ class BackoffTables:
         rows = tokens
         for order, entries in enumerate(self.orders, 1):
             if order > 1:
-                rows = self.children(order, np.concatenate(([-1], rows[:-1])), tokens)
+                rows = self.children(order, np.concatenate(([-1], rows))[:-1], tokens)
             yield entries.at(rows)
 
     def children(self, order: int, parents: Array, words: Array) -> Array:

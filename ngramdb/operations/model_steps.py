@@ -10,9 +10,8 @@ from ngramdb.lm.mixing import mixed
 from ngramdb.lm.model import LanguageModel
 from ngramdb.lm.normalising import renormalised
 from ngramdb.lm.options import Pruning
-from ngramdb.lm.pruning import pruned_by_entropy, without_low_probs
+from ngramdb.lm.pruning import pruned_by_entropy
 from ngramdb.lm.scores import Perplexity
-from ngramdb.lm.scoring import Scorer
 from ngramdb.lm.tables import BackoffTables
 from ngramdb.lm.vocabularies import limited_to, respelled_model, with_words
 from ngramdb.text.reader import TextReader
@@ -24,16 +23,12 @@ from ngramdb.text.wordlists import read_words
 class ModelSteps:
     """After `read`, each step changes the model or tells something of it."""
 
-    _tables: BackoffTables
+    model: LanguageModel
 
     def __init__(self, settings: Settings, reading: Reading) -> None:
         self._settings, self._reading, self._resources = settings, reading, Resources()
         self._only_words: Sequence[str] | None = None
         self._added_words: Sequence[str] = ()
-
-    @property
-    def model(self) -> LanguageModel:
-        return LanguageModel(self._tables, TextReader(self._settings), self._resources)
 
     def use_vocab(self, name: Name, *, limits: bool, adds: bool, keeps_unk: bool) -> None:
         """For the models that are read from now on."""
@@ -44,30 +39,30 @@ class ModelSteps:
     def read(self, models: Sequence[tuple[Name, float]]) -> None:
         """Several are mixed by their weights: in pairs, from the left."""
         (first, so_far), *others = models
-        self._tables = self._load(first)
+        self.model = self._load(first)
         for name, weight in others:
-            share = weight / (so_far + weight) if weight else 0
-            both = [self._tables, self._load(name)]
-            self._tables, so_far = mixed(both, [1 - share, share], self._resources, like_srilm=True), so_far + weight
+            share, so_far = weight / (so_far + weight) if weight else 0, so_far + weight
+            both = [model.listed("-mix-lm") for model in (self.model, self._load(name))]
+            self.model = self._of(mixed(both, [1 - share, share], self._resources, like_srilm=True))
         if self._added_words:
-            self._tables = with_words(self._tables, self._added_words, self._resources)
+            self.model = self._of(with_words(self.model.listed("-vocab"), self._added_words, self._resources))
 
     def renormalise(self) -> None:
-        self._tables = renormalised(self._tables, self._resources, like_srilm=True)
+        self.model = self._of(renormalised(self.model.listed("-renorm"), self._resources, like_srilm=True))
 
     def prune(self, pruning: Pruning, history: Name | None) -> None:
-        judge = None if history is None else self._load(history)
-        self._tables = pruned_by_entropy(self._tables, pruning, judge, self._resources, like_srilm=True)
+        tables, judge = self.model.listed("-prune"), None if history is None else self._load(history).listed("-prune")
+        self.model = self._of(pruned_by_entropy(tables, pruning, judge, self._resources, like_srilm=True))
 
     def prune_low_probs(self) -> None:
-        self._tables = without_low_probs(self._tables, self._resources, like_srilm=True)
+        self.model = self.model.prune(low_probs=True, like_srilm=True)
 
     def sentences(self, how_many: int, seed: int | None) -> Iterator[str]:
         return map(" ".join, self.model.sample(how_many, seed=seed))
 
     def report(self, text: Name, detail: int) -> Iterator[str]:
         """A `detail` of 1 lists each sentence before the totals, and 2 each word too."""
-        scorer, total = Scorer(self._tables, self._settings), Perplexity()
+        scorer, total = self.model.scorer(), Perplexity()
         blocks = TextReader.read([text], self._reading, self._settings, self._resources)
         for scores in self._resources.map(lambda block: scorer.block(block, with_orders=detail > 1), blocks):
             total += scores.total()
@@ -75,11 +70,17 @@ class ModelSteps:
         yield from total.report(display_name(text)).splitlines()
 
     def vocabulary(self) -> list[str]:
-        listed = self._tables.words.filter(self._tables.orders[0].is_listed).to_pylist()
+        tables = self.model.listed("-write-vocab")
+        listed = tables.words.filter(tables.orders[0].is_listed).to_pylist()
         return sorted({PAUSE, *self._settings.special_words, *listed})
 
-    def _load(self, name: Name) -> BackoffTables:
-        allow_commands = self._reading.allow_commands
-        tables = LanguageModel.load(name, order=self._settings.order, allow_commands=allow_commands).tables
-        tables = respelled_model(tables, respelled(tables.words, Tokenizer(self._settings)), self._resources)
-        return tables if self._only_words is None else limited_to(tables, self._only_words)
+    def _load(self, name: Name) -> LanguageModel:
+        settings, allow_commands = self._settings, self._reading.allow_commands
+        model = LanguageModel.load(name, TextReader(settings), order=settings.order, allow_commands=allow_commands)
+        if settings.lower:
+            tables = model.listed("-tolower")
+            model = self._of(respelled_model(tables, respelled(tables.words, Tokenizer(settings)), self._resources))
+        return model if self._only_words is None else self._of(limited_to(model.listed("-vocab"), self._only_words))
+
+    def _of(self, tables: BackoffTables) -> LanguageModel:
+        return LanguageModel(tables, TextReader(self._settings), self._resources)

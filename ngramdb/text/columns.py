@@ -15,11 +15,16 @@ def is_column(given: object) -> bool:
 
 
 def pieces_of_text(column: object, most_bytes: int) -> Iterator[Strings]:
-    """The whole column, nulls included, about that many bytes at a time."""
+    """A whole column or list, nulls included, about that many bytes at a time."""
     try:
-        chunks = pa.chunked_array([column] if isinstance(column, pa.Array) else column)
-    except (pa.ArrowException, TypeError) as error:
-        raise InputError(f"the column is not all text ({error})") from None
+        if hasattr(column, "__arrow_c_stream__"):
+            chunks = pa.chunked_array(column)
+        else:
+            chunks = pa.chunked_array(
+                [pa.array(column, None if is_column(column) else pa.large_string(), from_pandas=True)]
+            )
+    except (pa.ArrowException, TypeError, UnicodeError) as error:
+        raise InputError(f"the sentences are not all text ({error})") from None
     kind = chunks.type.value_type if pa.types.is_dictionary(chunks.type) else chunks.type
     if kind not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()) and chunks.null_count < len(chunks):
         raise InputError(f"give one column of text, not of {kind}")

@@ -96,8 +96,17 @@ def parse_count(text: str, fractional: bool) -> Count:
 def split_lines(data: bytes) -> tuple[Strings, Array, Array]:
     """Newline-ended lines as fields and gaps that take turns; where the fields are; and how many each line has."""
     octets = np.frombuffer(data, np.uint8)
-    is_space = np.ones(len(octets) + 1, bool)
-    np.logical_or(octets == ord(" "), octets - np.uint8(ord("\t")) <= ord("\r") - ord("\t"), out=is_space[1:])
-    edges = np.flatnonzero(is_space[1:] != is_space[:-1])
-    lengths = np.diff(np.searchsorted(edges[::2].copy(), np.flatnonzero(octets == ord("\n"))), prepend=0)
-    return slices_of(data, edges if len(edges) else np.zeros(1, np.int64)), np.arange(0, len(edges), 2), lengths
+    ends = np.flatnonzero(octets <= ord(" "))
+    kinds = octets.take(ends)
+    is_space = (kinds == ord(" ")) | (kinds - np.uint8(ord("\t")) <= ord("\r") - ord("\t"))
+    if not is_space.all():  # The other control characters belong to words.
+        ends, kinds = ends[is_space], kinds[is_space]
+    # Each space ends a field, which is empty if another space comes before it.
+    offsets = np.zeros(2 * len(ends) + 1, np.int64)
+    offsets[1::2] = ends
+    np.add(ends, 1, out=offsets[2::2])
+    is_field, line_ends = ends > offsets[:-1:2], np.flatnonzero(kinds == ord("\n"))
+    if is_field.all():
+        return slices_of(data, offsets), np.arange(0, 2 * len(ends), 2), np.diff(line_ends, prepend=-1)
+    lengths = np.diff(np.cumsum(is_field, dtype=np.int32).take(line_ends).astype(np.int64), prepend=0)
+    return slices_of(data, offsets), np.flatnonzero(is_field) * 2, lengths

@@ -1,0 +1,51 @@
+"""Reads a model in whichever format its file has, and writes one in a chosen format."""
+
+import io
+import mmap
+from collections.abc import Iterator
+from typing import BinaryIO, get_args
+
+import numpy as np
+
+from ngramdb.base.arrays import Array
+from ngramdb.base.errors import SettingsError, quoted
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import Name, Permission
+from ngramdb.files.opening import display_name, naming_failures, open_input, peeked, read_chunks
+from ngramdb.lm.arpa_reader import read_arpa
+from ngramdb.lm.arpa_writer import write_arpa
+from ngramdb.lm.kenlm_layout import SIGNATURE
+from ngramdb.lm.kenlm_reader import KenlmModel
+from ngramdb.lm.kenlm_writer import write_kenlm
+from ngramdb.lm.options import ModelFormat
+from ngramdb.lm.tables import BackoffTables
+
+
+def read_model(
+    name: Name, encoding: str, allow_commands: Permission, order: int, resources: Resources
+) -> BackoffTables | KenlmModel:
+    """Up to an order."""
+    shown = display_name(name)
+    with open_input(name, allow_commands=allow_commands) as stream:
+        head, chunks = peeked(read_chunks(stream, shown, resources.block_bytes), len(SIGNATURE))
+        if not head.startswith(SIGNATURE):
+            return read_arpa(chunks, shown, encoding, resources, order)
+        with naming_failures(shown):
+            return KenlmModel(_all_bytes(stream, len(head), chunks), shown, order)
+
+
+def write_model(stream: BinaryIO, tables: BackoffTables, model_format: ModelFormat, resources: Resources) -> None:
+    if model_format not in get_args(ModelFormat):
+        raise SettingsError(f"a model's format is arpa or kenlm, not {quoted(model_format)}")
+    (write_kenlm if model_format == "kenlm" else write_arpa)(stream, tables, resources)
+
+
+def _all_bytes(stream: BinaryIO, already_read: int, chunks: Iterator[bytes]) -> Array:
+    """A plain file is mapped, so that only what is needed is read, and processes share it."""
+    if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
+        mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.frombuffer(mapped, np.uint8)[stream.tell() - already_read :]
+    data = bytearray()
+    for chunk in chunks:
+        data += chunk
+    return np.frombuffer(data, np.uint8)

@@ -1,0 +1,165 @@
+"""KenLM's binary models: ours in its consumers, and theirs in ours."""
+
+import gzip
+import io
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from consumers import HELD_OUT, TEXT, kenlm_scores
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import EXAMPLE, text_of, write, zipfian
+from reference_models import METHODS
+from test_model_tools import model_of, models
+from test_ppl import SMALL_MODEL
+
+from ngramdb import InputError, LanguageModel, RefusedError, Smoothing
+from ngramdb.base.arrays import strings
+from ngramdb.lm.probing import ProbingTable
+from ngramdb.lm.word_index import WORD_ENTRY, hashes_of
+
+needs_build_binary = pytest.mark.skipif(not shutil.which("build_binary"), reason="build_binary is not on PATH")
+
+
+def binary_of(model):
+    model.write(stream := io.BytesIO(), "kenlm")
+    return stream.getvalue()
+
+
+def word_scores(model, lines=HELD_OUT):
+    return [score for line in lines for score in model.score_words(line).word_logprobs]
+
+
+def murmur(data):
+    factor, mask = 0xC6A4A7935BD1E995, 2**64 - 1
+    state, whole = len(data) * factor & mask, len(data) // 8 * 8
+    for (block,) in struct.iter_unpack("<Q", data[:whole]):
+        block = block * factor & mask
+        state = (state ^ (block ^ block >> 47) * factor & mask) * factor & mask
+    if data[whole:]:
+        state = (state ^ int.from_bytes(data[whole:], "little")) * factor & mask
+    state = (state ^ state >> 47) * factor & mask
+    return state ^ state >> 47
+
+
+@given(st.lists(st.text(max_size=30)))
+def test_the_hash_of_a_word(words):
+    assert hashes_of(strings(words)).tolist() == [murmur(word.encode()) for word in words]
+
+
+@given(st.sets(st.integers(1, 3000), max_size=700), st.integers(1, 50), st.sampled_from([3, 3000]))
+def test_a_table_finds_what_it_holds(keys, spare, asked):
+    entries = np.array([(key, key + 1) for key in keys], WORD_ENTRY)
+    table = ProbingTable.holding(entries, 3 * len(keys) // 2 + spare)
+    found, is_found = table.find(np.arange(1, asked + 1, dtype=np.uint64))
+    assert found["id"][is_found].tolist() == sorted(key + 1 for key in keys if key <= asked)
+
+
+@given(models(), st.lists(st.lists(st.sampled_from([*"abcdefz", "<s>", "</s>", "<unk>"]), max_size=8), max_size=9))
+def test_a_binary_model_scores_as_the_model_that_it_was_made_from(model, lines):
+    binary = LanguageModel.load(write("m.bin", binary_of(model)))
+    assert binary.order == model.order
+    assert word_scores(binary, lines) == pytest.approx(word_scores(model, lines), abs=1e-5)
+
+
+@pytest.mark.parametrize("order", range(1, 7))
+def test_the_kenlm_module_scores_it_as_the_arpa_file(store, order):
+    all_models = [
+        model_of(TEXT, Smoothing(method, min_count=least), order=order)
+        for method in [*METHODS, "additive"]
+        for least in (0, 2)
+    ]
+    other = model_of(zipfian(300, 5), order=2, predict_unk=False)
+    for model in *all_models, all_models[0].prune(1e-4), LanguageModel.mix([all_models[0], other]), other:
+        model.write("m.arpa")
+        model.convert("m.bin", "kenlm")
+        assert kenlm_scores("m.bin") == pytest.approx(kenlm_scores("m.arpa"), rel=1e-6, abs=1e-6)
+
+
+def test_missing_contexts_and_suffixes_are_put_in():
+    for model in model_of(TEXT, order=4).prune(1e-4, like_srilm=True), LanguageModel.load(write("m", SMALL_MODEL)):
+        lines = [*HELD_OUT, ["b", "b", "a"], ["a", "b"]]
+        binary = LanguageModel.load(write("m.bin", binary_of(model)))
+        assert word_scores(binary, lines) == pytest.approx(word_scores(model, lines), abs=1e-5)
+    write("m.bin", binary_of(model := model_of(TEXT, order=4).prune(1e-4, like_srilm=True)))
+    assert kenlm_scores("m.bin") == pytest.approx(word_scores(model), abs=1e-5)
+
+
+def test_pyctcdecode_decodes_with_it():
+    pytest.importorskip("kenlm")
+    decoding = pytest.importorskip("pyctcdecode")
+    model = model_of([["the", "boat"]] * 9 + [["a", "coat"], ["the", "bat"]], "witten-bell")
+    labels = ["", *" abcehot"]
+    frames = np.full((8, len(labels)), 1e-4)
+    frames[range(8), [labels.index(letter) for letter in "the coat"]] = 0.55
+    frames[4, labels.index("b")] = 0.45
+    assert decoding.build_ctcdecoder(labels).decode(np.log(frames)) == "the coat"
+    decoder = decoding.build_ctcdecoder(labels, write("m.bin", binary_of(model)), ["the", "a", "boat", "coat", "bat"])
+    assert decoder.decode(np.log(frames)) == "the boat"
+
+
+@needs_build_binary
+@pytest.mark.parametrize("flags", [[], ["-p", "1.1"], ["-v"]])
+@pytest.mark.parametrize("predict_unk", [True, False])
+def test_what_build_binary_wrote(flags, predict_unk):
+    model = model_of(TEXT, order=4, predict_unk=predict_unk)
+    model.write("m.arpa")
+    subprocess.run(["build_binary", *flags, "m.arpa", "m.bin"], capture_output=True, check=True)
+    assert word_scores(LanguageModel.load("m.bin")) == pytest.approx(word_scores(model), abs=1e-5)
+
+
+@needs_build_binary
+@pytest.mark.parametrize("flags", [["trie"], ["-q", "8", "trie"], ["-a", "22", "trie"]])
+def test_other_layouts_are_named(flags):
+    model_of(TEXT).write("m.arpa")
+    subprocess.run(["build_binary", *flags, "m.arpa", "m.bin"], capture_output=True, check=True)
+    with pytest.raises(InputError, match="trie layout"):
+        LanguageModel.load("m.bin")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("-1 </s>", "0.5 </s>", "above 1"), ("</s>", "end", "lacks </s>"), (" z", " <UNK>", "both")],
+)
+def test_a_model_that_the_format_cannot_hold(run, old, new, cause):
+    model = SMALL_MODEL.replace(" b", " <unk>").replace(old, new)
+    assert cause in run.fails("model", "convert", write("m", model), "-o", "m.bin")
+    assert "above 6" in run.fails("lm", "--text", EXAMPLE, "--order", 7, "--format", "kenlm", "-o", "m.bin")
+    assert not Path("m.bin").exists()
+
+
+def test_the_commands(run):
+    run("count", EXAMPLE)
+    run("lm", "-o", "m.arpa")
+    data = run("lm", "--format", "kenlm").stdout_bytes
+    assert run("model", "convert", "m.arpa").stdout_bytes[:200] == data[:200]
+    text, names = (
+        write("t", "the boats\nthe zebra came\n"),
+        ["m.arpa", write("m.bin", data), write("m.gz", gzip.compress(data))],
+    )
+    for flags in [], ["--order", 2]:
+        assert len({run("ppl", name, text, *flags).stdout[:66] for name in [*names, "cat m.bin |"]}) == 1
+    assert len({run("ngram", "-lm", name, "-ppl", text, "-debug", 2).stdout.count("[2gram]") for name in names}) == 1
+    for job in ["prune", "--low-probs"], ["mix"], ["restrict", "--order", 1], ["sample"], ["convert"]:
+        assert "only their hashes" in run.fails("model", *job, "m.bin")
+    with pytest.raises(RefusedError, match="next_words"):
+        LanguageModel.load("m.bin").next_words("the")
+
+
+def test_a_file_that_is_cut_off_anywhere():
+    data = binary_of(LanguageModel.load(write("m", SMALL_MODEL)))
+    for size in range(len(data)):
+        with pytest.raises(InputError):
+            LanguageModel.load(write("m.bin", data[:size]))
+
+
+def test_a_table_without_a_free_slot_is_no_hang():
+    data = binary_of(model_of(TEXT))
+    words = data.rindex(b"<unk>\0")
+    model = LanguageModel.load(write("m.bin", data[: words - 10**5] + b"\1" * 10**5 + data[words:]))
+    with pytest.raises(InputError, match="no free slot"):
+        model.ppl(write("t", text_of(HELD_OUT)))
