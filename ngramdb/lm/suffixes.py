@@ -1,4 +1,4 @@
-"""Links from each n-gram to its suffix: the n-gram without its first word."""
+"""Links from each n-gram to its suffix, the n-gram without its first word; and what can be worked out along them."""
 
 from collections import deque
 from collections.abc import Iterator
