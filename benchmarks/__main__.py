@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import ngramdb
-from benchmarks import commands, library, models, parts, scale, texts
+from benchmarks import commands, corpus_work, library, models, parts, scale, texts
 from benchmarks.harness import Bench
 
 SUITES = {
@@ -20,6 +20,10 @@ SUITES = {
         commands.operations,
         commands.sources,
         commands.questions,
+        corpus_work.prose,
+        corpus_work.tables,
+        corpus_work.corpus_questions,
+        corpus_work.suggest,
         models.models,
         models.model_tools,
         models.pruned_perplexity,

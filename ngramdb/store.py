@@ -13,14 +13,38 @@ from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal, Self, Unpack
 from ngramdb.base.errors import InputError
 from ngramdb.base.numbers import Count, check_order
 from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
-from ngramdb.base.results import Added, Continuation, InContext, Info, Occurrences, Ranked, Removed, SourceInfo
-from ngramdb.base.settings import ErrorHandler, Name, Permission, Reading, Settings, SettingsOptions, as_names
+from ngramdb.base.results import (
+    Added,
+    Collocate,
+    Continuation,
+    InContext,
+    Info,
+    Keyword,
+    Occurrences,
+    Ranked,
+    Removed,
+    SourceInfo,
+    Suggestion,
+)
+from ngramdb.base.settings import (
+    Association,
+    CountFormat,
+    ErrorHandler,
+    Name,
+    Permission,
+    Reading,
+    Settings,
+    SettingsOptions,
+    Side,
+    as_names,
+)
 from ngramdb.db import adhoc, lookup
 from ngramdb.db.database import Database
 from ngramdb.lm.options import Pruning, Recipe, Smoothings
 from ngramdb.operations import edit, questions, summary
 from ngramdb.operations.handle import Handle
 from ngramdb.operations.queries import Ngram
+from ngramdb.operations.suggest import suggest
 from ngramdb.text.choices import Choices
 
 if TYPE_CHECKING:
@@ -139,6 +163,7 @@ class NgramStore:
         self,
         inputs: Name | Iterable[Name],
         *,
+        columns: str | None = None,
         cut: bool = False,
         limit_vocab: bool = False,
         intersect: bool = False,
@@ -150,14 +175,14 @@ class NgramStore:
         errors: ErrorHandler = "strict",
         allow_commands: Permission = False,
     ) -> Added:
-        """Adds text or binary count files. N-grams longer than the order are an error, unless `cut`."""
+        """Adds count files, or tables with these `columns`. N-grams over the order are an error, unless `cut`."""
         from ngramdb.operations.imports import import_files
 
         names = as_names(inputs)
         return import_files(
             self._handle,
             lambda listing: listing.inputs(names),
-            Reading(encoding, allow_commands=allow_commands, errors=errors),
+            Reading(encoding, allow_commands=allow_commands, errors=errors, columns=columns),
             cut=cut,
             limit_vocab=limit_vocab,
             intersect=intersect,
@@ -281,6 +306,10 @@ class NgramStore:
         """The most frequent words after the context, with their shares of its count."""
         return self._database.look_up_in_parts(questions.continuations, self._handle, context, n)
 
+    def suggest(self, text: str, n: int = 3) -> list[Suggestion]:
+        """The likeliest completions of the text's last word or, after a space, the likeliest next words."""
+        return self._database.look_up_in_parts(suggest, self._handle, text, n)
+
     def top(
         self,
         n: int = 10,
@@ -288,9 +317,42 @@ class NgramStore:
         order: int | None = None,
         by: Literal["count", "pmi", "llr"] = "count",
         min_count: Count = 0,
+        stop_words: Name | Iterable[str] | None = None,
+        marks: bool = True,
+        containing: str | None = None,
+        encoding: str = "utf-8",
     ) -> list[Ranked]:
         """The most frequent n-grams of an order, scored by their share; or the best bigram collocations."""
-        return questions.top(self._handle, n, order, by, min_count)
+        from ngramdb.operations.ranking import top
+
+        return top(self._handle, n, order, by, min_count, stop_words, marks, containing, Reading(encoding))
+
+    def find(self, pattern: str, n: int = 10, *, min_count: Count = 0) -> list[Ranked]:
+        """The most frequent n-grams that match. `*` is any word, and `un*` one that starts so."""
+        from ngramdb.operations.ranking import find
+
+        return find(self._handle, pattern, n, min_count)
+
+    def collocates(
+        self,
+        word: str,
+        n: int = 10,
+        *,
+        window: int | None = None,
+        side: Side = "both",
+        by: Association = "llr",
+        min_count: Count = 0,
+    ) -> list[Collocate]:
+        """The words that go with this one, within so many places of it. By default, as many as the order allows."""
+        from ngramdb.operations.ranking import collocates
+
+        return collocates(self._handle, word, n, window, side, by, min_count)
+
+    def compare(self, other: Name, n: int = 10, *, order: int = 1, min_count: Count = 0) -> list[Keyword]:
+        """The n-grams that are most typical of this store, and then those of the other."""
+        from ngramdb.operations.ranking import compare
+
+        return compare(self._handle, other, n, order, min_count)
 
     def vocab(self) -> adhoc.QueryResult:
         """Rows of `(word, count, id)`, sorted by word."""
@@ -357,18 +419,19 @@ class NgramStore:
         self,
         output: Name | BinaryIO = "-",
         *,
+        format: CountFormat = "text",
         binary: bool = False,
         only_order: int | None = None,
         min_count: Count = 0,
         allow_commands: Permission = False,
     ) -> None:
-        """Writes a sorted count file, from one snapshot."""
+        """Writes a sorted count file or table, from one snapshot."""
         from ngramdb.operations.export import export
 
         export(
             self._handle,
             output,
-            binary=binary,
+            count_format="binary" if binary else format,
             only_order=only_order,
             min_count=min_count,
             allow_commands=allow_commands,

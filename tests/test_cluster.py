@@ -87,6 +87,8 @@ LAYOUTS = [
     ("a.txt", text_of(TEXT).replace("\n", " ").encode(), {}, {}),
     ("a.txt", text_of(["0.5", *line] for line in TEXT).encode(), {"weights": "first"}, {"fractional": True}),
     ("a.jsonl", "\n".join(json.dumps({"t": " ".join(line)}) for line in TEXT).encode(), {"field": "t"}, {}),
+    ("a.csv", text_of([["t"], *(['"a\n', *line, '"'] for line in TEXT)]).encode(), {"field": "t"}, {}),
+    ("a.txt", text_of(["A", *line, ".\n" * (len(line) % 2)] for line in TEXT).encode(), {}, {"prose": True}),
     ("ark:a.txt", text_of(TEXT).encode(), {}, {}),
     ("a.txt:7000", text_of(TEXT).encode(), {}, {}),
     ("a.txt", text_of(TEXT).encode(), {"min_count": [1, 2, 3]}, {}),

@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -65,6 +66,16 @@ def test_a_store_of_each_format_opens_whole(path):
         assert (store.info().sentences, store.info().history[0].action) == (2, "count")
         store.count_sentences(["A c"])
         assert (store["a"], store.check()) == (2, [])
+    NgramStore().count_sentences(["a"])
+    views = "SELECT name, sql FROM sqlite_master WHERE type = 'view' ORDER BY name"
+    assert plain_sql(views, "old.db") == plain_sql(views)
+
+
+def test_threads_upgrade_several_stores_at_once():
+    stores = [NgramStore(shutil.copy(OLD_STORES[0], f"{number}.db")) for number in range(8)]
+    with ThreadPoolExecutor(len(stores)) as pool:
+        assert list(pool.map(lambda store: store.add("a"), stores)) == [2] * len(stores)
+    assert [store.check() for store in stores] == [[]] * len(stores)
 
 
 @pytest.fixture

@@ -102,6 +102,30 @@ class Ranked(NamedTuple):
     score: float
 
 
+class Suggestion(NamedTuple):
+    word: str
+    score: float
+    """About how likely it is to come next."""
+
+
+class Collocate(NamedTuple):
+    word: str
+    count: Count  # type: ignore[assignment]
+    """How often it stands within the window."""
+    score: float
+
+
+class Keyword(NamedTuple):
+    """An n-gram that is typical of one of two stores: of the first if `log_ratio` is above 0."""
+
+    words: tuple[str, ...]
+    count: Count  # type: ignore[assignment]
+    other_count: Count
+    score: float
+    """The log-likelihood."""
+    log_ratio: float
+
+
 class Totals(NamedTuple):
     """The number of n-grams of one order, and the sum of their counts."""
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Literal, TypeAlias, TypedDict, get_args
@@ -23,6 +24,9 @@ Name: TypeAlias = str | os.PathLike[str]
 """A string is an extended filename; a path object is always a file."""
 Permission: TypeAlias = bool | Literal["named"]
 """Whether commands may run. With "named", as on the command line, those in names may, but not those in a script."""
+Association: TypeAlias = Literal["llr", "pmi", "logdice"]
+Side: TypeAlias = Literal["both", "left", "right"]
+CountFormat: TypeAlias = Literal["text", "binary", "csv", "parquet"]
 ErrorHandler: TypeAlias = Literal["strict", "replace", "ignore", "backslashreplace"]
 """What becomes of bytes that do not decode, as in Python's `open`."""
 
@@ -38,6 +42,7 @@ class Settings:
     lower: bool = False
     chars: bool = False
     verbatim: bool = False
+    prose: bool = False
     unk: str = UNK
     vocab: tuple[str, ...] | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
@@ -46,6 +51,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_order(self.order)
+        if self.prose and self.verbatim:
+            raise SettingsError("text is either prose or verbatim, and cannot be both")
         if self.unk.split() != [self.unk] or not self.unk.isprintable() or self.unk in (BOS, EOS):
             raise SettingsError(f"the unknown word must be one word, and not a sentence mark: {quoted(self.unk)}")
 
@@ -56,6 +63,12 @@ class Settings:
     @property
     def count_type(self) -> type[int] | type[float]:
         return float if self.fractional else int
+
+    def has_in_vocabulary(self, word: str) -> bool:
+        if self.vocab is None or word in self.special_words:
+            return True
+        at = bisect_left(self.vocab, word)
+        return self.vocab[at : at + 1] == (word,)
 
     def describe(self, name: str) -> str:
         """One setting's value, short enough for a message."""
@@ -95,6 +108,7 @@ class SettingsOptions(TypedDict, total=False):
     lower: bool | None
     chars: bool | None
     verbatim: bool | None
+    prose: bool | None
     unk: str | None
     vocab: Name | Iterable[str] | None
     aliases: Name | Mapping[str, str] | None
@@ -113,6 +127,8 @@ class Reading:
     as_is: bool = False
     allow_commands: Permission = False
     errors: ErrorHandler = "strict"
+    columns: str | None = None
+    """The layout of a count table."""
 
     def __post_init__(self) -> None:
         if self.errors not in get_args(ErrorHandler):

@@ -5,6 +5,7 @@ the stretches. They check the bytes against that first reading, so a task that r
 """
 
 import codecs
+import re
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -26,11 +27,13 @@ from ngramdb.counts.shelf import Shelf
 from ngramdb.sources.reading import NewText, has_plain_newlines
 from ngramdb.sources.records import Fingerprint
 from ngramdb.text.inputs import Input, Opened, chunks_from
+from ngramdb.text.kinds import goes_by_lines, has_paragraphs
 from ngramdb.text.pipeline import read_sentences
 
 _LEAST_BYTES_A_TASK = 2**20
 _BYTES_A_FILE = 2**12
 """What opening a file costs, as bytes of text."""
+_END_OF_A_LINE, _END_OF_A_PARAGRAPH = re.compile(rb"\n"), re.compile(rb"\n\r?\n")
 _ENCODINGS_WITH_A_STATE = ("iso2022", "hz", "utf-7")
 
 
@@ -69,8 +72,11 @@ def count_on(
     verdicts = [replace(verdict, input=for_workers(verdict.input, reading)) for verdict in new.verdicts]
     sizes = [verdict.input.size for verdict in verdicts]
     most, resources = _bytes_a_task(sizes, workers, settings), workers.for_a_task
+    shared_settings = workers.share(settings)
     surveys = [
-        workers.submit(survey, new=new.of(verdicts[group]), reading=reading, most_bytes=most, resources=resources)
+        workers.submit(
+            survey, shared_settings, new=new.of(verdicts[group]), reading=reading, most_bytes=most, resources=resources
+        )
         for group in _grouped([most // 8 if size is None else size for size in sizes], most)
     ]
     passages = []
@@ -79,7 +85,6 @@ def count_on(
         new.held_back |= {new.verdicts[number].input} if file.is_held_back else set()
         passages += [_Passage(verdicts[number].input, number, stretch) for stretch in file.stretches]
 
-    shared_settings = workers.share(settings)
     shelves, reports = [], []
     for group in _grouped([own.stretch.end - own.stretch.start for own in passages], most):
         own = workers.submit_long(
@@ -110,21 +115,30 @@ def _grouped(sizes: Sequence[int], most: int) -> Iterator[slice]:
 # These run on the workers.
 
 
-def survey(new: NewText, reading: Reading, most_bytes: int, resources: Resources) -> list[_Surveyed]:
+def survey(
+    settings: Settings, new: NewText, reading: Reading, most_bytes: int, resources: Resources
+) -> list[_Surveyed]:
     new = new.of(new.verdicts)  # The task may have run here before.
-    can_split = has_plain_newlines(reading) and not codecs.lookup(reading.encoding).name.startswith(
-        _ENCODINGS_WITH_A_STATE
-    )
-    stretches = [list(_marked_off(file, most_bytes if can_split else None)) for file in new.opened(resources)]
+    has_a_state = codecs.lookup(reading.encoding).name.startswith(_ENCODINGS_WITH_A_STATE)
+
+    def ending_of(given: Input) -> re.Pattern[bytes] | None:
+        if has_a_state or not has_plain_newlines(reading):
+            return None
+        if has_paragraphs(settings, reading, given.is_table):
+            return _END_OF_A_PARAGRAPH
+        return _END_OF_A_LINE if goes_by_lines(settings, reading, given) else None
+
+    stretches = [list(_marked_off(file, most_bytes, ending_of(file.input))) for file in new.opened(resources)]
     are_held_back = (verdict.input in new.held_back for verdict in new.verdicts)
     return list(map(_Surveyed, new.fingerprints, are_held_back, stretches))
 
 
-def _marked_off(file: Opened, most_bytes: int | None) -> Iterator[_Stretch]:
-    """Each ends with the first line that passes that size. Those that hold only old text are left out."""
+def _marked_off(file: Opened, most_bytes: int, ending: re.Pattern[bytes] | None) -> Iterator[_Stretch]:
+    """Each goes to the first ending after that size. Those that hold only old text are left out."""
     start = end = checksum = 0
     for chunk in file.chunks:
-        while most_bytes and (cut := chunk.find(b"\n", max(start + most_bytes - end, 0)) + 1):
+        while ending and (found := ending.search(chunk, max(start + most_bytes - end, 0))):
+            cut = found.end()
             end, checksum = end + cut, crc32(chunk[:cut], checksum)
             if end > file.skip:
                 yield _Stretch(start, end, checksum, max(file.skip - start, 0))

@@ -48,7 +48,7 @@ def count(
     memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
-    """Count text, one sentence a line, into the store.
+    """Count text into the store: one sentence a line, or ordinary paragraphs with --prose.
 
     The first run fixes the store's settings. A file that the store already has, under any name, is counted only
     from where it has grown.
@@ -83,7 +83,13 @@ def import_(
     db: opt.Db = opt.DEFAULT_DB,
     parts: opt.Parts = None,
     order: Annotated[int | None, opt.order_option(help="The store's order; longer n-grams are skipped.")] = None,
+    columns: Annotated[
+        str | None,
+        Option(metavar="LAYOUT", help="Read a table with these columns, such as count,ngram or ngram,-,count."),
+    ] = None,
     vocab: opt.Vocab = None,
+    aliases: opt.Aliases = None,
+    lower: opt.Lower = False,
     unk: opt.Unk = None,
     limit_vocab: Annotated[
         bool, Option("--limit-vocab", help="Skip n-grams with unknown words; do not map them.")
@@ -100,7 +106,7 @@ def import_(
     memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
-    """Add SRILM's text or binary count files.
+    """Add SRILM's text or binary count files, or count tables.
 
     A new store takes the highest order among the files, and keeps words verbatim.
 
@@ -117,11 +123,14 @@ def import_(
         threads=threads,
         order=order,
         vocab=vocab,
+        aliases=aliases,
+        lower=lower or None,
         unk=unk,
         fractional=fractional or None,
     ) as store:
         added = store.import_files(
             files,
+            columns=columns,
             cut=order is not None,
             limit_vocab=limit_vocab,
             intersect=intersect,

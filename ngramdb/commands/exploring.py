@@ -1,14 +1,13 @@
-"""get, next, top and sql: questions to the store."""
+"""get and sql: the counts of given n-grams, and queries of the user's own."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
 from ngramdb.base.numbers import Count
 from ngramdb.commands import options as opt
-from ngramdb.commands.display import Share, bar
 from ngramdb.commands.output import data_output, write_rows
 from ngramdb.commands.sql_values import with_typed_values
 
@@ -47,55 +46,6 @@ def _counts(store: "NgramStore", ngrams: list[str], encoding: str) -> Iterator[t
         for block in open_blocks("-", encoding):
             lines = [line for line in block.data.decode().replace("\t", " ").split("\n") if line.strip(" ")]
             yield from zip(lines, store.get_many(lines), strict=True)
-
-
-@app.command("next")
-def next_(
-    context: Annotated[str, Argument(help="The words before.")],
-    db: opt.Db = opt.DEFAULT_DB,
-    n: opt.Rows = 10,
-    output: opt.Output = "-",
-    as_json: opt.Json = False,
-) -> None:
-    """Show the most frequent words after a context.
-
-    \b
-    Example:
-      ngramdb next "one of" -n 5
-    """
-    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
-        rows = [(word, count, Share(share)) for word, count, share in store.next(context, n)]
-        _write_with_bars(stream, ["word", "count", "share"], rows, as_json)
-
-
-@app.command()
-def top(
-    db: opt.Db = opt.DEFAULT_DB,
-    n: opt.Rows = 10,
-    order: Annotated[int | None, opt.order_option(help="Which order.  [default: the store's]")] = None,
-    by: Annotated[Literal["count", "pmi", "llr"], Option(help="pmi and llr rank bigram collocations.")] = "count",
-    min_count: opt.MinCount = 0,
-    output: opt.Output = "-",
-    as_json: opt.Json = False,
-) -> None:
-    """Show the most frequent n-grams, or the best collocations.
-
-    PMI favours pairs that were seen once, so give it a --min-count.
-
-    \b
-    Example:
-      ngramdb top --by pmi --min-count 20
-    """
-    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
-        best = store.top(n, order=order, by=by, min_count=min_count)
-        rows = [(" ".join(words), count, Share(score) if by == "count" else score) for words, count, score in best]
-        _write_with_bars(stream, ["ngram", "count", "share" if by == "count" else by], rows, as_json)
-
-
-def _write_with_bars(stream: BinaryIO, columns: list[str], rows: Sequence[tuple[Any, ...]], as_json: bool) -> None:
-    if stream.isatty() and not as_json and rows and rows[0][-1] > 0:
-        columns, rows = [*columns, ""], [(*row, bar(row[-1] / rows[0][-1])) for row in rows]
-    write_rows(stream, columns, rows, as_json)
 
 
 @app.command()

@@ -12,7 +12,18 @@ from typer.core import TyperGroup
 
 from ngramdb import __version__
 from ngramdb.base.errors import NgramDBError
-from ngramdb.commands import adding, editing, exploring, model_tools, models, sources, summary, text, writing_out
+from ngramdb.commands import (
+    adding,
+    editing,
+    exploring,
+    model_tools,
+    models,
+    questions,
+    sources,
+    summary,
+    text,
+    writing_out,
+)
 from ngramdb.commands.display import MessageHandler, say
 from ngramdb.commands.srilm import ngram, ngram_count, scripts
 
@@ -53,7 +64,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"max_content_width": 120},
 )
-for topic in adding, exploring, summary, writing_out, sources, editing, text, models, ngram_count, ngram, scripts:
+for topic in (
+    adding,
+    exploring,
+    questions,
+    summary,
+    writing_out,
+    sources,
+    editing,
+    text,
+    models,
+    ngram_count,
+    ngram,
+    scripts,
+):
     app.add_typer(topic.app)
 app.add_typer(model_tools.app, name="model")
 

@@ -16,8 +16,18 @@ from ngramdb.lm.options import ModelFormat
 if TYPE_CHECKING:
     from ngramdb.lm.model import LanguageModel
 
-app = Typer(no_args_is_help=True, help="Prune, mix, restrict, convert or sample a finished model, from any toolkit.")
+app = Typer(no_args_is_help=True)
 Model = Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")]
+
+
+@app.callback()
+def _model() -> None:
+    """Prune, mix, restrict, convert or sample a model.
+
+    \b
+    Example:
+      ngramdb model mix news.arpa chat.arpa --weights 0.7,0.3 -o both.arpa
+    """
 
 
 @app.command()

@@ -107,6 +107,8 @@ Exclude = Annotated[
 ]
 Vocab = Annotated[str | None, file_option("--vocab", help="A closed vocabulary: the first field of each line.")]
 Unk = Annotated[str | None, Option("--unk", metavar="WORD", help="The unknown word.  [default: <unk>]")]
+Aliases = Annotated[str | None, file_option("--aliases", help="Lines 'alias word'.")]
+Lower = Annotated[bool, Option("--lower", help="Lower-case the words.")]
 Fractional = Annotated[bool, Option("--float", help="Counts are fractional.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Rows = Annotated[int, Option("-n", min=1, metavar="N", help="How many to show.")]
@@ -123,8 +125,9 @@ class TextFlags:
 
     vocab: Vocab = None
     unk: Unk = None
-    aliases: Annotated[str | None, file_option("--aliases", help="Lines 'alias word'.")] = None
-    lower: Annotated[bool, Option("--lower", help="Lower-case the text.")] = False
+    aliases: Aliases = None
+    lower: Lower = False
+    prose: Annotated[bool, Option("--prose", help="Find sentences and words in paragraphs; drop punctuation.")] = False
     no_sos: Annotated[bool, Option("--no-sos", help="Add no <s>.")] = False
     no_eos: Annotated[bool, Option("--no-eos", help="Add no </s>.")] = False
     tokens: Annotated[str | None, file_option("--tokens", help="Tokens to cut out as words, one a line.")] = None
@@ -132,9 +135,11 @@ class TextFlags:
     verbatim: Annotated[bool, Option("--verbatim", help="Do not normalise; split at ASCII white space only.")] = False
     fractional: Fractional = False
     weights: Annotated[Literal["first", "last"] | None, Option(help="Each line has its weight there.")] = None
-    field: Annotated[str | None, Option(metavar="NAME", help="Read JSON Lines, with the text in this field.")] = None
+    field: Annotated[
+        str | None, Option(metavar="NAME", help="The text's column in CSV, TSV, Parquet or JSON Lines.")
+    ] = None
     symbols: Annotated[str | None, file_option("--symbols", help="The text is ids; this table has their words.")] = None
-    as_is: Annotated[bool, Option("--as-is", help="Read what looks like a transcript or JSON as text.")] = False
+    as_is: Annotated[bool, Option("--as-is", help="Read what looks like a transcript or a table as text.")] = False
     encoding: Encoding = "utf-8"
     errors: Errors = "strict"
     allow_commands: Annotated[bool, Option("--allow-commands", help="Run the commands in scp files.")] = False
@@ -147,6 +152,7 @@ class TextFlags:
             aliases=self.aliases,
             tokens=self.tokens,
             lower=self.lower or None,
+            prose=self.prose or None,
             chars=self.chars or None,
             verbatim=self.verbatim or None,
             fractional=self.fractional or None,
@@ -155,7 +161,7 @@ class TextFlags:
         )
 
     def reading(self) -> dict[str, Any]:
-        given = {option.name: getattr(self, option.name) for option in fields(Reading)}
+        given = {option.name: getattr(self, option.name) for option in fields(Reading) if hasattr(self, option.name)}
         return given | {"allow_commands": self.allow_commands or TYPED_COMMANDS}
 
     def files(self) -> list[str]:

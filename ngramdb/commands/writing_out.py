@@ -3,9 +3,10 @@
 import sys
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, BadParameter, Option, Typer
 
 from ngramdb.base.resources import DEFAULT_MEMORY
+from ngramdb.base.settings import CountFormat
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines, write_rows
 
@@ -16,24 +17,29 @@ app = Typer()
 def export(
     db: opt.Db = opt.DEFAULT_DB,
     output: opt.Output = "-",
-    binary: Annotated[bool, Option("--binary", help="Write SRILM's binary trie.")] = False,
+    count_format: Annotated[
+        CountFormat, Option("--format", help="SRILM's text or binary format, or a table of n, ngram and count.")
+    ] = "text",
+    binary: Annotated[bool, Option("--binary", help="The same as --format binary.")] = False,
     only_order: Annotated[int | None, opt.order_option(help="Write only the n-grams of this order.")] = None,
     min_count: opt.MinCount = 0,
     memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
-    """Write the counts as a sorted SRILM count file.
+    """Write the counts as a sorted SRILM count file, or as a table.
 
     \b
     Example:
       ngramdb export --min-count 2 -o counts.txt.gz
     """
+    if binary and count_format not in ("text", "binary"):
+        raise BadParameter(f"--binary does not go with --format {count_format}")
     shows_data = output == "-" and sys.stdout.isatty()
     with (
         opt.open_store(db, memory=memory, threads=threads, quiet=shows_data) as store,
         data_output(output, inputs=store.files) as stream,
     ):
-        store.export(stream, binary=binary, only_order=only_order, min_count=min_count)
+        store.export(stream, format=count_format, binary=binary, only_order=only_order, min_count=min_count)
 
 
 @app.command()

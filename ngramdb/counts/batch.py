@@ -63,6 +63,9 @@ class Batch:
     def with_counts(self, counts: Sequence[Array]) -> "Batch":
         return Batch([level._replace(counts=own) for level, own in zip(self.levels, counts, strict=True)])
 
+    def zeroed(self) -> "Batch":
+        return self.with_counts([np.zeros_like(level.counts) for level in self.levels])
+
     def under(self, prefix: Path) -> "Batch":
         """With the prefix before each n-gram. Its nodes have a count of 0."""
         zero = np.zeros(1, self.levels[0].counts.dtype)

@@ -1,4 +1,4 @@
-"""Counts from SRILM's count files."""
+"""Counts from SRILM's count files, and from count tables."""
 
 import logging
 from collections import Counter
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from threading import Lock
+from typing import cast
 
 import numpy as np
 
@@ -21,12 +22,14 @@ from ngramdb.counts.buckets import Tally
 from ngramdb.counts.corpus import Corpus
 from ngramdb.counts.filters import limited
 from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.counts.table_reader import table_lines
 from ngramdb.counts.text_reader import fault_in_long_line, parse_lines, refuse_other_tables
 from ngramdb.counts.value import Counts
 from ngramdb.counts.windows import line_windows
 from ngramdb.files.blocks import Block, gathered
 from ngramdb.files.opening import peeked
 from ngramdb.files.spool import Spool, TemporaryBytes
+from ngramdb.text.fields import Fields
 from ngramdb.text.inputs import Opened
 from ngramdb.text.sentences import respelled
 from ngramdb.text.tokenizer import Tokenizer
@@ -76,12 +79,15 @@ class CountFiles:
 
     def _text_blocks(
         self, inputs: Iterable[Opened], binary: list[BinaryReader], copies: TemporaryBytes
-    ) -> Iterator[Block]:
+    ) -> Iterator[Block | Fields]:
         """Binary files are set aside on the way, since they are not read in order."""
         for opened in inputs:
             given = opened.input
             if given.is_table:
                 raise InputError(f"{given.name} is a table, and counts are not kept in tables; count its text instead")
+            if self.reading.columns is not None:
+                yield from table_lines(opened, self.reading)
+                continue
             head, chunks = peeked(opened.chunks, _HEAD_BYTES)
             if is_binary(head):
                 copy = copies.copy(chunks)
@@ -93,10 +99,12 @@ class CountFiles:
                 refuse_other_tables(block)
             yield from chain(first, blocks)
 
-    def _read_lines(self, blocks: Iterable[Block], corpus: Corpus) -> None:
+    def _read_lines(self, blocks: Iterable[Block | Fields], corpus: Corpus) -> None:
         too_long = None if self.cut else self._too_long
         parse = partial(parse_lines, order=self.settings.order, fractional=self.settings.fractional, too_long=too_long)
-        with closing(self.resources.map(parse, gathered(blocks, self.resources.block_bytes))) as parsed:
+        if self.reading.columns is None:
+            blocks = gathered(cast(Iterable[Block], blocks), self.resources.block_bytes)
+        with closing(self.resources.map(parse, blocks)) as parsed:
             for lines, longer in parsed:
                 corpus.add(lines, tallied=lines.ids.take(bounds_of(lines.lengths)[:-1]))
                 self.skipped[self._longer] += longer

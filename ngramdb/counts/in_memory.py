@@ -51,8 +51,7 @@ class Trie:
 
     def zeroed(self) -> Counts:
         """The same n-grams, each with a count of 0."""
-        zeros = [np.zeros_like(level.counts) for level in self._batch.levels]
-        return replace(self.counts(), batches=[self._batch.with_counts(zeros)])
+        return replace(self.counts(), batches=[self._batch.zeroed()])
 
     def sum_from_the_top_order(self) -> None:
         """Each n-gram that has children takes their sum."""

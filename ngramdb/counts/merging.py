@@ -42,7 +42,7 @@ def _combined(
 
 def merge_streams(streams: Sequence[Iterable[Batch]], resources: Resources) -> Generator[Batch, None, None]:
     with closing(Pool(resources.threads)) as pool:
-        yield from pool.map(lambda group: Batch.joining(group).merged(), _in_step(streams, pool))
+        yield from pool.map(lambda group: Batch.joining(group).merged(), in_step(streams, pool))
 
 
 def merge_runs(runs: Iterable[Batch], resources: Resources) -> Generator[Batch, None, None]:
@@ -57,8 +57,8 @@ def merge_runs(runs: Iterable[Batch], resources: Resources) -> Generator[Batch, 
         yield from merge_streams(streams, resources)
 
 
-def _in_step(streams: Sequence[Iterable[Batch]], pool: Pool) -> Iterator[list[Batch]]:
-    """Groups of batches that cover the same range of the trie: up to where the first stream has to read on."""
+def in_step(streams: Sequence[Iterable[Batch]], pool: Pool) -> Iterator[list[Batch]]:
+    """A batch from each stream, all of the same range of the trie: up to where the first stream has to read on."""
     sources = [filter(None, stream) for stream in streams]
     upcoming = {at: pool.submit(next, source, None) for at, source in enumerate(sources)}
     held = [Batch([]) for _ in sources]
@@ -73,8 +73,8 @@ def _in_step(streams: Sequence[Iterable[Batch]], pool: Pool) -> Iterator[list[Ba
         if not any(held):
             return
         if not upcoming:
-            yield list(filter(None, held))
+            yield held
             return
         cut = min(held[at].last_path for at in upcoming)
         taken, held = map(list, zip(*(batch.split_after(cut) for batch in held), strict=True))
-        yield list(filter(None, taken))
+        yield taken

@@ -13,12 +13,12 @@ _SAMPLE_BYTES = 2**16
 _YEARLY_COUNTS = re.compile(rb"\d{4},\d+,\d+")
 
 
-def parse_lines(block: Block, order: int, *, fractional: bool, too_long: str | None) -> tuple[Sentences, int]:
+def parse_lines(lines: Block | Fields, order: int, *, fractional: bool, too_long: str | None) -> tuple[Sentences, int]:
     """The n-grams, weighted by their counts, and how many were longer than `order`.
 
     Those are skipped, unless `too_long` gives the error to raise for them.
     """
-    fields = Fields.of(block).without_blanks()
+    fields = (Fields.of(lines) if isinstance(lines, Block) else lines).without_blanks()
     fields.require(fields.lengths > 1, "a line of a count file has an n-gram's words and then its count")
     counts, fields = fields.pop_counts(first=False, fractional=fractional)
     fits = fields.lengths <= order
@@ -35,17 +35,19 @@ def refuse_other_tables(block: Block) -> None:
     if not rows or (width := len(rows[0])) < 2:
         return
     if all(_YEARLY_COUNTS.fullmatch(row[-1]) for row in rows):
-        layout = "Google Books' (n-gram, then year,count,volumes for each year)"
+        layout = "Google Books'; import it with --columns ngram,years"
     elif width > 2 and all(len(row) == width for row in rows):
         is_number = [all(cell.isdigit() for cell in column) for column in zip(*rows, strict=True)]
         if all(is_number) or not any(is_number[:-1]):
             return
-        layout = "Leipzig's (rank, word, count)" if is_number[0] else "Google Books' (n-gram, year, count, volumes)"
+        layout = (
+            "Leipzig's; import it with --columns=-,ngram,count"
+            if is_number[0]
+            else "Google Books'; import it with --columns ngram,-,count,-"
+        )
     else:
         return
-    raise block.error(
-        0, f"the columns look like {layout}; keep only the n-gram, with spaces between its words, and then its count"
-    )
+    raise block.error(0, f"the columns look like {layout}")
 
 
 def fault_in_long_line(text: str) -> str | None:

@@ -1,9 +1,9 @@
 """Writes SRILM's text count files: an n-gram's words, a tab and its count on each line."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 import pyarrow.compute as pc
@@ -16,26 +16,40 @@ from ngramdb.counts.batch import Batch
 from ngramdb.counts.value import Counts, with_repeats
 from ngramdb.files.terminal import write_text
 
+Result = TypeVar("Result")
+
 _COMMON_COUNTS = 1024
 _COMMON_ENDINGS = short_slots(strings([f"{count}\n" for count in range(_COMMON_COUNTS)])).ravel()
 _NO_LINE = -1
 """In place of the count of a node that stands in a batch only as a prefix."""
 
 
-def write_text_counts(
-    stream: BinaryIO, counts: Counts, resources: Resources, *, only_order: int | None = None, min_count: Count = 0
-) -> None:
+def write_text_counts(stream: BinaryIO, counts: Counts, resources: Resources, **chosen: Any) -> None:
+    """The keywords are those of `rendered_lines`."""
+    with closing(rendered_lines(counts, resources, lambda lines: lines, **chosen)) as pieces:
+        write_text(stream, pieces)
+
+
+def rendered_lines(
+    counts: Counts,
+    resources: Resources,
+    convert: Callable[[memoryview], Result],
+    *,
+    only_order: int | None = None,
+    min_count: Count = 0,
+) -> Generator[Result, None, None]:
+    """The lines, many at a time. `convert` runs on the threads that make them."""
     words = WordSlots(counts.words)
 
-    def render(task: tuple[Batch, int]) -> Iterable[memoryview]:
+    def render(task: tuple[Batch, int]) -> Iterable[Result]:
         batch = _lines_to_write(*task, only_order, min_count)
         is_surely_small = words.longest * len(batch) * len(batch.levels) <= 4 * resources.output_bytes
         if is_surely_small or sum(map(np.sum, sizes := _ngram_bytes(batch, words.lengths))) <= resources.output_bytes:
-            return [_render(batch, words)] if batch else []
-        return (_render(piece, words) for piece in batch.pieces(sizes, resources.output_bytes, _NO_LINE))
+            return [convert(_render(batch, words))] if batch else []
+        return (convert(_render(piece, words)) for piece in batch.pieces(sizes, resources.output_bytes, _NO_LINE))
 
     with closing(resources.map(render, with_repeats(counts.batches))) as rendered:
-        write_text(stream, chain.from_iterable(rendered))
+        yield from chain.from_iterable(rendered)
 
 
 def _lines_to_write(batch: Batch, repeats: int, only_order: int | None, min_count: Count) -> Batch:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ngramdb.base.cuts import Cuts
 from ngramdb.base.errors import StoreError
@@ -30,6 +30,9 @@ class Parts:
         self.records = records
         """Has the settings, statistics, history and sources."""
         self.cuts = Cuts()
+        self.remembered: dict[object, Any] = {}
+        """What look-ups have found out. It is good until `forget_if_changed` drops it."""
+        self._version: int | None = None
 
     def __len__(self) -> int:
         return len(self.cuts.starts) + 1
@@ -64,6 +67,11 @@ class Parts:
     def is_outdated(self) -> bool:
         """Whether the files at the store's path are others by now, or have been written."""
         return self.records.stamp != paths.stamp(self.records.path)
+
+    def forget_if_changed(self) -> None:
+        version, self._version = self._version, self.records.value("PRAGMA data_version")
+        if version != self._version:
+            self.remembered.clear()
 
     def map(
         self, function: Callable[[int], Result], resources: Resources, parts: Iterable[int] | None = None

@@ -1,87 +1,77 @@
 """The most frequent n-grams of an order, and the strongest collocations."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, strings
-from ngramdb.base.errors import RefusedError
+from ngramdb.base.arrays import Array
 from ngramdb.base.numbers import Count
-from ngramdb.base.results import Pruned, Ranked
-from ngramdb.base.settings import BOS, EOS
-from ngramdb.db import totals, vocab
-from ngramdb.db.columns import json_array
+from ngramdb.base.results import Ranked
+from ngramdb.db import vocab
+from ngramdb.db.matching import ANY_WORD, Slot, matching, word_ids_of
 from ngramdb.db.rows import NodeIndex, Rows
-from ngramdb.db.scan import fetch_children, parents_of_order, scan, stacked
+from ngramdb.db.scan import fetch_children, parents_of_order, stacked
 from ngramdb.db.snapshot import Snapshot, Snapshots
-from ngramdb.db.store_counts import unigram_counts
-from ngramdb.db.traversal import all_unigrams
+from ngramdb.db.word_counts import WordCounts
 
 _MOST_TIES = 10_000
 """How many n-grams that tie for the last place are spelled to choose among them by their words."""
 
 
-def most_frequent(snapshots: Snapshots, order: int, n: int, min_count: Count) -> list[Ranked]:
-    tokens = snapshots.totals[order - 1].tokens + _pruned(snapshots, order).tokens
-    best = _Best(n)
+def most_frequent(snapshots: Snapshots, patterns: Sequence[Sequence[Slot]], n: int, min_count: Count) -> list[Ranked]:
+    """Of the n-grams that match any of the patterns, which are all of one length."""
+    order, best = len(patterns[0]), _Best(n)
 
     def read(snapshot: Snapshot, parents: str) -> tuple[Rows, Array]:
         floor = max(min_count, best.floor)
         rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=floor)
         return rows, rows.counts
 
-    for snapshot in snapshots.each:
-        best.look_in(snapshot, order, partial(read, snapshot))
+    for slots in patterns:
+        start = [slot.text for slot in takewhile(lambda slot: not slot.is_start, slots)]
+        for snapshot in map(snapshots.each.__getitem__, snapshots.cuts.parts_under(start)):
+            if set(slots) == {ANY_WORD}:
+                best.choose(snapshot, order, snapshot.map(partial(read, snapshot), parents_of_order(snapshot, order)))
+                continue
+            rows = (levels := matching(snapshot, slots))[order]
+            rows = rows.select((rows.counts >= min_count) & (rows.counts > 0))
+            best.choose(snapshot, order, [(rows, rows.counts)], levels)
+    tokens = snapshots.totals[order - 1].tokens + snapshots.pruned(order).tokens
     return [ranked._replace(score=ranked.count / tokens) for ranked in best.found]
 
 
-def collocations(snapshots: Snapshots, measure: Literal["pmi", "llr"], n: int, min_count: Count) -> list[Ranked]:
+def collocations(
+    snapshots: Snapshots, measure: Literal["pmi", "llr"], n: int, min_count: Count, containing: str | None
+) -> list[Ranked]:
     """Bigrams of words; the sentence marks are no part of them, nor of the total."""
-    unigrams = list(map(all_unigrams, snapshots.each))
-    are_words = list(map(_is_word, snapshots.each))
-    pruned = _pruned(snapshots, 1)
-    total = sum(
-        own.counts[is_word[own.word_id]].sum(dtype=float) for own, is_word in zip(unigrams, are_words, strict=True)
-    )
-    total += pruned.tokens - pruned.marks
-    frequencies, indexes = unigram_counts(snapshots, unigrams), [NodeIndex(own.id) for own in unigrams]
+    words, best = WordCounts(snapshots), _Best(n)
+    node_indexes = [NodeIndex(own.id) for own in words.unigrams]
+    given = None if containing is None else words.index_of(containing)
 
     def read(part: int, parents: str) -> tuple[Rows, Array]:
-        snapshot, is_word, frequency = snapshots.each[part], are_words[part], frequencies[part]
-        rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=min_count)
-        first = unigrams[part].word_id[indexes[part].positions(rows.parent_id)]
-        of_words = np.flatnonzero(is_word[first] & is_word[rows.word_id])
-        rows, first = rows.select(of_words), first[of_words]
-        both, left, right = rows.counts.astype(float), frequency[first], frequency[rows.word_id]
-        if not (left.all() and right.all()):
-            raise RefusedError("collocations need each word's own count, and some are missing; count the text itself")
-        return rows, np.log2(both * total / (left * right)) if measure == "pmi" else _llr(both, left, right, total)
+        where = "count >= :floor AND count > 0"
+        rows = fetch_children(snapshots.each[part], parents, with_ids=False, where=where, floor=min_count)
+        first_ids = words.unigrams[part].word_id[node_indexes[part].positions(rows.parent_id)]
+        first, second = words.indexes[part][first_ids], words.indexes[part][rows.word_id]
+        is_wanted = words.is_word[first] & words.is_word[second]
+        wanted = np.flatnonzero(is_wanted if given is None else is_wanted & ((first == given) | (second == given)))
+        rows = rows.select(wanted)
+        both, left, right = rows.counts.astype(float), words.of(first[wanted]), words.of(second[wanted])
+        if measure == "pmi":
+            return rows, np.log2(both * words.total / (left * right))
+        return rows, log_likelihood_ratio(both, left, right, words.total)
 
-    best = _Best(n)
     for part, snapshot in enumerate(snapshots.each):
-        best.look_in(snapshot, 2, partial(read, part))
+        pieces = snapshot.map(partial(read, part), parents_of_order(snapshot, 2))
+        best.choose(snapshot, 2, pieces, {1: words.unigrams[part]})
     return best.found
 
 
-def _is_word(snapshot: Snapshot) -> Array:
-    """By id: whether it is no sentence mark."""
-    with snapshot.connection() as connection:
-        marks = vocab.find_ids(connection, strings([BOS, EOS]))
-    is_word = np.ones(snapshot.state.next_word_id, bool)
-    is_word[marks[marks >= 0]] = False
-    return is_word
-
-
-def _pruned(snapshots: Snapshots, order: int) -> Pruned:
-    """Shares and scores are of the whole text, whatever was pruned."""
-    with snapshots.records.connection() as connection:
-        return totals.load_pruned(connection).get(order, Pruned())
-
-
-def _llr(both: Array, left: Array, right: Array, total: float) -> Array:
-    """Dunning's log-likelihood ratio."""
+def log_likelihood_ratio(both: Array, left: Array, right: Array, total: float) -> Array:
+    """Dunning's."""
     ratio = np.zeros(len(both))
     for seen, row, column in (
         (both, left, right),
@@ -105,16 +95,26 @@ class _Best:
         self.found: list[Ranked] = []
         self._n = n
 
-    def look_in(self, snapshot: Snapshot, order: int, read: Callable[[str], tuple[Rows, Array]]) -> None:
+    def choose(
+        self,
+        snapshot: Snapshot,
+        order: int,
+        pieces: Iterable[tuple[Rows, Array]],
+        above: Mapping[int, Rows] | None = None,
+    ) -> None:
+        """From rows with their scores. Rows of the orders `above` that are known save a scan."""
         kept: list[tuple[Rows, Array]] = []
-        for rows, scores in snapshot.map(read, parents_of_order(snapshot, order)):
+        for rows, scores in pieces:
             worthy = np.flatnonzero(scores >= self.floor)
             kept = [self._trimmed([*kept, (rows.select(worthy), scores[worthy])])]
         if not kept or not len(kept[0][1]):
             return
         rows, scores = kept[0]
-        ranked = map(Ranked, _spell(snapshot, order, rows), rows.counts.tolist(), scores.tolist())
-        self.found = sorted([*self.found, *ranked], key=lambda item: (-item.score, -item.count, item.words))[: self._n]
+        columns = word_ids_of(snapshot, order, rows, above or {})
+        with snapshot.connection() as connection:
+            spelled = list(zip(*(vocab.spell(connection, column.tolist()) for column in columns), strict=True))
+        ranked = map(Ranked, spelled, rows.counts.tolist(), scores.tolist())
+        self.found = sorted({*self.found, *ranked}, key=lambda item: (-item.score, -item.count, item.words))[: self._n]
 
     def _trimmed(self, pieces: list[tuple[Rows, Array]]) -> tuple[Rows, Array]:
         rows, scores = stacked([rows for rows, _ in pieces]), np.concatenate([scores for _, scores in pieces])
@@ -125,15 +125,3 @@ class _Best:
             np.flatnonzero(scores > self.floor), np.flatnonzero(scores == self.floor)[: self._n + _MOST_TIES]
         )
         return rows.select(best), scores[best]
-
-
-def _spell(snapshot: Snapshot, order: int, rows: Rows) -> list[tuple[str, ...]]:
-    """Climbs from the nodes to the root. Ids have no index, so each step is a scan of the order above."""
-    columns = [rows.word_id]
-    for above in range(order - 1, 0, -1):
-        where = "+nodes.id IN (SELECT value FROM json_each(:ids))"
-        parents = stacked(list(scan(snapshot, above, with_ids=True, where=where, ids=json_array(rows.parent_id))))
-        rows = parents.select(NodeIndex(parents.id).positions(rows.parent_id))
-        columns.insert(0, rows.word_id)
-    with snapshot.connection() as connection:
-        return list(zip(*(vocab.spell(connection, column.tolist()) for column in columns), strict=True))

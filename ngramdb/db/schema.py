@@ -5,7 +5,7 @@ from sqlalchemy import Column, Index, Integer, LargeBinary, MetaData, Numeric, T
 from ngramdb.base.errors import StoreError
 from ngramdb.db.connection import Connection
 
-REVISION = "0002"
+REVISION = "0003"
 APPLICATION_ID = int.from_bytes(b"NGDB")
 ROOT = 0
 

@@ -7,6 +7,7 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from ngramdb.base.resources import Resources
+from ngramdb.base.results import Pruned
 from ngramdb.base.threads import Pool
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
@@ -71,6 +72,11 @@ class Snapshots:
 
     def ngrams(self, order: int | None = None) -> int:
         return sum(own.types for own in self.totals[:order])
+
+    def pruned(self, order: int) -> Pruned:
+        """Shares and scores are of the whole text, whatever was pruned."""
+        with self.records.connection() as connection:
+            return totals.load_pruned(connection).get(order, Pruned())
 
     def close(self) -> None:
         with ExitStack() as cleanup:

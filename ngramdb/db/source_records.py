@@ -31,7 +31,7 @@ def look_up_known(database: Database, kind: str) -> Known:
 
 def load_portions(connection: Connection, kind: str | None = None) -> list[Portion]:
     """Those of one kind, or of all, that make their sources known."""
-    is_of_the_kind = true() if kind is None else _INPUTS.kind == kind
+    is_of_the_kind = true() if kind is None else _INPUTS.kind.collate("NOCASE") == kind  # As a column's name is.
     if schema.has_table(connection, schema.counted_files):
         return _load_portions(connection, _INPUTS.removal.is_distinct_from("uncounted") & is_of_the_kind)
     columns = (_INPUTS[name] for name in _FIELDS_OF_THE_FIRST_FORMAT)
@@ -43,7 +43,7 @@ def load_portions(connection: Connection, kind: str | None = None) -> list[Porti
 
 def load_places(connection: Connection, kind: str | None = None) -> list[Place]:
     if schema.has_table(connection, schema.counted_files):
-        rows = connection.rows("SELECT * FROM counted_files WHERE kind = coalesce(?, kind)", (kind,))
+        rows = connection.rows("SELECT * FROM counted_files WHERE kind = coalesce(?, kind) COLLATE NOCASE", (kind,))
         return list(map(Place._make, rows))
     portions = load_portions(connection, kind)
     return list({(own.path, own.kind): Place(own.path, own.kind, own.source, own.size) for own in portions}.values())
@@ -83,7 +83,9 @@ def save_places(connection: Connection, kind: str, vacated: list[str], places: I
         vacated = [*vacated, *map(hidden_path, vacated)]
         places = [own._replace(path=path) if (path := hidden_path(own.path)) in hidden else own for own in places]
     with connection as driver:
-        driver.executemany("DELETE FROM counted_files WHERE path = ? AND kind = ?", [(own, kind) for own in vacated])
+        driver.executemany(
+            "DELETE FROM counted_files WHERE path = ? AND kind = ? COLLATE NOCASE", [(own, kind) for own in vacated]
+        )
     add_places(connection, places)
 
 

@@ -12,9 +12,8 @@ from ngramdb.counts.lexicon import merge_word_lists
 from ngramdb.counts.merging import end_to_end, merge_streams
 from ngramdb.counts.value import Counts
 from ngramdb.db import lookup
-from ngramdb.db.rows import Rows
 from ngramdb.db.snapshot import Snapshot, Snapshots
-from ngramdb.db.traversal import Walk, all_words, load_top
+from ngramdb.db.traversal import Walk, load_top
 from ngramdb.db.vocab import Vocabulary, load_vocabulary, unused_ids
 
 
@@ -22,7 +21,7 @@ def stored_counts(snapshots: Snapshots, order: int | None = None, *, for_binary:
     """Up to an order. They are sorted, by the words' bytes or as a binary count file numbers them."""
     settings, resources, state = snapshots.settings, snapshots.resources, snapshots.state
     tops = list((resources.map if len(snapshots.each) > 1 else map)(load_top, snapshots.each))
-    words, indexes = _one_vocabulary([vocabulary for vocabulary, _ in tops], resources)
+    words, indexes = one_vocabulary([vocabulary for vocabulary, _ in tops], resources)
     if for_binary:
         is_used = np.zeros(len(words) + 1, bool)
         for snapshot, index_by_id in zip(snapshots.each, indexes, strict=True):
@@ -45,19 +44,7 @@ def counts_under(snapshots: Snapshots, prefix: list[str], order: int) -> Counts:
     return end_to_end([_subtrie(snapshot, prefix, order) for snapshot in parts], snapshots.resources)
 
 
-def unigram_counts(snapshots: Snapshots, unigrams: list[Rows]) -> list[Array]:
-    """For each part, the store's count of each of its words, by their ids there. It is given each part's unigrams."""
-    if len(snapshots.each) == 1:
-        indexes = [np.arange(snapshots.each[0].state.next_word_id)]
-    else:
-        _, indexes = _one_vocabulary(list(snapshots.resources.map(all_words, snapshots.each)), snapshots.resources)
-    counts = np.zeros(max(own.max(initial=0) for own in indexes) + 2)
-    for rows, index_by_id in zip(unigrams, indexes, strict=True):
-        counts[index_by_id[rows.word_id]] += rows.counts
-    return [counts[index_by_id] for index_by_id in indexes]
-
-
-def _one_vocabulary(each: list[Vocabulary], resources: Resources) -> tuple[Strings, list[Array]]:
+def one_vocabulary(each: list[Vocabulary], resources: Resources) -> tuple[Strings, list[Array]]:
     """The words of all parts, and where each part's ids stand among them."""
     if len(each) == 1:
         return each[0].words, [each[0].index_by_id]

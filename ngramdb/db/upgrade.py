@@ -1,5 +1,6 @@
 """Brings an older store to the current format."""
 
+import threading
 from pathlib import Path
 
 from alembic import command
@@ -9,6 +10,8 @@ from sqlalchemy import Connection
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries the migrations inside the package; a checkout has them beside it.
 MIGRATIONS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parent / "migrations"
+_ONE_AT_A_TIME = threading.Lock()
+"""Alembic keeps the connection that it migrates in a global."""
 
 
 def upgrade(connection: Connection) -> None:
@@ -17,4 +20,5 @@ def upgrade(connection: Connection) -> None:
         connection.begin()  # Or Alembic would begin one itself, and commit it.
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _ONE_AT_A_TIME:
+        command.upgrade(config, "head")

@@ -2,33 +2,37 @@
 
 from ngramdb.db.connection import Connection
 
-_NGRAMS = """
-CREATE VIEW ngrams (n, ngram, count) AS
-WITH RECURSIVE walk (n, id, ngram, count) AS (
-    SELECT 1, nodes.id, vocab.word, nodes.count
-    FROM nodes CROSS JOIN vocab ON vocab.id = nodes.word_id
-    WHERE nodes.parent_id = 0
-    UNION ALL
-    SELECT walk.n + 1, nodes.id, walk.ngram || ' ' || vocab.word, nodes.count
-    FROM walk CROSS JOIN nodes ON nodes.parent_id = walk.id CROSS JOIN vocab ON vocab.id = nodes.word_id
-    WHERE walk.n < {order}
-)
-SELECT CAST(n AS INTEGER), ngram, count FROM walk
-"""
-
 # The shape of a large store, whatever this one's size: by it the planner walks the trie from the top down.
 _STATISTICS = [("nodes", "nodes", "1000000000 10 1"), ("vocab", "vocab_by_word", "10000000 1")]
 
 
 def create_views(connection: Connection, order: int) -> None:
     run = connection.change
-    run(_NGRAMS.format(order=order))
+    run(_ngrams_view(order))
     for length in range(1, order + 1):
         run(_grams_view(length))
     run("ANALYZE sqlite_master")  # Creates sqlite_stat1, and later loads it.
     for row in _STATISTICS:
         run("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", row)
     run("ANALYZE sqlite_master")
+
+
+def _ngrams_view(order: int) -> str:
+    """One walk for each order, which gives its rows as they come. Words are looked up only if a query uses them.
+
+    Datasette counts all rows before it shows the first. A recursive view, or a UNION, would spell each to count it.
+    """
+    words, counts, path = "(SELECT word FROM vocab WHERE id = n1.word_id)", "WHEN 1 THEN n1.count", ""
+    for i in range(2, order + 1):
+        words += f"\n|| coalesce((SELECT ' ' || word FROM vocab WHERE id = n{i}.word_id), '')"
+        counts += f" WHEN {i} THEN n{i}.count"
+        path += f"\nLEFT JOIN nodes n{i} ON n{i}.parent_id = iif(column1 >= {i}, n{i - 1}.id, NULL)"
+    return (
+        f"CREATE VIEW ngrams (n, ngram, count) AS\nSELECT CAST(column1 AS INTEGER), CAST({words} AS TEXT),"
+        f"\nCAST(CASE column1 {counts} END AS NUMERIC)"
+        f"\nFROM (VALUES {', '.join(f'({i})' for i in range(1, order + 1))}) CROSS JOIN nodes n1{path}"
+        f"\nWHERE n1.parent_id = 0 AND CASE column1 {counts} END IS NOT NULL"
+    )
 
 
 def _grams_view(length: int) -> str:

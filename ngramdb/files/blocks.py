@@ -1,5 +1,6 @@
 """From a file's bytes to blocks of clean UTF-8 lines. Every kind of text file that we read comes through here."""
 
+import re
 from bisect import bisect_right
 from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -16,6 +17,7 @@ from ngramdb.files.decoding import Decoder, Undecodable
 from ngramdb.files.opening import display_name, open_input, read_chunks
 
 WORD_TOO_LONG = "a word is longer than the limit of 1 MiB"
+_UP_TO_A_BLANK_LINE = re.compile(rb".*\n[ \t\v\f]*\n", re.DOTALL)
 _SAMPLE_BYTES = 2 * MAX_WORD_BYTES
 
 
@@ -62,19 +64,21 @@ def read_blocks(
     *,
     errors: str = "strict",
     skip: int = 0,
+    by_paragraph: bool = False,
     cut_lines_at: int | None = None,
     fault_in: Callable[[str], str | None] = overlong_word,
 ) -> Iterator[Block]:
-    """The text from the line that byte `skip` stands in. A line longer than `cut_lines_at` may be cut between words.
+    """The text from the line, or the paragraph, that byte `skip` stands in.
 
-    A line that goes on and on is sampled by `fault_in`, so that a hopeless one is refused before it fills the memory.
+    A line longer than `cut_lines_at` may be cut between words. One that goes on and on is sampled by `fault_in`, so
+    that a hopeless one is refused before it fills the memory.
     """
     next_sample = _SAMPLE_BYTES
     held: list[bytes] = []
     held_size = 0
     line = 0
     unfinished = False
-    for data, line, newlines in _decode(chunks, name, Decoder(encoding, errors), skip):
+    for data, line, newlines in _decode(chunks, name, Decoder(encoding, errors), skip, by_paragraph):
         held_size += len(data)
         end = data.rfind(b"\n") + 1
         if not end and cut_lines_at and held_size > cut_lines_at:
@@ -100,6 +104,17 @@ def open_blocks(name: Name, encoding: str, *, allow_commands: Permission = False
         yield from read_blocks(chunks, display_name(name), encoding)
 
 
+def after_last_blank_line(data: bytes, is_line_blank: bool) -> int:
+    """Where the last paragraph starts in the data, or 0. The line that the data starts in may be blank so far."""
+    found = _UP_TO_A_BLANK_LINE.match(b"\n" * is_line_blank + data)
+    return found.end() - is_line_blank if found else 0
+
+
+def is_last_line_blank(data: bytes, was_blank: bool) -> bool:
+    _, newline, last = data.rpartition(b"\n")
+    return (was_blank or bool(newline)) and not last.strip()
+
+
 def gathered(blocks: Iterable[Block], size: int) -> Iterator[Block]:
     """Joins small blocks, so that ten thousand small files cost no more than one large one."""
     texts: list[bytes] = []
@@ -116,9 +131,11 @@ def gathered(blocks: Iterable[Block], size: int) -> Iterator[Block]:
         yield Block(b"".join(texts), lines, tuple(origins))
 
 
-def _decode(chunks: Iterable[bytes], name: str, decoder: Decoder, skip: int) -> Iterator[tuple[bytes, int, int]]:
+def _decode(
+    chunks: Iterable[bytes], name: str, decoder: Decoder, skip: int, by_paragraph: bool
+) -> Iterator[tuple[bytes, int, int]]:
     """Yields UTF-8 with plain newlines, the number of its first line, and how many newlines it has."""
-    line = 1
+    line, is_blank = 1, True
     at_start = True
     start_of_line: list[bytes] = []
     for chunk, is_skipped in _cut_at(chunks, skip):
@@ -127,7 +144,8 @@ def _decode(chunks: Iterable[bytes], name: str, decoder: Decoder, skip: int) -> 
         except Undecodable as error:
             raise EncodingError(f"{name}, line {line + error.lines_before}: {error.problem}") from None
         if not is_skipped:
-            yield from ((piece, line, 0) for piece in start_of_line)
+            if begun := b"".join(start_of_line):
+                yield begun, line - begun.count(b"\n"), begun.count(b"\n")
             start_of_line.clear()
         data, at_start = data.removeprefix(BOM_UTF8) if at_start else data, at_start and not data
         if not data:
@@ -135,11 +153,13 @@ def _decode(chunks: Iterable[bytes], name: str, decoder: Decoder, skip: int) -> 
         newlines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # `count` takes 7 times as long.
         if not is_skipped:
             yield data, line, newlines
-        elif newlines:
-            start_of_line = [data[data.rfind(b"\n") + 1 :]]
+        elif start := after_last_blank_line(data, is_blank) if by_paragraph else data.rfind(b"\n") + 1:
+            start_of_line = [data[start:]]
         else:
             start_of_line.append(data)
         line += newlines
+        if is_skipped and by_paragraph:
+            is_blank = is_last_line_blank(data, is_blank)
 
 
 def _cut_at(chunks: Iterable[bytes], offset: int) -> Iterator[tuple[bytes, bool]]:

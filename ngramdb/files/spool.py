@@ -1,9 +1,10 @@
 """Arrays that wait for a later pass: in memory while there is room, and then on disk."""
 
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from threading import Lock
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -73,8 +74,32 @@ class Copy(NamedTuple):
     def read(self, offset: int, size: int) -> bytes:
         return b"".join(self.pieces(offset, offset + size))
 
+    def as_file(self) -> BinaryIO:
+        return io.BufferedReader(_CopyReader(self))
+
     def pieces(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         return self.file.pieces(self.start + start, self.start + (self.size if end is None else min(end, self.size)))
+
+
+class _CopyReader(io.RawIOBase):
+    def __init__(self, copy: Copy) -> None:
+        self._copy, self._position = copy, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = (0, self._position, self._copy.size)[whence] + offset
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._copy.read(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 class Spool(AbstractContextManager["Spool"]):

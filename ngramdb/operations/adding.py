@@ -18,7 +18,8 @@ from ngramdb.sources.reading import NewText
 from ngramdb.sources.recognising import Verdict, as_new, recognise
 from ngramdb.sources.records import COUNTS, Known
 from ngramdb.text.inputs import Input, Replay
-from ngramdb.text.listing import Listing, refuse_mistaken_text
+from ngramdb.text.kinds import refuse_mistaken_text
+from ngramdb.text.listing import Listing
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +102,7 @@ class _Run:
             try:
                 if self.job.labels.kind != COUNTS:
                     refuse_mistaken_text(given, self.job.reading)
-            except RefusedError as error:
+            except (InputError, RefusedError) as error:
                 self._fail(given.name, error)
             if not given.path:
                 streams[given.name] += 1

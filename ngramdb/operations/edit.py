@@ -1,6 +1,5 @@
 """Edits: their checks, and their lines in the history."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 
 from ngramdb.base.errors import InputError, quoted
@@ -101,7 +100,5 @@ def _place_to_write(write: Write, ngram: Ngram, prefix: Ngram) -> one_ngram.Plac
 
 def _require_in_vocabulary(words: list[str], settings: Settings) -> None:
     for word in map(check_word, words):
-        if settings.vocab is not None and word not in settings.special_words:
-            at = bisect_left(settings.vocab, word)
-            if settings.vocab[at : at + 1] != (word,):
-                raise InputError(f"{quoted(word)} is outside the store's closed vocabulary")
+        if not settings.has_in_vocabulary(word):
+            raise InputError(f"{quoted(word)} is outside the store's closed vocabulary")

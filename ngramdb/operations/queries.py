@@ -12,6 +12,7 @@ from ngramdb.text.tokenizer import Tokenizer
 
 Ngram: TypeAlias = str | int | Sequence[str] | Sequence[int]
 """Text that is split as the store's text was; or words or vocabulary ids, which are never split again."""
+OPEN_END = "Q"
 
 
 class QueryParser:
@@ -45,6 +46,11 @@ class QueryParser:
         else:
             words = [self._word(connection, word) for word in ngram]
         return [self.aliases.get(word, word) for word in words] if self.aliases else words
+
+    def with_an_open_word(self, text: str) -> tuple[list[str], str]:
+        """The finished words, and the start of one more. Another letter shows whether the last word is finished."""
+        *words, last = self.tokenizer.split(text + OPEN_END)
+        return [self.aliases.get(word, word) for word in words], last[:-1]
 
     def _word(self, connection: Connection, word: object) -> str:
         if isinstance(word, str):

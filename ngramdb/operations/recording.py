@@ -94,7 +94,11 @@ class Recording:
         earlier = [
             portion for own in self._read if own.earlier and own.outcome != "grown" for portion in own.earlier.portions
         ]
-        found = zip(self.portion_ids.tolist(), (fragment_of(own, self._reading) for own in self._read), strict=True)
+        found = zip(
+            self.portion_ids.tolist(),
+            (fragment_of(own, self._write.settings, self._reading) for own in self._read),
+            strict=True,
+        )
         fragments = {portion_id: fragment for portion_id, fragment in found if fragment}
         copies = {own.absorbs: own.input for own in self._verdicts if own.absorbs}
         if not (earlier or fragments or copies):

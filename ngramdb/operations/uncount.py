@@ -18,7 +18,8 @@ from ngramdb.operations.meant import Meant
 from ngramdb.operations.taking_out import TakingOut, require_unpruned
 from ngramdb.sources.records import COUNTS, Known, Portion, local_time
 from ngramdb.text.inputs import Input, Replay, open_each
-from ngramdb.text.listing import Listing, refuse_mistaken_text
+from ngramdb.text.kinds import refuse_mistaken_text
+from ngramdb.text.listing import Listing
 
 
 def uncount_inputs(

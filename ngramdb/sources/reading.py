@@ -9,12 +9,13 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import Reading
+from ngramdb.base.settings import Reading, Settings
 from ngramdb.sources.fingerprints import fingerprinted, starting_with
 from ngramdb.sources.recognising import Verdict
 from ngramdb.sources.records import Fingerprint, Portion, Source
 from ngramdb.sources.sketch import sketch_of
 from ngramdb.text.inputs import Input, Opened, open_each
+from ngramdb.text.kinds import goes_by_lines
 
 _LONGEST_HELD_LINE = 2**24
 
@@ -91,12 +92,17 @@ def passages_of(given: Input, source: Source, how_many: int | None = None) -> It
         start = last.size
 
 
-def fragment_of(verdict: Verdict, reading: Reading) -> Passage | None:
-    """The last line of a grown file as it was counted, if that may have lacked its end."""
+def fragment_of(verdict: Verdict, settings: Settings, reading: Reading) -> Passage | None:
+    """The last line, paragraph or row of a grown file as it was counted, if that may have lacked its end."""
     if verdict.outcome != "grown" or not verdict.earlier or (portion := verdict.earlier.latest).removal:
         return None
     is_finished = portion.last_byte == ord("\n") and has_plain_newlines(reading)
-    return None if is_finished else Passage(verdict.input, portion, portion.size)
+    is_finished &= reading.columns is None  # A count table is read whole, and so all its old rows are taken out.
+    return (
+        None
+        if is_finished and goes_by_lines(settings, reading, verdict.input)
+        else Passage(verdict.input, portion, portion.size)
+    )
 
 
 def open_passages(passages: list[Passage], resources: Resources) -> Generator[Opened, None, None]:
@@ -119,7 +125,7 @@ def _is_cut_short(line: bytes, reading: Reading) -> bool:
     except UnicodeError:
         return False
     try:
-        if reading.field is not None and text.strip():
+        if reading.field is not None and text.lstrip().startswith("{"):
             json.loads(text)
         elif reading.weights and (fields := text.split()):
             float(fields[0 if reading.weights == "first" else -1])

@@ -17,7 +17,7 @@ from ngramdb.base.settings import PLAIN_READING, Reading
 COUNTS = "counts"
 """The kind of an imported file. All other kinds are text."""
 HIDDEN = "erased:"
-_LAYOUT = ("encoding", "errors", "weights")
+_LAYOUT = ("encoding", "errors", "weights", "columns")
 
 
 class Fingerprint(NamedTuple):

@@ -34,7 +34,10 @@ class Choices:
 
     def over(self, defaults: Settings, reading: Reading) -> Settings:
         """This reads the files that the lists were given as."""
-        settings = replace(defaults, **{name: value for name, value in self._given.items() if name not in _READERS})
+        plain = {name: value for name, value in self._given.items() if name not in _READERS}
+        if plain.get("prose"):  # Kaldi's tables are verbatim by default.
+            plain.setdefault("verbatim", False)
+        settings = replace(defaults, **plain)
         for name, read in _READERS.items():
             if name in self._given:
                 lists: dict[str, Any] = {name: read(self._given[name], Tokenizer(settings), reading)}

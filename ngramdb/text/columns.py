@@ -1,17 +1,40 @@
-"""Columns of text from Arrow, pandas and Polars."""
+"""Columns of text: from Arrow, pandas and Polars, and as the rows that are split into words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Strings, byte_lengths, slices_within
+from ngramdb.base.arrays import Array, Strings, as_numpy, byte_lengths, joined, slices_within
 from ngramdb.base.errors import InputError
+from ngramdb.text.fields import Fields, split_lines
+
+if TYPE_CHECKING:
+    from ngramdb.text.prose import SentenceSplitter
 
 _BYTES_A_ROW = 8
+_ROWS_AT_ONCE = 2**12
 
 
 def is_column(given: object) -> bool:
     return hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__")
+
+
+def items_of(given: Any) -> Iterable[Any]:
+    """Of a column of strings or of lists, with an empty one for each null. Anything else is its own items."""
+    if not is_column(given):
+        return cast(Iterable[Any], given)
+    try:
+        chunks = pa.chunked_array(given if hasattr(given, "__arrow_c_stream__") else [pa.array(given)])
+    except (pa.ArrowException, TypeError):  # A pandas column may mix strings and lists.
+        return cast(Iterable[Any], given)
+    if pa.types.is_struct(chunks.type):
+        raise InputError("give one column of a table, and not the whole table")
+    pieces = (chunks[start : start + _ROWS_AT_ONCE].to_pylist() for start in range(0, len(chunks), _ROWS_AT_ONCE))
+    return ("" if item is None else item for item in chain.from_iterable(pieces))
 
 
 def pieces_of_text(column: object, most_bytes: int) -> Iterator[Strings]:
@@ -25,11 +48,31 @@ def pieces_of_text(column: object, most_bytes: int) -> Iterator[Strings]:
             )
     except (pa.ArrowException, TypeError, UnicodeError) as error:
         raise InputError(f"the sentences are not all text ({error})") from None
-    kind = chunks.type.value_type if pa.types.is_dictionary(chunks.type) else chunks.type
-    if kind not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()) and chunks.null_count < len(chunks):
-        raise InputError(f"give one column of text, not of {kind}")
-    for chunk in chunks.chunks:
-        if pa.types.is_dictionary(chunk.type):
-            chunk = chunk.dictionary.cast(pa.large_string()).take(chunk.indices)
-        texts = chunk.cast(pa.large_string())
+    for texts in map(as_text_column, chunks.chunks):
         yield from (texts[rows] for rows in slices_within(byte_lengths(texts) + _BYTES_A_ROW, most_bytes))
+
+
+def as_text_column(values: pa.Array) -> Strings:
+    if values.null_count == len(values):
+        return pa.nulls(len(values), pa.large_string())
+    if pa.types.is_dictionary(values.type):
+        return as_text_column(values.dictionary).take(values.indices)
+    if values.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        raise InputError(f"one column of text is needed, and this is of {values.type}")
+    return values.cast(pa.large_string())
+
+
+def fields_of_records(
+    texts: Strings, places: Array, blame: Callable[[int, str], InputError], splitter: "SentenceSplitter | None"
+) -> Fields:
+    """Each line of each text is a row; in prose, each sentence. `blame` is given the text's place."""
+    data = joined(texts, "\n\n").encode() + b"\n\n" * bool(len(texts))
+    if b"\0" in data:
+        raise blame(int(places[pc.index(pc.match_substring(texts, "\0"), True).as_py()]), "the text has a NUL")
+    if b"\r" in data:
+        plain = pc.replace_substring(pc.replace_substring(texts, "\r\n", "\n"), "\r", "\n")
+        return fields_of_records(plain, places, blame, splitter)
+    place_of_line = np.repeat(places, as_numpy(pc.count_substring(texts, "\n")) + 2)
+    if splitter:
+        return splitter.sentences(data, place_of_line, blame)
+    return Fields(*split_lines(data), place_of_line, blame).without_blanks()

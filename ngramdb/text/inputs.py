@@ -50,12 +50,17 @@ class Opened(NamedTuple):
     number: int = 0
     """Its sentences carry this."""
     skip: int = 0
-    """The text starts with the line that this byte stands in."""
+    """The text starts with the line that this byte stands in; or with its paragraph, or its row of a table."""
     drops_fragment: bool = False
-    """Whether a last line without a newline is left out."""
+    """Whether a last line without a newline is left out; or the last paragraph, or row, which may go on too."""
 
     def blocks(
-        self, reading: Reading, fault_in: Callable[[str], str | None], cut_lines_at: int | None = None
+        self,
+        reading: Reading,
+        fault_in: Callable[[str], str | None],
+        cut_lines_at: int | None = None,
+        *,
+        by_paragraph: bool = False,
     ) -> Iterator[Block]:
         for block in read_blocks(
             self.chunks,
@@ -63,6 +68,7 @@ class Opened(NamedTuple):
             reading.encoding,
             errors=reading.errors,
             skip=self.skip,
+            by_paragraph=by_paragraph,
             cut_lines_at=None if self.drops_fragment else cut_lines_at,
             fault_in=fault_in,
         ):

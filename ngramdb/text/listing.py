@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
-from ngramdb.base.errors import InputError, RefusedError
+from ngramdb.base.errors import InputError
 from ngramdb.base.settings import Name, Reading
-from ngramdb.files.compression import COMPRESSED_SUFFIXES, without_compression_suffix
+from ngramdb.files.compression import COMPRESSED_SUFFIXES
 from ngramdb.files.decoding import check_encoding
 from ngramdb.files.names import ReadSpecifier, is_specifier, parse_filename
 from ngramdb.files.opening import display_name, naming_failures
@@ -146,19 +146,6 @@ class Listing:
     def is_excluded(self, name: str) -> bool:
         """A pattern may match the whole path, or its end after any slash."""
         return any(fnmatch(name, pattern) or fnmatch(name, f"*/{pattern}") for pattern in self._exclude)
-
-
-def refuse_mistaken_text(given: Input, reading: Reading) -> None:
-    """Stops a file whose ids or JSON would be counted as words."""
-    if given.is_table or given.path is None or reading.field is not None or reading.as_is:
-        return
-    folder, name = os.path.split(given.name)
-    plain = without_compression_suffix(name.lower())
-    as_it_is = "--as-is reads it as plain text"
-    if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
-        raise RefusedError(f"{given.name} is a Kaldi transcript: name it as ark:{given.name}; {as_it_is}")
-    if plain.endswith((".json", ".jsonl", ".ndjson")):
-        raise RefusedError(f"{given.name} is JSON: name the text's field, as in --field text; {as_it_is}")
 
 
 def _status_unless_gone(name: str) -> os.stat_result | None:

@@ -3,21 +3,29 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import chain, groupby, repeat
+from typing import NamedTuple, cast
 
+import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Strings, as_numpy, strings
+from ngramdb.base.arrays import Array, as_numpy, strings
 from ngramdb.base.errors import quoted
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Name, Reading, Settings
 from ngramdb.files.blocks import Block, gathered, overlong_word
 from ngramdb.files.names import is_specifier
+from ngramdb.files.opening import peeked
+from ngramdb.text.columns import fields_of_records
 from ngramdb.text.fields import Fields
 from ngramdb.text.inputs import Input, Opened
-from ngramdb.text.json_lines import json_fields
-from ngramdb.text.listing import Listing, refuse_mistaken_text
+from ngramdb.text.json_lines import json_texts
+from ngramdb.text.kinds import HEAD_BYTES, has_paragraphs, is_json, refuse_mistaken_text
+from ngramdb.text.listing import Listing
+from ngramdb.text.prose import splitter_for
+from ngramdb.text.records import texts_in_table
 from ngramdb.text.sentences import Sentences, tokenize
+from ngramdb.text.tables import Rows
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_symbols
 
@@ -43,44 +51,87 @@ def read_sentences(
     cut_lines: bool,
 ) -> Generator[Sentences, None, None]:
     """With `cut_lines`, a very long line may come in several pieces, so that it need not fit in memory."""
-    tokenizer = Tokenizer(settings)
-    symbols = None if reading.symbols is None else read_symbols(reading.symbols, reading)
-    symbol_words = strings(symbols or ())
-    symbol_ids = strings(map(str, (symbols or {}).values()))
-    has_only_words = reading.weights is None and reading.field is None and not tokenizer.has_phrases
+    stages = _Stages(settings, reading, resources.block_bytes, cut_lines)
+    return resources.map(stages.split, stages.pieces(inputs))
 
-    def fault_in(text: str) -> str | None:
-        # The other fields of a record may hold anything.
-        return overlong_word(text, tokenizer.split) if reading.field is None else None
 
-    def blocks() -> Iterator[tuple[Block, bool]]:
+class _Records(NamedTuple):
+    """Texts from one table."""
+
+    rows: Rows
+    number: int
+    unfinished: bool = False
+
+    def input_numbers(self, lines: Array) -> Array:
+        return np.full(len(lines), self.number)
+
+
+class _Stages:
+    """`pieces` reads the inputs in order, and `split` may then run on any thread."""
+
+    def __init__(self, settings: Settings, reading: Reading, block_bytes: int, cut_lines: bool) -> None:
+        self._settings, self._reading, self._block_bytes = settings, reading, block_bytes
+        self._tokenizer, self._splitter = Tokenizer(settings), splitter_for(settings)
+        symbols = {} if reading.symbols is None else read_symbols(reading.symbols, reading)
+        self._symbol_words, self._symbol_ids = strings(symbols), strings(map(str, symbols.values()))
+        has_only_words = reading.weights is None and reading.field is None and not self._tokenizer.has_phrases
+        self._cuts_lines = cut_lines and has_only_words
+
+    def pieces(self, inputs: Generator[Opened, None, None]) -> Generator[tuple[Block | _Records, bool], None, None]:
+        """Each with whether it is from a Kaldi table, and so has keys."""
         with closing(inputs):
-            for is_table, group in groupby(inputs, lambda unread: unread.input.is_table):
-                limit = resources.block_bytes if cut_lines and has_only_words and not is_table else None
-                files = (opened.blocks(reading, fault_in, cut_lines_at=limit) for opened in group)
-                yield from ((block, is_table) for block in gathered(chain.from_iterable(files), resources.block_bytes))
+            for has_keys, files in groupby(inputs, lambda unread: unread.input.is_table):
+                for kind, pieces in groupby(chain.from_iterable(map(self._pieces_of, files)), type):
+                    if kind is Block:
+                        pieces = gathered(cast(Iterator[Block], pieces), self._block_bytes)
+                    yield from zip(pieces, repeat(has_keys))
 
-    def split(task: tuple[Block, bool]) -> Sentences:
-        block, is_table = task
-        fields = Fields.of(block) if reading.field is None else json_fields(block, reading.field)
-        keys = weights = None
-        if is_table:
+    def split(self, task: tuple[Block | _Records, bool]) -> Sentences:
+        piece, has_keys = task
+        fields, keys, weights = self._fields_of(piece, has_keys), None, None
+        if has_keys:
             keys, fields = fields.without_blanks().pop(first=True)
-        if reading.weights:
+        if self._reading.weights:
             keys = None if keys is None else keys.filter(fields.lengths > 0)
-            first = reading.weights == "first"
-            weights, fields = fields.without_blanks().pop_counts(first=first, fractional=settings.fractional)
-        if symbols is not None:
-            fields = _spelled(fields, symbol_ids, symbol_words)
-        sentences, numbers = tokenize(fields, tokenizer), block.input_numbers(fields.line)
-        return replace(sentences, weights=weights, keys=keys, inputs=numbers, unfinished=block.unfinished)
+            first = self._reading.weights == "first"
+            weights, fields = fields.without_blanks().pop_counts(first=first, fractional=self._settings.fractional)
+        if self._reading.symbols is not None:
+            fields = self._spelled(fields)
+        sentences, numbers = tokenize(fields, self._tokenizer), piece.input_numbers(fields.line)
+        return replace(sentences, weights=weights, keys=keys, inputs=numbers, unfinished=piece.unfinished)
 
-    return resources.map(split, blocks())
+    def _pieces_of(self, opened: Opened) -> Iterator[Block | _Records]:
+        reading, has_keys = self._reading, opened.input.is_table
+        if reading.field is not None:
+            head, chunks = peeked(opened.chunks, HEAD_BYTES)
+            opened = opened._replace(chunks=chunks)
+            if not is_json(opened.input.name, head):
+                return (_Records(rows, opened.number) for rows in texts_in_table(opened, reading))
+        limit = self._block_bytes if self._cuts_lines and not has_keys else None
+        if self._splitter and has_paragraphs(self._settings, reading, has_keys):
+            blocks = opened.blocks(reading, self._fault_in, cut_lines_at=limit, by_paragraph=True)
+            return self._splitter.in_whole_sentences(blocks, drops_last_paragraph=opened.drops_fragment)
+        return opened.blocks(reading, self._fault_in, cut_lines_at=limit)
 
+    def _fault_in(self, text: str) -> str | None:
+        # The other fields of a record may hold anything.
+        return overlong_word(text, self._tokenizer.split) if self._reading.field is None else None
 
-def _spelled(fields: Fields, ids: Strings, words: Strings) -> Fields:
-    found = pc.index_in(fields.values, value_set=ids)
-    if found.null_count:
-        at = pc.index(found.is_null(), True).as_py()
-        raise fields.error_at_value(at, f"{quoted(fields.values[at].as_py())} is not an id in the symbol table")
-    return replace(fields, pool=words, at=as_numpy(found))
+    def _fields_of(self, piece: Block | _Records, has_keys: bool) -> Fields:
+        if isinstance(piece, _Records):
+            records = piece.rows
+        elif self._reading.field is not None:
+            records = json_texts(piece, self._reading.field)
+        elif self._splitter and has_paragraphs(self._settings, self._reading, has_keys):
+            return self._splitter.sentences(piece.data, np.arange(piece.lines), piece.error)
+        else:
+            return Fields.of(piece)
+        (texts,), places, blame = records
+        return fields_of_records(texts, places, blame, None if self._reading.weights else self._splitter)
+
+    def _spelled(self, fields: Fields) -> Fields:
+        found = pc.index_in(fields.values, value_set=self._symbol_ids)
+        if found.null_count:
+            at = pc.index(found.is_null(), True).as_py()
+            raise fields.error_at_value(at, f"{quoted(fields.values[at].as_py())} is not an id in the symbol table")
+        return replace(fields, pool=self._symbol_words, at=as_numpy(found))

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from ngramdb.base.errors import InputError
+from ngramdb.base.arrays import Strings, strings
+from ngramdb.base.errors import InputError, NotUnicodeError, quoted
 from ngramdb.base.numbers import Count, check_count
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Settings
-from ngramdb.text.sentences import Sentence, Sentences, from_python
+from ngramdb.text.columns import fields_of_records, items_of
+from ngramdb.text.prose import splitter_for
+from ngramdb.text.sentences import Sentence, Sentences, from_python, tokenize
 from ngramdb.text.tokenizer import Tokenizer
 
 _BYTES_A_SENTENCE = 16
@@ -26,13 +31,23 @@ def blocks_from_python(
     spell: Callable[[list[int]], list[str]],
     resources: Resources,
 ) -> Generator[Sentences, None, None]:
+    """In prose, a string may have many sentences."""
     if isinstance(sentences, str):
         raise InputError("count_sentences takes a list of sentences, not one string")
     tokenizer, unused_weights = Tokenizer(settings), iter(() if weights is None else weights)
-    for some, is_long in _groups(sentences, resources.block_bytes):
+    splitter = splitter_for(settings)
+    for some, is_long in _groups(items_of(sentences), resources.block_bytes):
         own = [check_count(weight, settings.fractional) for weight in islice(unused_weights, len(some))]
         if weights is not None and len(own) < len(some):
             raise InputError("there are fewer weights than sentences")
+        if splitter and (texts := [at for at, item in enumerate(some) if isinstance(item, str)]):
+            fields = fields_of_records(
+                _as_strings([some[at] for at in texts]), np.array(texts), partial(_blame, some), splitter
+            )
+            yield replace(
+                tokenize(fields, tokenizer), weights=np.array(own, settings.count_type)[fields.line] if own else None
+            )
+            some, is_long = [() if isinstance(item, str) else item for item in some], False
         pieces = _pieces(some[0], resources.block_bytes, tokenizer) if is_long else [(some, False)]
         for items, goes_on in pieces:
             for positions, block in from_python(items, tokenizer, spell, strict=True):
@@ -40,6 +55,17 @@ def blocks_from_python(
                 yield replace(block, weights=own_weights, unfinished=goes_on)
     if next(unused_weights, None) is not None:
         raise InputError("there are more weights than sentences")
+
+
+def _as_strings(texts: list[Any]) -> Strings:
+    try:
+        return strings(texts)
+    except UnicodeEncodeError as error:
+        raise NotUnicodeError(error.object) from None
+
+
+def _blame(items: list[Sentence], at: int, problem: str) -> InputError:
+    return InputError(f"{quoted(items[at])}: {problem}")
 
 
 def _groups(sentences: Iterable[Sentence], most_bytes: int) -> Iterator[tuple[list[Sentence], bool]]:

@@ -3,14 +3,17 @@
 import re
 import unicodedata
 
+from unicode_segmentation_rs import unicode_words
+
 from ngramdb.base.errors import InputError, NotUnicodeError, quoted
 from ngramdb.base.settings import BOS, EOS, FIELD, MAX_WORD_BYTES, Settings
 from ngramdb.text.trie import TokenTrie
 
 NOT_IN_A_WORD = r"[\x00\t-\r ]"
-_UNICODE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+UNICODE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_BOM = "\ufeff"
+_BOM, _SOFT_HYPHEN = "\ufeff", "\xad"
+_OUTER_UNDERSCORES = re.compile(r"(?<!\S)_+|_+(?!\S)")
 
 
 class Tokenizer:
@@ -28,7 +31,7 @@ class Tokenizer:
         self._trie = TokenTrie([*cut_out, *settings.tokens, *stored_tokens])
         whole = [re.escape(word) for word in settings.special_words if word not in self._trie]
         self._whole_words = re.compile(rf"(?<!\S)({'|'.join(whole)})(?!\S)", re.ASCII) if whole else None
-        self._may_be_plain = not (settings.chars or settings.tokens) and "<" in settings.unk
+        self._may_be_plain = not (settings.chars or settings.tokens or settings.prose) and "<" in settings.unk
         self.keeps_spelling = settings.verbatim and not settings.lower
         self.keeps_text = self.keeps_spelling and not cuts_words
 
@@ -63,6 +66,8 @@ class Tokenizer:
         return word if word in self.protected else self.lowered(word)
 
     def composed(self, text: str) -> str:
+        if self.settings.prose:
+            text = text.replace("\u2019", "'").replace(_SOFT_HYPHEN, "")
         return text if self.settings.verbatim else unicodedata.normalize("NFC", text)
 
     def lowered(self, text: str) -> str:
@@ -72,13 +77,15 @@ class Tokenizer:
     def _normalised(self, text: str) -> str:
         if self.settings.verbatim or text.isascii():
             return text
-        for space in _UNICODE_SPACES:
+        for space in UNICODE_SPACES:
             if space in text:
                 text = text.replace(space, " ")
         return self.composed(text.replace(_BOM, ""))  # Files that were joined keep their marks.
 
     def _cut(self, text: str) -> str:
         pieces = self._trie.partition(text)
+        if self.settings.prose:
+            pieces[::2] = map(_without_punctuation, pieces[::2])
         if self.settings.lower:
             pieces[::2] = map(self.lowered, pieces[::2])
         if self.settings.chars:
@@ -86,6 +93,13 @@ class Tokenizer:
         if self.has_phrases:
             pieces[1::2] = [token.replace(" ", "_") for token in pieces[1::2]]
         return " ".join(pieces)
+
+
+def _without_punctuation(text: str) -> str:
+    """The words by Unicode's rules, line by line. Those rules keep the underscores of `_emphasis_`."""
+    lines = [line if line.isalpha() and line.isascii() else " ".join(unicode_words(line)) for line in text.split("\n")]
+    words = "\n".join(lines)
+    return _OUTER_UNDERSCORES.sub("", words) if "_" in words else words
 
 
 def check_word(word: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, takewhile
 
 from ngramdb.base.errors import InputError, SettingsError, quoted
 from ngramdb.base.settings import Name, Reading, Settings
@@ -20,6 +21,18 @@ def read_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Readi
             raise InputError(f"the vocabulary {given} is empty, so every word would be unknown")
     else:
         words = list(map(check_word, given))
+    return list(map(tokenizer.respell, words))
+
+
+def read_stop_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> list[str]:
+    """A line may have several, with spaces or commas between them. A `|` after a word starts a comment."""
+    if not isinstance(given, str | os.PathLike):
+        return read_words(given, tokenizer, reading)
+    lines = (
+        fields if len(fields) == 1 else takewhile("|".__ne__, fields)
+        for _, fields in _read_rows(given, tokenizer, reading)
+    )
+    words = (word for field in chain.from_iterable(lines) for word in (field, *field.split(",")) if word)
     return list(map(tokenizer.respell, words))
 
 

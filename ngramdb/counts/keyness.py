@@ -1,0 +1,77 @@
+"""The n-grams that are most typical of each of two sets of counts."""
+
+from contextlib import closing
+
+import numpy as np
+
+from ngramdb.base.arrays import Array, find_among_sorted
+from ngramdb.base.resources import Resources
+from ngramdb.base.results import Keyword
+from ngramdb.base.settings import BOS, EOS
+from ngramdb.base.threads import Pool
+from ngramdb.counts.batch import Batch, word_columns
+from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.counts.merging import in_step
+from ngramdb.counts.value import Counts
+
+_IN_PLACE_OF_ZERO = 0.5
+
+
+def keywords(
+    both: tuple[Counts, Counts], totals: tuple[float, float], order: int, n: int, min_count: float, resources: Resources
+) -> list[Keyword]:
+    """The n best of the first and then those of the second. The counts are sorted, and go no deeper than the order."""
+    words, ranks = merge_word_lists([counts.words for counts in both], resources)
+    streams = [counts.renamed(words, own).batches for counts, own in zip(both, ranks, strict=True)]
+    marks = find_among_sorted(words, [BOS, EOS]) if order == 1 else []
+
+    def best_of(pair: list[Batch]) -> list[list[Keyword]]:
+        aligned = [Batch.joining([own if own is kept else own.zeroed() for own in pair]).merged() for kept in pair]
+        if len(aligned[0].levels) < order:
+            return [[], []]
+        ours, theirs = (batch.levels[-1].counts for batch in aligned)
+        rows = np.flatnonzero((np.maximum(ours, theirs) >= min_count) & ~np.isin(aligned[0].levels[-1].word, marks))
+        ours, theirs = ours.take(rows), theirs.take(rows)
+        scores = _signed_log_likelihood(ours, theirs, *totals)
+        sides = []
+        for own in scores, -scores:
+            best = (
+                np.flatnonzero((own > 0) & (own >= np.partition(own, -min(n, len(own)))[-min(n, len(own))]))
+                if len(own)
+                else rows
+            )
+            best = best.take(np.argsort(-own.take(best), kind="stable")[:n])
+            spelled = zip(
+                *(words.take(column).to_pylist() for column in word_columns(aligned[0].levels, rows[best])), strict=True
+            )
+            ratios = _log_ratio(ours[best], theirs[best], *totals)
+            sides.append(
+                list(
+                    map(
+                        Keyword, spelled, *(column.tolist() for column in (ours[best], theirs[best], own[best], ratios))
+                    )
+                )
+            )
+        return sides
+
+    found: list[list[Keyword]] = [[], []]
+    with closing(Pool(resources.threads)) as pool:
+        for sides in pool.map(best_of, in_step(streams, pool)):
+            found = [sorted(old + new, key=lambda own: -own.score)[:n] for old, new in zip(found, sides, strict=True)]
+    return found[0] + found[1]
+
+
+def _signed_log_likelihood(ours: Array, theirs: Array, our_total: float, their_total: float) -> Array:
+    """Rayson and Garside's; below 0 where the share is higher in theirs."""
+    ratio, overall = np.zeros(len(ours)), np.add(ours, theirs, dtype=float) / (our_total + their_total)
+    for seen, total in (ours, our_total), (theirs, their_total):
+        ratio += seen * np.log(np.divide(seen, overall * total, out=np.ones(len(seen)), where=seen > 0))
+    signed: Array = 2 * np.maximum(ratio, 0) * np.sign(ours * their_total - theirs * our_total)
+    return signed
+
+
+def _log_ratio(ours: Array, theirs: Array, our_total: float, their_total: float) -> Array:
+    """Hardie's: how many times the share doubles from theirs to ours."""
+    ours, theirs = (np.where(own > 0, own, _IN_PLACE_OF_ZERO) for own in (ours, theirs))
+    ratio: Array = np.log2(ours / our_total / (theirs / their_total))
+    return ratio

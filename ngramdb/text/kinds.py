@@ -1,0 +1,66 @@
+"""What an input holds, by its name and its first bytes: lines, paragraphs, JSON Lines or a table."""
+
+import os
+from contextlib import closing
+from dataclasses import replace
+
+from ngramdb.base.errors import RefusedError
+from ngramdb.base.settings import Reading, Settings
+from ngramdb.files.compression import without_compression_suffix
+from ngramdb.files.opening import peeked
+from ngramdb.files.spool import TemporaryBytes
+from ngramdb.files.urls import is_url
+from ngramdb.text.inputs import Input
+from ngramdb.text.records import column_names, listed_names
+from ngramdb.text.tables import PARQUET_SIGNATURE, Table
+
+HEAD_BYTES = 2**16
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+
+
+def has_paragraphs(settings: Settings, reading: Reading, has_keys: bool) -> bool:
+    """A line that has a key or a weight is one sentence, even in prose."""
+    return settings.prose and reading.field is None and not (reading.weights or reading.symbols or has_keys)
+
+
+def is_json(name: str, head: bytes) -> bool:
+    start = head.translate(None, b"\0\xef\xbb\xbf\xfe\xff").lstrip()  # Without a byte order mark, in any UTF.
+    suffix = _suffix_of(name)
+    return suffix in _JSON_SUFFIXES or (suffix not in _TABLE_SUFFIXES and start[:1] in (b"{", b"[", b""))
+
+
+def goes_by_lines(settings: Settings, reading: Reading, given: Input) -> bool:
+    """Whether each newline ends what is counted, so that a file can be cut or continued there."""
+    if reading.field is None:
+        return not has_paragraphs(settings, reading, given.is_table)
+    with closing(given.chunks(HEAD_BYTES)) as chunks:
+        return is_json(given.name, peeked(chunks, HEAD_BYTES)[0])
+
+
+def refuse_mistaken_text(given: Input, reading: Reading) -> None:
+    """Stops a file whose ids, JSON or other columns would be counted as words."""
+    if given.is_table or given.path is None or reading.field is not None or reading.as_is:
+        return
+    folder, name = os.path.split(given.name)
+    plain = without_compression_suffix(name.lower())
+    as_it_is = "--as-is reads it as plain text"
+    if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
+        raise RefusedError(f"{given.name} is a Kaldi transcript: name it as ark:{given.name}; {as_it_is}")
+    if _suffix_of(name) in _JSON_SUFFIXES:
+        raise RefusedError(f"{given.name} is JSON: name the text's field, as in --field text; {as_it_is}")
+    if _suffix_of(name) in _TABLE_SUFFIXES and not reading.weights and (columns := _columns_of(given, reading)):
+        raise RefusedError(f"{given.name} is a table: name the text's column with --field, from {columns}; {as_it_is}")
+
+
+def _suffix_of(name: str) -> str:
+    return os.path.splitext(
+        without_compression_suffix(name.lower().partition("#")[0] if is_url(name) else name.lower())
+    )[1]
+
+
+def _columns_of(given: Input, reading: Reading) -> str:
+    with TemporaryBytes() as copies, closing(given.chunks(HEAD_BYTES)) as chunks:
+        head, whole = peeked(chunks, HEAD_BYTES)
+        copy = copies.copy(whole if head.startswith(PARQUET_SIGNATURE) else [head])
+        return listed_names(column_names(Table(copy, given.name, replace(reading, errors="replace"))))

@@ -1,0 +1,71 @@
+"""The text in one column of a table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+
+from ngramdb.base.errors import InputError, quoted
+from ngramdb.base.settings import Reading
+from ngramdb.files.spool import TemporaryBytes
+from ngramdb.text.columns import as_text_column
+from ngramdb.text.inputs import Opened
+from ngramdb.text.tables import Rows, Table, find_header
+
+_MOST_NAMES = 12
+
+
+def texts_in_table(opened: Opened, reading: Reading) -> Iterator[Rows]:
+    """Of a file that has grown, the last old row is read again, as it may have been half written."""
+    name = opened.input.name
+    with TemporaryBytes() as copies:
+        copy = copies.copy(opened.chunks)
+
+        def rows_within(size: int) -> Iterator[Rows]:
+            return _column_of(Table(copy._replace(size=size), name, reading), reading.field or "")
+
+        def all_but_the_last(size: int) -> int:
+            return max(sum(len(rows.places) for rows in rows_within(size)) - 1, 0)
+
+        first = all_but_the_last(opened.skip) if opened.skip else 0
+        end = all_but_the_last(copy.size) if opened.drops_fragment else None
+        yield from _between(rows_within(copy.size) if copy.size else (), first, end)
+
+
+def column_names(table: Table) -> list[str]:
+    if table.is_parquet:
+        return table.parquet_columns
+    return shape.header or [] if (shape := find_header(table.head)) else []
+
+
+def listed_names(names: Sequence[str]) -> str:
+    return ", ".join(quoted(name.strip()) for name in names[:_MOST_NAMES]) + " and more" * (len(names) > _MOST_NAMES)
+
+
+def _column_of(table: Table, field: str) -> Iterator[Rows]:
+    def is_the_field(name: str) -> bool:
+        return name.strip().casefold() == field.strip().casefold()
+
+    shape = None if table.is_parquet else find_header(table.head, is_the_field)
+    names = shape.header or [] if shape else column_names(table)
+    places = [at for at, name in enumerate(names) if name == field] or [
+        at for at, name in enumerate(names) if is_the_field(name)
+    ]
+    if len(places) != 1 and names:
+        problem = "several columns" if places else "no column"
+        raise InputError(f"{table.name} has {problem} named {quoted(field)}; its columns are {listed_names(names)}")
+    if shape:
+        yield from table.rows(shape, places)
+    for rows in table.parquet_rows([names[places[0]]]) if table.is_parquet and places else ():
+        try:
+            yield rows._replace(columns=[as_text_column(rows.columns[0]).fill_null(pa.scalar("", pa.large_string()))])
+        except InputError as error:
+            raise InputError(f"{table.name}, column {quoted(field)}: {error}") from None
+
+
+def _between(pieces: Iterable[Rows], first: int, end: int | None) -> Iterator[Rows]:
+    done = 0
+    for columns, places, blame in pieces:
+        wanted = slice(max(first - done, 0), None if end is None else max(end - done, 0))
+        done += len(places)
+        if len(places[wanted]):
+            yield Rows([column[wanted] for column in columns], places[wanted], blame)

@@ -1,0 +1,58 @@
+"""Whether a sentence ends between two words of prose.
+
+`sentencex` is shown only those two. In a whole paragraph, one stray quote or bracket makes it miss all later ends, and
+its answers would depend on where a block was cut.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from sentencex import segment
+
+from ngramdb.text.tokenizer import UNICODE_SPACES
+
+_OPENERS = "\"'([{<_*`-\u2014\u2018\u201c\u201e«»\u2039\u203a「『\uff08¿¡"
+_CLOSERS = "\"')]}>_*`-\u2014\u2019\u201c\u201d«»\u2039\u203a」』\uff09"
+_TITLES = frozenset(["Dr.", "Mr.", "Mrs.", "Ms.", "Prof."])
+"""`sentencex` knows these, but ends a sentence before a word that often starts one, as in Dr. Who."""
+_LETTERS = re.compile(r"[^\W_]+")
+_MARKS_THAT_NEED_NO_SPACE = "。\uff01\uff1f\uff61।"
+
+
+class SentenceEnds:
+    """No sentence ends within a protected token, or with one."""
+
+    def __init__(self, tokens: Sequence[str]) -> None:
+        marks = (mark for mark in _MARKS_THAT_NEED_NO_SPACE if not any(mark in own[:-1] for own in tokens))
+        self._respellings = [(space.encode(), b" ") for space in UNICODE_SPACES]
+        self._respellings += [(mark.encode(), f"{mark} ".encode()) for mark in marks]
+        self._after: dict[str, tuple[str, ...]] = {}
+        """For each word of a token, what may follow it."""
+        for token in tokens:
+            for word, following in pairwise([*token.split(), ""]):
+                self._after[word] = (*self._after.get(word, ()), following)
+
+    def spaced(self, data: bytes) -> bytes:
+        """With plain spaces only, and with one after each full stop of the scripts that write none."""
+        for old, new in () if data.isascii() else self._respellings:
+            data = data.replace(old, new)
+        return data
+
+    def between(self, before: str, after: str) -> bool:
+        closed = before.lstrip(_OPENERS)
+        word = closed.rstrip(_CLOSERS)
+        following = letters[0] if (letters := _LETTERS.search(after)) else "A"
+        if word in _TITLES or after.startswith(self._after.get(word, ())):
+            return False
+        is_speech, is_abbreviation = word != closed and word.endswith(("!", "?")), word[-3:-2] == "." != word[-2:-1]
+        if (is_speech or is_abbreviation) and following[0].islower():  # As in: "Why?" he asked, i.e. doubted.
+            return False
+        # At the very start, a number with a full stop would be taken for the label of a list's item.
+        return bool(segment("en", f"and {word} {following}")[-1] == following)
+
+    def last_sentence(self, text: str) -> str:
+        paragraph = re.split(rb"\n\s*\n", self.spaced(text.encode(errors="replace")))[-1]
+        words = [word.decode() for word in paragraph.split()]
+        ends = (at for at in range(len(words) - 1, 0, -1) if not words[at - 1].isalnum())
+        return " ".join(words[next((at for at in ends if self.between(words[at - 1], words[at])), 0) :])

@@ -1,0 +1,216 @@
+"""Columns of text and tables of counts, as people save them."""
+
+import csv
+import gzip
+import io
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import assert_holds, exported, new_store, scratch, write
+
+from ngramdb import InputError, NgramStore
+
+TEXTS = ["a, b; c", 'say "é"', "two\nlines", "", "last"]
+SENTENCES = [line.split() for text in TEXTS for line in text.split("\n")]
+
+
+def saved(rows, **dialect):
+    csv.writer(stream := io.StringIO(), **dialect).writerows(rows)
+    return stream.getvalue()
+
+
+def parquet(**columns):
+    pl.DataFrame(columns).write_parquet(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+ROWS = [["id", "text", "more"], *([number, text, "x"] for number, text in enumerate(TEXTS))]
+TABLES = {
+    "plain.csv": saved(ROWS),
+    "semicolons.csv": saved(ROWS, delimiter=";"),
+    "excel.CSV": saved(ROWS, quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
+    "title.csv": "Text\nsep=,\nMy text, with a comma,\n\n" + saved(ROWS) + ",,\n",
+    "capitals.csv": saved(ROWS).replace("text", " TEXT", 1),
+    "joined.csv": saved(ROWS[:3]) + saved([ROWS[0], *ROWS[3:]]),
+    "one column.csv": saved([row[1]] for row in ROWS),
+    "one column with semicolons.csv": saved(([row[1]] for row in ROWS), delimiter=";"),
+    "quoted.tsv": saved(ROWS, delimiter="\t"),
+    "unnamed": saved(ROWS),
+    "packed.tsv.gz": gzip.compress(saved(ROWS, delimiter="\t").encode()),
+    "nulls.parquet": parquet(id=range(6), Text=[*TEXTS, None]),
+    "categories.parquet": parquet(text=pl.Series(TEXTS, dtype=pl.Categorical)),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_column_of_text(store, name):
+    store.count_files(write(name, TABLES[name]), field="text")
+    assert store.count_files(name, field="TEXT").sentences == 0
+    assert_holds(store, SENTENCES)
+    store.uncount(name, field="text")
+    assert_holds(store, [])
+
+
+def test_a_tsv_file_that_quotes_nothing(store):
+    store.count_files(write("a.tsv", 'id\ttext\n1\t"open\n2\tshut" and "so"\n'), field="text")
+    assert_holds(store, [['"open'], ['shut"', "and", '"so"']])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", 'id,text\n1,a\n2,"never closed\n3,b\n', 'line 3: a cell starts with "'),
+        ("a.csv", "id,text\n1,a, b\n", "line 2: the row has 3 cells"),
+        ("a.csv", 'id,text\n1,"a\nb"\nc\n', "line 4: the row has 1 cells"),
+        ("a.csv", "id,body\n1,a\n", "no column named 'text'; its columns are 'id', 'body'"),
+        ("a.csv", "text,text\n1,a\n", "several columns"),
+        ("a.csv", b"id,text\n1,\xe9\n", "line 2: the text is not utf-8"),
+        ("a.parquet", parquet(text=[1]), "int64"),
+        ("a.parquet", parquet(text=["a", "b\0"]), "row 2"),
+        ("a.parquet", parquet(text=TEXTS)[:-9], "cannot read a.parquet"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_table(run, name, content, cause):
+    assert cause in run.fails("count", write(name, content), "--field", "text")
+
+
+def test_a_table_without_a_field_is_refused_with_its_columns(run):
+    for name in "semicolons.csv", "packed.tsv.gz", "nulls.parquet":
+        assert "'id', 'text'" in run.fails("count", write(name, TABLES[name])).lower()
+    run("count", "semicolons.csv", "--as-is")
+    run("count", write("weighted.tsv", "2\ta b\n"), "--weights", "first")
+    assert run("split", "-", "--field", "text", stdin=TABLES["nulls.parquet"]).stdout.startswith("a, b; c\n")
+
+
+@given(st.lists(st.integers(0, len(saved(ROWS))), max_size=4), st.booleans(), reference.memories)
+def test_a_table_that_grows(ends, keep_text, memory):
+    with new_store(keep_text=keep_text, memory=memory) as store, scratch() as folder:
+        for run, end in enumerate([*sorted(ends), None]):
+            table = write(folder / "a.csv", saved(ROWS)[:end])
+            store.count_files(table, field="text", keep_going=True, errors=["strict", "replace"][run % 2])
+        assert_holds(store, SENTENCES)
+        store.uncount(table, field="text")
+        assert_holds(store, [])
+
+
+@pytest.mark.parametrize("column", [pa.array, pd.Series, pl.Series, lambda own: pd.Series(own, dtype=object)])
+def test_a_column_from_a_program(store, column):
+    store.count_sentences(column(["a b", None, "c"]), [1, 5, 1])
+    store.count_sentences(column([["d"], None]))
+    assert_holds(store, [["a", "b"], ["c"], ["d"]])
+    with pytest.raises(InputError, match="one column"):
+        store.count_sentences(pl.DataFrame({"a": ["b"]}))
+
+
+COUNTS = {("the",): 7, ("the", "1,2"): 3}
+
+
+@pytest.mark.parametrize(
+    ("layout", "content"),
+    [
+        ("count,ngram", "      7 the\n      9 \n      3 the 1,2\n"),
+        ("ngram,count", 'Counts\nngram,frequency\nthe,7\n"the 1,2",3\n'),
+        ("ngram,count", "\ufeffngram;count;share\r\nTHE;7;0,7\r\nthe 1,2;3;0,3\r\n"),
+        ("ngram,ngram,count", "the\t\t7\nthe\t1,2\t3\n"),
+        ("ngram,-,count,-", "the\t1990\t5\t1\nthe\t1991\t2\t1\nthe 1,2\t1990\t3\t2\n"),
+        ("ngram,years", "the\t1990,5,1\t1991,2,1\nthe 1,2\t1990,3,2\n"),
+        ("ngram,count", '"the"\t"7"\n"the 1,2"\t"3"\n'),
+        ("-,ngram,count", "1\tthe\t7\n2\tthe 1,2\t3\n"),
+        (
+            "-,count,-,ngram",
+            "#Total No. of N-Gram Types: 2\n#Total No. of N-Gram Tokens: 10\n1\t7\t1\tthe\n2\t3\t1\tthe 1,2\n",
+        ),
+        ("ngram,-,count", "Type\tRank\tFreq\tRange\nthe\t1\t7\t1\nthe 1,2\t2\t3\t1\n"),
+        ("ngram,count", parquet(gram=["the", "the 1,2"], n=[7, 3])),
+    ],
+    ids=range(11),
+)
+def test_count_tables(run, layout, content):
+    run("import", write("table", content), f"--columns={layout}", "--lower")
+    assert dict(NgramStore()) == COUNTS
+    run("import", "table", f"--columns={layout}")
+    assert dict(NgramStore()) == COUNTS
+
+
+def test_a_count_table_that_grows_and_has_aliases(run):
+    for content in "ngram,count\nthe,7\n", "ngram,count\nthe,7\nteh,3\n":
+        run("import", write("a.csv", content), "--columns", "ngram,count", "--aliases", write("aliases", "teh the\n"))
+    assert run.counts() == {"the": 10}
+
+
+@pytest.mark.parametrize(
+    ("layout", "content", "cause"),
+    [
+        ("word,count", "a,1\n", "no layout"),
+        ("count,ngram", "a,b\n", "no line"),
+        ("ngram,count", 'a,1\nb,"1,200"\n', "line 2: '1,200'"),
+        ("ngram,count", "a,1\nb,1 200\nc,1\n", "line 2"),
+        ("ngram,count", "a,1\nb 5,\nc,1\n", "line 2"),
+        ("ngram,years", "a\t1990\n", "line 1"),
+        ("ngram,count", "word,count\na,\nb,1\n", "line 2"),
+        ("ngram,count", "a,n/a\nb,1\n", "line 1"),
+        ("ngram,count", "a\t1 200\nb\t1\nc\t1\n", "line 1"),
+        ("ngram,count", "a,2\nb,1\nTotal,3\n", "line 3: the row is the sum"),
+    ],
+)
+def test_a_bad_count_table(run, layout, content, cause):
+    assert cause in run.fails("import", write("table", content), "--columns", layout)
+
+
+ODD_WORDS = [
+    "=1+1",
+    "007",
+    "1e5",
+    "TRUE",
+    "-a",
+    '="x"',
+    'a"b,;',
+    "é",
+    "\ufeff",
+    "9" + '"&' * 200,
+    "@a",
+    "1/2",
+    '1\\"+1',
+]
+
+
+@pytest.mark.parametrize("fractional", [False, True])
+@pytest.mark.parametrize("table_format", ["csv", "parquet"])
+def test_an_exported_table_comes_back(table_format, fractional):
+    with NgramStore(verbatim=True, fractional=fractional, memory=2**18) as store:
+        store.count_sentences([ODD_WORDS, *reference.SAMPLE], [2.5 if fractional else 2] * 801)
+        store.export("table", format=table_format)
+        table = (pl.read_csv if table_format == "csv" else pl.read_parquet)("table")
+        assert table.columns == ["n", "ngram", "count"]
+        assert table.select("n", "count").rows() == [(len(words), count) for words, count in store]
+        with NgramStore("back.db", fractional=fractional) as back:
+            back.import_files("table", columns="-,ngram,count")
+            assert exported(back) == exported(store)
+
+
+def test_the_export_options(run):
+    run("count", "-", stdin="a a 007")
+    assert (
+        run("export", "--format", "csv", "--only-order", 1).stdout
+        == '\ufeffn,ngram,count\n1,"=""007""",1\n1,</s>,1\n1,<s>,1\n1,a,2\n'
+    )
+    assert pl.read_parquet(run("export", "--format", "parquet", "--min-count", 2).stdout_bytes).rows() == [(1, "a", 2)]
+    assert pl.read_parquet(run("export", "--format", "parquet", "--min-count", 9).stdout_bytes).rows() == []
+
+
+@pytest.mark.skipif(not shutil.which("ssconvert"), reason="Gnumeric is not on PATH")
+def test_words_stay_text_in_a_spreadsheet():
+    with NgramStore(verbatim=True, order=1, sos=False, eos=False) as store:
+        store.count_sentences([ODD_WORDS])
+        store.export("table.csv", format="csv")
+    subprocess.run(["ssconvert", "--recalc", "table.csv", "shown.csv"], check=True, capture_output=True)
+    assert {row[1] for row in csv.reader(Path("shown.csv").read_text().splitlines()[1:])} == set(ODD_WORDS)
