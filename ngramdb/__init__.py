@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ngramdb.base.errors import ClusterError, InputError, NgramDBError, RefusedError, SettingsError, StoreError
 
 if TYPE_CHECKING:
+    from ngramdb.counts.one_line import format_count_line, parse_count_line
     from ngramdb.lm.model import LanguageModel
     from ngramdb.lm.options import Smoothing
     from ngramdb.store import NgramStore
@@ -25,6 +26,8 @@ __all__ = [
     "StoreError",
     "TextReader",
     "TokenTrie",
+    "format_count_line",
+    "parse_count_line",
 ]
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
@@ -34,6 +37,8 @@ _HOMES = {
     "Smoothing": "ngramdb.lm.options",
     "TextReader": "ngramdb.text.reader",
     "TokenTrie": "ngramdb.text.trie",
+    "format_count_line": "ngramdb.counts.one_line",
+    "parse_count_line": "ngramdb.counts.one_line",
 }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import operator
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal, Self, Unpack, overload
@@ -287,11 +287,13 @@ class NgramStore:
         self._database.require_one_file("word")
         return self._database.look_up(lookup.word_of, operator.index(word_id))
 
-    def ngrams(self, order: int | None = None, prefix: Ngram = ()) -> Iterator[tuple[tuple[str, ...], Count]]:
-        """Lazy, sorted `(words, count)` pairs that start with the prefix, of one order or of all."""
+    def ngrams(
+        self, order: int | None = None, prefix: Ngram = (), *, key: Callable[[str], Any] | None = None
+    ) -> Iterator[tuple[tuple[str, ...], Count]]:
+        """Lazy `(words, count)` pairs that start with the prefix, sorted by each word's bytes or `key`."""
         from ngramdb.operations.iterate import iterate
 
-        return iterate(self._handle, prefix, order, only_order=order is not None)
+        return iterate(self._handle, prefix, order, key, only_order=order is not None)
 
     def __iter__(self) -> Iterator[tuple[tuple[str, ...], Count]]:
         return self.ngrams()

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import exported, memories, new_store, sentences, write
 
-from ngramdb import NgramStore
+from ngramdb import InputError, NgramStore, format_count_line, parse_count_line
 
 WORKED_TEXT = b"</s>\t2\n<s>\t2\n<s> a\t2\na\t2\na </s>\t1\na b\t1\nb\t1\nb </s>\t1\n"
 WORKED_BINARY = b"SRILM_BINARY_COUNTS_001\nmaxorder 2\n0 <unk>\n1 <s>\n2 </s>\n3 a\n4 b\n.\n" + bytes.fromhex(
@@ -123,3 +123,19 @@ def test_a_first_word_that_starts_like_a_byte_order_mark(run):
         assert run("get", "\ufeffa", "--db", f"{number}.db").stdout_bytes.endswith(b"\t1\n")
     for listing in run("vocab"), run("split", "-", "--verbatim", stdin="\n\ufeffa\n"):
         assert run("split", "-", "--verbatim", "--json", stdin=listing.stdout_bytes).stdout.count("\ufeffa") == 1
+
+
+@pytest.mark.parametrize("weight", [2**53 + 1, 0.1])
+def test_one_line_of_a_count_file(weight):
+    with NgramStore(verbatim=True, fractional=weight < 1) as store:
+        store.count_sentences(["a 007 é\xa0b"], [weight])
+        lines = exported(store).decode().splitlines(keepends=True)
+        assert [parse_count_line(line) for line in lines] == list(store)
+        assert [format_count_line(*pair) for pair in store] == lines
+    assert parse_count_line(" a  b 1e3\r\n") == (("a", "b"), 1000)
+    for bad in "", "7", "a b", "a -1", "a 1\nb 2":
+        with pytest.raises(InputError):
+            parse_count_line(bad)
+    for words, count in ([], 1), ("ab", 1), (["a b"], 1), (["a"], -1):
+        with pytest.raises(InputError):
+            format_count_line(words, count)

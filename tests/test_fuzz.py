@@ -2,6 +2,7 @@
 
 import io
 import resource
+import struct
 from contextlib import suppress
 
 import numpy as np
@@ -98,6 +99,9 @@ def test_binary_models(data):
         kaldi.Int32VectorHolder([1, 300]),
         kaldi.Int32Holder(5),
         kaldi.FloatHolder(1.5),
+        kaldi.BoolHolder(True),
+        kaldi.FloatVectorHolder([1, 2]),
+        kaldi.Int32VectorVectorHolder([[1], [2, 3]]),
         kaldi.MatrixHolder(np.ones((2, 2), np.float32)),
     ],
     ids=lambda holder: type(holder).__name__,
@@ -105,7 +109,7 @@ def test_binary_models(data):
 @fuzzing
 @given(data=st.data())
 def test_archives_and_scripts(holder, data):
-    samples = record(holder, True), record(holder, False)
+    samples = record(holder, True), record(holder, False), b"key \0BCM " + struct.pack("<ffii", 0, 1, 2, 1) + bytes(10)
     write("good", samples[0]), write("ark", data.draw(damaged(*samples)))
     write("scp", data.draw(damaged(b"a good:4\nb good:4[0:1,:]\n")))
     for specifier in "ark:ark", "scp:scp":

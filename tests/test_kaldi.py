@@ -1,22 +1,28 @@
+import gzip
 import os
 import subprocess
+import sys
 from pathlib import Path
 
+import kaldi_native_io as peer
 import numpy as np
 import pytest
 from reference import exported, write
 
 from ngramdb import InputError, NgramStore, RefusedError
 from ngramdb.kaldi import (
+    BoolHolder,
     FloatHolder,
-    Holder,
+    FloatVectorHolder,
     Int32Holder,
     Int32VectorHolder,
+    Int32VectorVectorHolder,
     MatrixHolder,
     RandomAccessTableReader,
     SequentialTableReader,
     TableWriter,
     TokenVectorHolder,
+    object_holder,
     open_input,
     open_output,
     read_object,
@@ -30,6 +36,10 @@ TABLES = {
     "Int32": (Int32Holder, {"u1": 5, "u2": -7}),
     "Float": (FloatHolder, {"u1": -1.5, "u2": 0.25}),
     "FloatMatrix": (MatrixHolder, {"u1": MATRIX / 8, "u2": np.ones((1, 3), np.float32)}),
+    "FloatVector": (FloatVectorHolder, {"u1": MATRIX[0] / 8, "u2": np.ones(0, np.float32)}),
+    "DoubleVector": (FloatVectorHolder, {"u1": np.array([0.5, -3]), "u2": np.ones(1)}),
+    "Int32VectorVector": (Int32VectorVectorHolder, {"u1": [[1, -2], [], [3]], "u2": []}),
+    "Bool": (BoolHolder, {"u1": True, "u2": False}),
 }
 
 
@@ -45,7 +55,7 @@ def write_table(wspecifier, holder, values):
 
 
 def plain(pairs):
-    return {key: np.asarray(value).tolist() for key, value in pairs}
+    return {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in pairs}
 
 
 @pytest.mark.parametrize(
@@ -69,7 +79,6 @@ def test_the_bytes_of_each_type(holder, value, text, binary):
 @pytest.mark.parametrize("kind", TABLES)
 @pytest.mark.parametrize("mode", "bt")
 def test_both_directions_against_kaldi_native_io(kind, mode):
-    peer = pytest.importorskip("kaldi_native_io")
     holder, values = TABLES[kind]
     write_table(f"ark,scp,{mode}:ours.ark,ours.scp", holder, values)
     with getattr(peer, f"{kind}Writer")(f"ark,scp,{mode}:theirs.ark,theirs.scp") as writer:
@@ -84,14 +93,97 @@ def test_both_directions_against_kaldi_native_io(kind, mode):
             assert ("u1" in table, "u9" in table, len(table)) == (True, False, 2)
 
 
-@pytest.mark.parametrize("archive", ["t.ark", "t.ark.gz"])
-def test_a_script_points_just_past_each_key(archive):
-    write_table(f"ark,scp:{archive},t.scp", TokenVectorHolder, {"u1": ["a", "b"], "u2": []})
-    assert Path("t.scp").read_text() == f"u1 {archive}:3\nu2 {archive}:11\n"
-    assert read("scp:t.scp", TokenVectorHolder) == [("u1", ["a", "b"]), ("u2", [])]
+def test_a_script_points_just_past_each_key():
+    write_table("ark,scp:t.ark,t.scp", TokenVectorHolder, {"u1": ["a", "b"], "u2": []})
+    assert Path("t.scp").read_text() == "u1 t.ark:3\nu2 t.ark:11\n"
+    write("t.ark.gz", gzip.compress(Path("t.ark").read_bytes())), write("gz.scp", "u1 t.ark.gz:3\nu2 t.ark.gz:11\n")
+    for script in "t.scp", "gz.scp":
+        assert read(f"scp:{script}", TokenVectorHolder) == [("u1", ["a", "b"]), ("u2", [])]
 
 
-def test_matrix_ranges_doubles_and_compression():
+@pytest.mark.parametrize("method", peer.CompressionMethod.__members__)
+@pytest.mark.parametrize("rows", [1, 3, 50])
+def test_compressed_matrices(method, rows):
+    with peer.CompressedMatrixWriter("ark,scp:c.ark,c.scp") as writer:
+        for key in "u1", "u2":
+            features = np.random.default_rng(rows).normal(size=(rows, 13)).astype(np.float32) * 20
+            writer.write(key, features, getattr(peer.CompressionMethod, method))
+    with peer.SequentialFloatMatrixReader("ark:c.ark") as reader:
+        expected = [value.copy() for _, value in reader]
+    for form in "ark", "scp":
+        found = np.array([value for _, value in read(f"{form}:c.{form}", MatrixHolder)])
+        assert found.dtype == np.float32
+        np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("ranges", ["1:2", "2:6", "0:4,1:2", ":,0:0", "0:7", "0:1,0:3", "2:1"])
+def test_a_range_is_as_kaldi_reads_it(ranges):
+    write_object("m.mat", MatrixHolder(np.arange(12, dtype=np.float32).reshape(4, 3)))
+    script = "import kaldi_native_io as k; r = k.RandomAccessFloatMatrixReader('scp:m.scp'); print(r['m'].tolist())"
+    write("m.scp", f"m m.mat[{ranges}]\n")
+    theirs = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)  # It may abort.
+    if theirs.returncode:
+        with pytest.raises(InputError, match="does not fit"):
+            read_object(f"m.mat[{ranges}]", MatrixHolder())
+    else:
+        read_object(f"m.mat[{ranges}]", matrix := MatrixHolder())
+        assert (
+            str(matrix.value.tolist()) == str(read("scp:m.scp", MatrixHolder)[0][1].tolist()) == theirs.stdout.strip()
+        )
+
+
+def test_what_takes_a_range(store):
+    write_object("v", FloatVectorHolder([1, 2, 3]))
+    read_object("v[1:5]", vector := FloatVectorHolder())
+    assert vector.value.tolist() == [2, 3]
+    read_object(write("v[0:0]", "7\n"), number := Int32Holder())
+    assert number.value == 7
+    for target in Int32Holder(), store:
+        with pytest.raises(InputError, match="only a matrix"):
+            read_object(write("n", "7\n") + "[0:0]", target)
+
+
+def test_semicolons_and_empty_matrices():
+    write("m.ark", "a [ 1 2 ; 3 4 ]\nb [ 1 2;\n 3 4; ]\n")
+    with peer.SequentialFloatMatrixReader("ark:m.ark") as reader:
+        assert plain(reader) == plain(read("ark:m.ark", MatrixHolder)) == {"a": MATRIX.tolist(), "b": MATRIX.tolist()}
+    for mode in "bt":
+        write_table(f"ark,{mode}:e.ark", MatrixHolder, {"a": np.ones((0, 3)), "b": np.ones((3, 0), np.float32)})
+        with peer.SequentialFloatMatrixReader("ark:e.ark") as reader:
+            assert [value.shape for _, value in reader] == [(0, 0)] * 2
+
+
+@pytest.mark.parametrize("content", ["u1 a\rb\nu2 c\r\n", "u1 a b\r\r\nu2\tc\r", "u1 a b\ru2 c\r"])
+def test_a_lone_cr_is_a_space_unless_no_line_ends_otherwise(run, content):
+    expected = {"u1": ["a", "b"], "u2": ["c"]}
+    assert dict(read("ark:" + write("text", content), TokenVectorHolder)) == expected
+    assert run("split", "ark:text", "-o", "ark:-").stdout == "u1 a b \nu2 c \n"
+    if content.endswith("\n"):
+        with peer.SequentialTokenVectorReader("ark:text") as reader:
+            assert plain(reader) == expected
+
+
+def test_any_object_in_a_table():
+    class Name:
+        def __init__(self, text=""):
+            self.text = text
+
+        def read(self, stream, binary):
+            self.text = stream.read_line()
+
+        def write(self, stream, binary):
+            stream.write(self.text.encode() + b"\n")
+
+    for mode in "bt":
+        write_table(f"ark,scp,{mode}:a.ark,a.scp", object_holder(Name), {"u1": Name("a b"), "u2": Name("c")})
+        assert [own.text for _, own in read("scp:a.scp", object_holder(Name))] == ["a b", "c"]
+    write_object("name", Name("d"))
+    assert Path("name").read_bytes() == b"\0Bd\n"
+    with pytest.raises(InputError, match="whole stream"):
+        object_holder(NgramStore)
+
+
+def test_matrix_ranges_and_doubles():
     matrix = np.arange(12.0).reshape(4, 3)
     write_table("ark:m.ark", MatrixHolder, {"m": matrix})
     write("m.scp", "a m.ark:2[1:2]\nb m.ark:2[:,0:1]\nc m.ark:2[3:3,2:2]\n")
@@ -99,8 +191,8 @@ def test_matrix_ranges_doubles_and_compression():
     assert plain(found) == plain([("a", matrix[1:3]), ("b", matrix[:, :2]), ("c", [[11.0]])])
     assert found[0][1].dtype == np.float64
     with pytest.raises(InputError, match="does not fit"):
-        read("scp:" + write("bad.scp", "a m.ark:2[1:4]"), MatrixHolder)
-    with pytest.raises(InputError, match="CM"):
+        read("scp:" + write("bad.scp", "a m.ark:2[4:5]"), MatrixHolder)
+    with pytest.raises(InputError, match="cut short"):
         read("ark:" + write("c.ark", b"a \0BCM 123"), MatrixHolder)
     assert read("ark:" + write("d.ark", b"a \0B\x08" + np.float64(0.1).tobytes()), FloatHolder) == [("a", 0.1)]
 
@@ -112,7 +204,8 @@ def test_bad_rspecifiers(specifier):
 
 
 @pytest.mark.parametrize(
-    "specifier", ["scp:a", "scp,ark:a,b", "ark,scp:a", "ark,scp:-,b", "ark,scp:a,a", "ark,s:a", "ark:a:3"]
+    "specifier",
+    ["scp:a", "scp,ark:a,b", "ark,scp:a", "ark,scp:-,b", "ark,scp:a,a", "ark,scp:a.gz,b", "ark,s:a", "ark:a:3"],
 )
 def test_bad_wspecifiers(specifier):
     with pytest.raises(InputError):
@@ -183,19 +276,6 @@ def test_a_store_is_an_object(store, binary):
         assert dict(copy) == dict(store)
     with pytest.raises(InputError, match="whole stream"):
         write_object("counts", Int32Holder(1), store)
-
-
-def test_a_new_type_is_a_new_holder():
-    class BoolHolder(Holder):
-        def read(self, stream, binary):
-            self.value = (stream.read_exactly(1) if binary else stream.read_line().encode()) == b"T"
-
-        def write(self, stream, binary):
-            stream.write((b"T" if self.value else b"F") + b"\n" * (not binary))
-
-    for mode in "bt":
-        write_table(f"ark,{mode}:a.ark", BoolHolder, {"yes": True, "no": False})
-        assert read("ark:a.ark", BoolHolder) == [("yes", True), ("no", False)]
 
 
 def test_counting_a_transcript(run):

@@ -272,3 +272,13 @@ def test_the_view_of_all_ngrams_gives_its_first_rows_at_once(sample_store):
 def test_the_view_of_all_ngrams_is_counted_without_its_words(sample_store):
     plain_sql("DELETE FROM vocab")
     assert plain_sql("SELECT count(*) FROM (SELECT * FROM ngrams)") == [(len(SAMPLE_COUNTS),)]
+
+
+@pytest.mark.parametrize("prefix", [(), ("<s>",), ("w0", "w1"), ("zebra",)])
+def test_iterating_in_the_callers_order(sample, prefix):
+    def backwards(word):
+        return word[::-1]
+
+    expected = sorted(sample.ngrams(prefix=prefix), key=lambda pair: list(map(backwards, pair[0])))
+    assert list(sample.ngrams(prefix=prefix, key=backwards)) == expected
+    assert list(sample.ngrams(3, prefix, key=backwards)) == [pair for pair in expected if len(pair[0]) == 3]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ngramdb import TokenTrie
+from ngramdb import InputError, TokenTrie
 
 
 @pytest.mark.parametrize(
@@ -64,3 +64,18 @@ def test_adding_one_at_a_time_builds_once(monkeypatch):
         trie.add(f"<{number}>")
     assert trie.split("<7>x") == trie.split("<7>x") == ["<7>", "x"]
     assert len(builds) == 1
+
+
+def test_cut_text():
+    assert TokenTrie().cut_text("abcdef", []) == TokenTrie().cut_text("abcdef", [6]) == ["abcdef"]
+    assert TokenTrie().cut_text("abcdef", [0, 2, 2, 3]) == ["ab", "c", "def"]
+    assert TokenTrie().cut_text("abcdef", [4, 1, 5]) == ["abcd", "e", "f"]
+
+
+def test_update_with_nothing_and_lone_surrogates():
+    trie = TokenTrie(["a"])
+    trie.update()
+    for use in trie.split, trie.add:
+        with pytest.raises(InputError, match="not valid Unicode"):
+            use("a\udc80")
+    assert trie.split("ab") == ["a", "b"]

@@ -15,6 +15,7 @@ EOS = "</s>"
 UNK = "<unk>"
 PAUSE = "-pau-"
 
+SURROGATE = re.compile("[\ud800-\udfff]")
 FIELD = re.compile(r"\S+", re.ASCII)
 """What stands between ASCII white space."""
 

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,14 @@ def merge_runs(runs: Iterable[Batch], resources: Resources) -> Generator[Batch, 
             waiting.append([piece.into_spool(spool) for piece in pieces])
         streams = [(Batch.from_spool(spool, piece) for piece in own) for own in waiting]
         yield from merge_streams(streams, resources)
+
+
+def sorted_by(key: Callable[[str], Any], counts: Counts, resources: Resources) -> Counts:
+    """With siblings in the order of `key(word)`, and not of their bytes."""
+    keys = list(map(key, counts.words.to_pylist()))
+    order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
+    renamed = counts.renamed(counts.words.take(order), np.argsort(order).astype(np.int32))
+    return replace(renamed, batches=merge_runs(map(Batch.merged, filter(None, renamed.batches)), resources))
 
 
 def in_step(streams: Sequence[Iterable[Batch]], pool: Pool) -> Iterator[list[Batch]]:

@@ -65,6 +65,7 @@ def read_blocks(
     errors: str = "strict",
     skip: int = 0,
     by_paragraph: bool = False,
+    cr_ends_lines: bool = True,
     cut_lines_at: int | None = None,
     fault_in: Callable[[str], str | None] = overlong_word,
 ) -> Iterator[Block]:
@@ -78,7 +79,8 @@ def read_blocks(
     held_size = 0
     line = 0
     unfinished = False
-    for data, line, newlines in _decode(chunks, name, Decoder(encoding, errors), skip, by_paragraph):
+    decoder = Decoder(encoding, errors, cr_ends_lines=cr_ends_lines)
+    for data, line, newlines in _decode(chunks, name, decoder, skip, by_paragraph):
         held_size += len(data)
         end = data.rfind(b"\n") + 1
         if not end and cut_lines_at and held_size > cut_lines_at:

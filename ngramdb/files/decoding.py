@@ -17,11 +17,11 @@ class Undecodable(Exception):
 
 
 class Decoder:
-    """CRLF and CR become plain newlines."""
+    """CRLF becomes a plain newline. So does a CR by itself, or else a space."""
 
-    def __init__(self, encoding: str, errors: str = "strict") -> None:
+    def __init__(self, encoding: str, errors: str = "strict", *, cr_ends_lines: bool = True) -> None:
         self._encoding = check_encoding(encoding)
-        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), cr_ends_lines)
         self._is_utf8 = codecs.lookup(encoding).name == "utf-8"
 
     def as_utf8(self, data: bytes, *, final: bool) -> bytes:
@@ -39,7 +39,7 @@ class Decoder:
     def _decoded(self, data: bytes, final: bool) -> bytes:
         try:
             text = self._decoder.decode(data, final)
-            encoded = text.encode()
+            encoded = (text.replace("\r\n", "\n").replace("\r", " ") if "\r" in text else text).encode()
         except UnicodeError as error:
             good = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
             before = good.decode(self._encoding, "ignore")

@@ -11,6 +11,7 @@ from ngramdb.files.urls import is_url
 
 _SPECIFIER = re.compile(r"(?:[^:,/]*,)*(?:ark|scp)(?:,[^:,/]*)*:")
 _OFFSET = re.compile(r"(.+):([0-9]+)", re.DOTALL)
+_RANGED = re.compile(r"(.+)\[([^][]*)\]")
 _READ_FLAGS = {"b", "t", "p", "np", "bg", "o", "no", "s", "ns", "cs", "ncs"}
 _WRITE_FLAGS = {"b", "t", "f", "nf", "p"}
 
@@ -52,6 +53,12 @@ def parse_filename(name: Name, *, writing: bool = False) -> Target:
     if problem:
         raise InputError(f"'{name}' is not a valid {'output' if writing else 'input'} name: {problem}")
     return Target("file", name)
+
+
+def split_off_range(name: Name) -> tuple[Name, str | None]:
+    """`foo.mat[10:20]` is a range of `foo.mat`, unless a file has that very name."""
+    ranged = _RANGED.fullmatch(name) if isinstance(name, str) and not os.path.lexists(name) else None
+    return (ranged[1], ranged[2]) if ranged else (name, None)
 
 
 def is_specifier(name: Name) -> bool:

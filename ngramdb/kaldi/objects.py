@@ -4,18 +4,25 @@ import io
 import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, ClassVar, Protocol
+from typing import Any, BinaryIO, Protocol, cast
 
 from ngramdb.base.errors import InputError
 from ngramdb.base.settings import MAX_WORD_BYTES, Name, Permission
 from ngramdb.files.decoding import Decoder, Undecodable
+from ngramdb.files.names import split_off_range
 from ngramdb.files.opening import display_name, naming_failures, open_input, open_output, seek
 
 BINARY_MARKER = b"\0B"
+NEWLINE_WITHIN_BYTES = 2**16
 _BOM = "\ufeff".encode()
 _SPACES = re.compile(rb"\s*")
 _TOKEN = re.compile(rb"\S*")
 _LINE = re.compile(rb"[^\r\n]*")
+
+
+def cr_ends_records(head: bytes) -> bool:
+    """To Kaldi, a CR is white space. But in a file that has no newline, it is meant as one."""
+    return b"\n" not in head[:NEWLINE_WITHIN_BYTES]
 
 
 class InputStream:
@@ -29,6 +36,7 @@ class InputStream:
         self._buffer = b""
         self._at = 0
         self._buffer_offset = offset
+        self._has_newlines = False
 
     @property
     def offset(self) -> int:
@@ -73,10 +81,13 @@ class InputStream:
         return self._decode(self._read_run(_TOKEN, MAX_WORD_BYTES))
 
     def read_line(self) -> str:
-        line = self._decode(self._read_run(_LINE))
-        if not self.skip(b"\r\n"):
-            self.read(1)
-        return line
+        pieces = [self._decode(self._read_run(_LINE))]
+        while not self.skip(b"\r\n") and self.read(1) == b"\r":
+            if not self._has_newlines and cr_ends_records(self.peek(NEWLINE_WITHIN_BYTES)):
+                return " ".join(pieces)
+            pieces.append(self._decode(self._read_run(_LINE)))
+        self._has_newlines = True
+        return " ".join(pieces)
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.name}, byte {self.offset}: {problem}")
@@ -109,9 +120,8 @@ class InputStream:
 
 
 class KaldiObject(Protocol):
-    marks_binary: ClassVar[bool]
-    """Whether a binary stream of such objects starts with `00 42`."""
-    takes_whole_stream: ClassVar[bool]
+    """It may also have two attributes. If `marks_binary` is False, its binary form does not start with `00 42`. If
+    `takes_whole_stream` is True, nothing can follow it."""
 
     def read(self, stream: InputStream, binary: bool) -> None: ...
 
@@ -127,24 +137,29 @@ def open_stream(name: Name, *, allow_commands: Permission = False, encoding: str
 
 
 def read_object(name: Name, *objects: KaldiObject, allow_commands: Permission = False) -> None:
-    """Fills the objects, in turn, from one stream."""
+    """Fills the objects, in turn, from one stream. The name of a matrix may end in a range, such as `[10:20]`."""
     _refuse_sharing(objects)
+    name, ranges = split_off_range(name)
+    if ranges is not None and not all(hasattr(target, "select") for target in objects):
+        raise InputError(f"only a matrix or a float vector takes a range such as [{ranges}]")
     with open_stream(name, allow_commands=allow_commands) as stream:
         binary = stream.skip(BINARY_MARKER)
         for target in objects:
             target.read(stream, binary)
+            if ranges is not None:
+                cast(Any, target).select(ranges)
 
 
 def write_object(name: Name, *objects: KaldiObject, binary: bool = True, allow_commands: Permission = False) -> None:
     """Writes the objects, in turn, to one stream."""
     _refuse_sharing(objects)
     with open_output(name, allow_commands=allow_commands) as stream:
-        if binary and any(source.marks_binary for source in objects):
+        if binary and any(getattr(source, "marks_binary", True) for source in objects):
             stream.write(BINARY_MARKER)
         for source in objects:
             source.write(stream, binary)
 
 
 def _refuse_sharing(objects: tuple[KaldiObject, ...]) -> None:
-    if len(objects) > 1 and any(each.takes_whole_stream for each in objects):
+    if len(objects) > 1 and any(getattr(each, "takes_whole_stream", False) for each in objects):
         raise InputError("a set of counts takes a whole stream, so it cannot share one with other objects")

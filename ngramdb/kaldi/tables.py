@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import re
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing
 from types import TracebackType
@@ -11,14 +10,15 @@ from typing import Generic, Self, TypeVar
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Name, Permission
-from ngramdb.files.names import ReadSpecifier, WriteSpecifier, parse_filename
+from ngramdb.files.compression import without_compression_suffix
+from ngramdb.files.names import ReadSpecifier, WriteSpecifier, parse_filename, split_off_range
 from ngramdb.files.opening import is_same_file, open_output
-from ngramdb.kaldi.holders import Holder, Value, check_token
+from ngramdb.kaldi.basic_types import check_token
+from ngramdb.kaldi.holders import Holder, Value
 from ngramdb.kaldi.objects import BINARY_MARKER, InputStream, open_stream
 
 log = logging.getLogger(__name__)
 Entry = TypeVar("Entry")
-_RANGED = re.compile(r"(.+)\[([^][]*)\]")
 
 
 def read_archive(stream: InputStream, holder: type[Holder[Value]], *, permissive: bool) -> Iterator[tuple[str, Value]]:
@@ -94,11 +94,11 @@ class _TableReader(Generic[Value]):
                 yield check_token(key), location
 
     def _load(self, key: str, location: str) -> Holder[Value] | None:
-        ranged = None if os.path.lexists(location) else _RANGED.fullmatch(location)
+        name, ranges = split_off_range(location)
         try:
-            holder = self._read_from(ranged[1] if ranged else location)
-            if ranged:
-                holder.select(ranged[2])
+            holder = self._read_from(str(name))
+            if ranges is not None:
+                holder.select(ranges)
         except InputError as error:
             if not self._specifier.permissive:
                 raise InputError(f"{self._specifier.name}, key {quoted(key)}: {error}") from error
@@ -192,6 +192,8 @@ class TableWriter(Generic[Value]):
             if specifier.script is not None:
                 if parse_filename(specifier.archive, writing=True).kind != "file":
                     raise InputError(f"'{wspecifier}': a script can point only into an archive that is a file")
+                if without_compression_suffix(specifier.archive) != specifier.archive:
+                    raise InputError(f"'{wspecifier}': Kaldi cannot follow a script into a compressed archive")
                 if is_same_file(specifier.archive, specifier.script):
                     raise InputError(f"'{wspecifier}': the archive and the script need different names")
                 script = open_output(specifier.script, allow_commands=allow_commands, inputs=inputs)

@@ -1,37 +1,40 @@
 """The store's n-grams one by one, for a program or as a tree."""
 
-from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ngramdb.base.arrays import Array, as_numpy, sort_order
 from ngramdb.base.numbers import Count, check_order, count_text
 from ngramdb.counts.batch import Batch, word_columns
+from ngramdb.counts.merging import sorted_by
 from ngramdb.counts.value import with_repeats
 from ngramdb.db.store_counts import counts_under, stored_counts
 from ngramdb.operations.handle import Handle
 from ngramdb.operations.queries import Ngram
 
 Pair: TypeAlias = tuple[tuple[str, ...], Count]
+Key: TypeAlias = Callable[[str], Any] | None
 
 
-def iterate(store: Handle, prefix: Ngram, order: int | None, *, only_order: bool) -> Iterator[Pair]:
-    """Depth first, with siblings in the order of their bytes. The arguments are checked at once."""
+def iterate(store: Handle, prefix: Ngram, order: int | None, key: Key = None, *, only_order: bool) -> Iterator[Pair]:
+    """Depth first, with siblings in the order of their bytes or keys. The arguments are checked at once."""
     words = store.database.look_up(lambda connection: store.parser(connection).ngram(connection, prefix))
     depth = store.settings.order if order is None else check_order(order, store.settings.order)
-    return _pairs(store, words, depth, depth if only_order else max(len(words), 1))
+    return _pairs(store, words, depth, depth if only_order else max(len(words), 1), key)
 
 
 def tree_lines(store: Handle, prefix: Ngram, order: int | None) -> Iterator[str]:
     return _indented(iterate(store, prefix, order, only_order=False), store.settings.order)
 
 
-def _pairs(store: Handle, prefix: list[str], depth: int, shortest: int) -> Iterator[Pair]:
+def _pairs(store: Handle, prefix: list[str], depth: int, shortest: int, key: Key) -> Iterator[Pair]:
     with store.database.snapshots(is_lent=True) as snapshots:
         if len(prefix) > depth:
             return
         counts = counts_under(snapshots, prefix, depth) if prefix else stored_counts(snapshots, depth)
+        counts = counts if key is None else sorted_by(key, counts, store.resources)
         spellings = as_numpy(counts.words)
         for batch, repeats in with_repeats(counts.batches):
             yield from _as_pairs(batch, repeats, spellings, shortest)

@@ -12,12 +12,12 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PLAIN_READING, Name, Reading
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.names import ReadSpecifier
-from ngramdb.files.opening import display_name, naming_failures, open_input, read_chunks
+from ngramdb.files.opening import display_name, naming_failures, open_input, peeked, read_chunks
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.files.status import Status
 from ngramdb.files.urls import is_streamed
 from ngramdb.kaldi.holders import Holder, Int32VectorHolder, TokenVectorHolder
-from ngramdb.kaldi.objects import BINARY_MARKER, open_stream
+from ngramdb.kaldi.objects import BINARY_MARKER, NEWLINE_WITHIN_BYTES, cr_ends_records, open_stream
 from ngramdb.kaldi.tables import SequentialTableReader, read_archive
 
 _RECORDS_A_CHUNK = 4096
@@ -62,13 +62,15 @@ class Opened(NamedTuple):
         *,
         by_paragraph: bool = False,
     ) -> Iterator[Block]:
+        head, chunks = peeked(self.chunks, NEWLINE_WITHIN_BYTES) if self.input.is_table else (b"", self.chunks)
         for block in read_blocks(
-            self.chunks,
+            chunks,
             self.input.name,
             reading.encoding,
             errors=reading.errors,
             skip=self.skip,
             by_paragraph=by_paragraph,
+            cr_ends_lines=cr_ends_records(head),
             cut_lines_at=None if self.drops_fragment else cut_lines_at,
             fault_in=fault_in,
         ):

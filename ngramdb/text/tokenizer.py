@@ -6,12 +6,11 @@ import unicodedata
 from unicode_segmentation_rs import unicode_words
 
 from ngramdb.base.errors import InputError, NotUnicodeError, quoted
-from ngramdb.base.settings import BOS, EOS, FIELD, MAX_WORD_BYTES, Settings
+from ngramdb.base.settings import BOS, EOS, FIELD, MAX_WORD_BYTES, SURROGATE, Settings
 from ngramdb.text.trie import TokenTrie
 
 NOT_IN_A_WORD = r"[\x00\t-\r ]"
 UNICODE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _BOM, _SOFT_HYPHEN = "\ufeff", "\xad"
 _OUTER_UNDERSCORES = re.compile(r"(?<!\S)_+|_+(?!\S)")
 
@@ -38,10 +37,7 @@ class Tokenizer:
     def split(self, text: str) -> list[str]:
         if self._may_be_plain and text.isascii() and "<" not in text:  # Most queries: nothing to normalise or cut out.
             return FIELD.findall(text.lower() if self.settings.lower else text)
-        try:
-            return FIELD.findall(self.spaced(" ".join(self.fields(text)) if self.has_phrases else text))
-        except UnicodeEncodeError:
-            raise NotUnicodeError(text) from None
+        return FIELD.findall(self.spaced(" ".join(self.fields(text)) if self.has_phrases else text))
 
     def fields(self, text: str) -> list[str]:
         """The normalised text between spaces, with nothing cut out or lower-cased."""
@@ -105,7 +101,7 @@ def _without_punctuation(text: str) -> str:
 def check_word(word: str) -> str:
     if not word or re.search(NOT_IN_A_WORD, word):
         raise InputError(f"{quoted(word)} is not a word: it is empty, or holds white space or a NUL")
-    if _SURROGATE.search(word):
+    if SURROGATE.search(word):
         raise NotUnicodeError(word)
     if len(word.encode()) > MAX_WORD_BYTES:
         raise InputError(f"the word {quoted(word)} is longer than the limit of 1 MiB")

@@ -1,9 +1,13 @@
 """Cutting known tokens out of running text."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise
 from typing import Any
 
 from ahocorasick_rs import AhoCorasick, MatchKind
+
+from ngramdb.base.errors import NotUnicodeError
+from ngramdb.base.settings import SURROGATE
 
 
 class TokenTrie:
@@ -21,10 +25,12 @@ class TokenTrie:
     def add(self, token: str) -> None:
         """The empty string is no token, and is ignored."""
         if token and token not in self._tokens:
+            if SURROGATE.search(token):
+                raise NotUnicodeError(token)
             self._tokens[token] = None
             self._automaton = None
 
-    def update(self, tokens: Iterable[str]) -> None:
+    def update(self, tokens: Iterable[str] = ()) -> None:
         """A lone string is one token, not its characters."""
         for token in [tokens] if isinstance(tokens, str) else tokens:
             self.add(token)
@@ -32,6 +38,12 @@ class TokenTrie:
     def split(self, text: str) -> list[str]:
         """The tokens and the text between them, which join back into `text`."""
         return [piece for piece in self.partition(text) if piece]
+
+    @staticmethod
+    def cut_text(text: str, offsets: Iterable[int]) -> list[str]:
+        """The pieces between the offsets. One that is not beyond those before it is passed over."""
+        cuts = accumulate([0, *offsets, len(text)], max)
+        return [piece for start, end in pairwise(cuts) if (piece := text[start:end])]
 
     def partition(self, text: str) -> list[str]:
         """Like `split`, but with the empty gaps kept, so that the tokens stand at the odd indexes."""
@@ -41,7 +53,11 @@ class TokenTrie:
             self._automaton = AhoCorasick(list(self._tokens), matchkind=MatchKind.LeftmostLongest, store_patterns=False)
         pieces: list[str] = []
         at = 0
-        for _, start, end in self._automaton.find_matches_as_indexes(text):
+        try:
+            matches = self._automaton.find_matches_as_indexes(text)
+        except UnicodeEncodeError:
+            raise NotUnicodeError(text) from None
+        for _, start, end in matches:
             pieces += text[at:start], text[start:end]
             at = end
         pieces.append(text[at:])
