@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+# With OLDEST=1, each dependency is installed at the lowest version that pyproject.toml allows.
+INSTALL = "$(BIN)/pip" install --quiet $(if $(OLDEST),--constraint "$(VENV)/oldest.txt")
 
 .PHONY: demo test lint install-check kills docs bench
 
@@ -38,14 +40,15 @@ bench: $(VENV)/.bench
 
 $(VENV)/.base: pyproject.toml
 	"$(PYTHON)" -m venv "$(VENV)"
-	"$(BIN)/pip" install --quiet --editable .
+	grep -oE '"[a-z.-]+>=[0-9.]+' pyproject.toml | tr -d '"' | sed 's/>=/==/' > "$(VENV)/oldest.txt"
+	$(INSTALL) --editable .
 	@touch $@
 
 # It asks for NumPy 1, but works with 2.
 $(VENV)/.pyctcdecode: $(VENV)/.kenlm
-	"$(BIN)/pip" install --quiet --no-deps pyctcdecode
+	$(INSTALL) --no-deps pyctcdecode
 	@touch $@
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.kenlm: $(VENV)/.%: $(VENV)/.base
-	"$(BIN)/pip" install --quiet --editable ".[$*]"
+	$(INSTALL) --editable ".[$*]"
 	@touch $@

@@ -72,7 +72,7 @@ def assert_same(store, single):
 
 def test_the_command(run, cluster):
     result = finished("count", EXAMPLE, "--cluster", cluster, "--db", "counts", text=True)
-    assert result.stderr.startswith("22 sentences, 226 words, 0 OOVs, 373 new n-grams")
+    assert result.stderr.startswith("22 sentences, 226 words, 373 new n-grams")
     run("count", EXAMPLE)
     assert run.counts("--db", "counts") == run.counts()
     assert len(json.loads(run("info", "--db", "counts", "--json").stdout)["parts"]) == 2

@@ -3,6 +3,7 @@
 import errno
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -131,7 +132,21 @@ def test_version_and_the_launcher():
 
 @pytest.mark.parametrize("name", typer.main.get_command(app).commands)
 def test_each_commands_help_has_an_example(run, name):
-    assert f"ngramdb {name}" in run(name, "--help").stdout.partition("Example:")[2]
+    shown = run(name, "--help").stdout
+    assert f"ngramdb {name}" in shown.partition("Example:")[2]
+    assert not re.search(r"<(str|int|float|path|list)|\bTEXT  |x>=|\{[A-Z]", shown)
+
+
+def test_the_help_lists_each_command_once_with_its_whole_summary(run):
+    lines = [line.split(maxsplit=1) for line in run("--help").stdout.splitlines()]
+    for name, command in typer.main.get_command(app).commands.items():
+        assert lines.count([name, command.help.partition("\n")[0]]) == 1
+
+
+def test_shell_completion():
+    asking = {"_NGRAMDB_COMPLETE": "complete_bash", "COMP_WORDS": "ngramdb co", "COMP_CWORD": "1"}
+    offered = subprocess.check_output(["ngramdb"], env=os.environ | asking, text=True).split()
+    assert sorted(offered) == ["collocates", "compare", "compute-best-mix", "count"]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_nothing_spans_two_files(run):
 
 
 def test_marks_are_not_added_twice(run):
-    assert "1 sentences, 1 words" in run("count", "-", stdin="<s> a </s>\n").stderr
+    assert "1 sentence, 1 word," in run("count", "-", stdin="<s> a </s>\n").stderr
     assert run.counts("--only-order", 1) == {"</s>": 1, "<s>": 1, "a": 1}
 
 
@@ -89,7 +89,7 @@ def test_a_closed_vocabulary_with_aliases(run):
     vocab, aliases = write("v.txt", "Color 10\n\nred 11\n"), write("al.txt", "colour color\nhue colour\n")
     text = "Colour hue RED blue <unk> DRUNK\n"
     result = run("count", "-", "--vocab", vocab, "--aliases", aliases, "--lower", "--unk", "UNK", stdin=text)
-    assert "6 words, 3 OOVs" in result.stderr
+    assert "6 words (3 outside the vocabulary)" in result.stderr
     assert run.counts("--only-order", 1) == {"</s>": 1, "<s>": 1, "UNK": 3, "color": 2, "red": 1}
     run("count", "-", stdin="UNK green\n")
     assert run("get", "UNK", "zebra", "COLOUR").stdout == "UNK\t5\nzebra\t0\nCOLOUR\t2\n"

@@ -1,17 +1,17 @@
 """The docs' examples are run, and the command reference is generated. `make docs` rewrites both."""
 
 import doctest
-import inspect
 import os
 import re
 import shutil
 import subprocess
-from typing import Literal, get_args, get_origin
+from itertools import chain
 
 import pytest
 import reference
 import typer.main
 
+from ngramdb.commands.help import JOBS, meaning_of, usage_of
 from ngramdb.commands.main import app
 
 DOCS = reference.ROOT / "docs"
@@ -72,27 +72,12 @@ def test_sql_recipes(run):
     assert_current(DOCS / "sql.md", text)
 
 
-def choices_in(hint):
-    parts = get_args(hint)
-    return parts if get_origin(hint) is Literal else [choice for part in parts for choice in choices_in(part)]
-
-
 def describe(name, command):
-    """A command's help and options, in a layout that does not depend on Typer's version."""
+    """A command's help and options, as Markdown."""
     paragraphs = [text.removeprefix("\b\nExample:\n") for text in command.help.split("\n\n")]
     prose = [f"```text\n{text[2:]}\n```" if text.startswith("\b") else text for text in paragraphs[:-1]]
-    choices = {name: choices_in(own.annotation) for name, own in inspect.signature(command.callback).parameters.items()}
-    rows = []
-    for parameter in command.params:
-        flags = [flag for flag in (*parameter.opts, *parameter.secondary_opts) if flag.startswith("-")]
-        value = parameter.metavar or "|".join(choices.get(parameter.name, ()))
-        value = value or ("" if flags else parameter.name.upper())
-        has_default = parameter.default not in (None, False, True, "", "-") and "[default" not in parameter.help
-        meaning = parameter.help + f"  [default: {parameter.default}]" * has_default
-        usage = f"{', '.join(flags)} {value}".strip() + "..." * (parameter.nargs == -1 and " " not in value)
-        rows.append(
-            "| " + " | ".join(cell.replace("|", "\\|") for cell in (f"`{usage}`", meaning.replace("<", "\\<"))) + " |"
-        )
+    cells = ((f"`{usage_of(own, command)}`", meaning_of(own).replace("<", "\\<")) for own in command.params)
+    rows = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in cells]
     table = ["\n".join(["| argument | meaning |", "| --- | --- |", *rows])] * bool(rows)
     return "\n\n".join([f"\n## {name}", *prose, f"```sh\n{paragraphs[-1].strip()}\n```", *table]) + "\n"
 
@@ -100,7 +85,8 @@ def describe(name, command):
 def test_the_command_reference():
     introduction = (DOCS / "commands.md").read_text().partition("\n## count\n")[0]
     commands = {}
-    for name, command in typer.main.get_command(app).commands.items():
+    for name in chain(*JOBS.values()):
+        command = typer.main.get_command(app).commands[name]
         commands |= (
             {f"{name} {own}": it for own, it in command.commands.items()} if name == "model" else {name: command}
         )

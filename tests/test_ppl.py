@@ -62,7 +62,7 @@ def test_words_that_were_scored_as_unknown_are_reported_beside_the_report(run, u
     write("m.arpa", SMALL_MODEL.replace("-99 z", f"-2 {unk}")), write("t.txt", "a A\n")
     result = run("ppl", "m.arpa", "t.txt")
     assert "2 words, 0 OOVs\n0 zeroprobs, logprob= -3.55 " in result.stdout
-    assert result.stderr == "1 of the 2 words were scored as the unknown word; without them, ppl= 3.981072\n"
+    assert result.stderr == "the model took 1 of 2 words as unknown; without them, ppl= 3.981072\n"
     record = json.loads(run("ppl", "m.arpa", "t.txt", "--json").stdout)
     assert (record["unknown"], record["ppl_without_unknown"]) == (1, pytest.approx(10**0.6))
 

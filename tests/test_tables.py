@@ -69,7 +69,7 @@ def test_a_tsv_file_that_quotes_nothing(store):
     [
         ("a.csv", 'id,text\n1,a\n2,"never closed\n3,b\n', 'line 3: a cell starts with "'),
         ("a.csv", "id,text\n1,a, b\n", "line 2: the row has 3 cells"),
-        ("a.csv", 'id,text\n1,"a\nb"\nc\n', "line 4: the row has 1 cells"),
+        ("a.csv", 'id,text\n1,"a\nb"\nc\n', "line 4: the row has 1 cell,"),
         ("a.csv", "id,body\n1,a\n", "no column named 'text'; its columns are 'id', 'body'"),
         ("a.csv", "text,text\n1,a\n", "several columns"),
         ("a.csv", b"id,text\n1,\xe9\n", "line 2: the text is not utf-8"),

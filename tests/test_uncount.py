@@ -101,7 +101,7 @@ def test_a_file_through_a_pipe_may_be_counted_again(run):
     run("count", write("a.txt", "a\n"))
     run("uncount", "cat a.txt |")
     assert (run.counts(), run("sources").stdout) == ({}, "")
-    assert "1 sentences" in run("count", "a.txt").stderr
+    assert "1 sentence," in run("count", "a.txt").stderr
 
 
 def test_an_edited_file_is_mended_by_its_earlier_version(run):

@@ -81,6 +81,11 @@ def quoted(word: object, longest: int = 40) -> str:
     return f"'{text}'" if len(text) <= longest else f"'{text[:longest]}...'"
 
 
+def how_many(number: float, noun: str) -> str:
+    """Such as '1 word' or '1,200 words'."""
+    return f"{number:,.15g} {noun}{'' if number == 1 else 's'}"
+
+
 @contextmanager
 def recognising_closed_pipes() -> Iterator[None]:
     """Windows reports a write to a closed pipe as an invalid argument. A bad file name is one too, but has a name."""

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import BadParameter, Option, Typer
 
-from ngramdb.base.errors import InputError
+from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.results import Added
 from ngramdb.commands import options as opt
-from ngramdb.commands.display import say
+from ngramdb.commands.display import say, size_of_text
 from ngramdb.commands.output import data_output, json_text, write_lines
 from ngramdb.commands.sources import report_removed
 
@@ -48,7 +48,9 @@ def count(
     memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
-    """Count text into the store: one sentence a line, or ordinary paragraphs with --prose.
+    """Count text into the store.
+
+    Each line is a sentence. For ordinary paragraphs, give --prose.
 
     The first run fixes the store's settings. A file that the store already has, under any name, is counted only
     from where it has grown.
@@ -188,9 +190,13 @@ def _report(
         with data_output("-") as stream:
             write_lines(stream, [json_text({"dry_run": dry_run, "seconds": round(seconds, 3)} | record | unknown)])
     else:
-        text = f"{added.sentences:,} sentences, {added.words:,} words, {added.oovs:,} OOVs, " if from_text else ""
+        text = f"{size_of_text(added)}, " if from_text else ""
         files = sum(file.outcome not in ("skipped", "failed") for file in added.files)
-        result = f"would add {text}from {files:,} inputs" if dry_run else f"{text}{added.new_ngrams:,} new n-grams"
+        result = (
+            f"would add {text}from {how_many(files, 'input')}"
+            if dry_run
+            else f"{text}{how_many(added.new_ngrams, 'new n-gram')}"
+        )
         say(f"{result}, {seconds:.1f} s")
     if added.failed:
-        raise InputError(f"{len(added.failed):,} of {len(added.files):,} inputs could not be added")
+        raise InputError(f"{len(added.failed):,} of {how_many(len(added.files), 'input')} could not be added")

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from ngramdb.base.errors import how_many
 from ngramdb.base.resources import Progress, no_progress
+from ngramdb.base.results import Added, Removed
 from ngramdb.files.terminal import escaped
 
 _ROWS_A_PAGE = 1000
@@ -21,6 +23,11 @@ def one_line(text: str) -> str:
 
 def say(message: str) -> None:
     print(escaped(one_line(message)), file=sys.stderr)
+
+
+def size_of_text(text: Added | Removed) -> str:
+    oovs = f" ({text.oovs:,} outside the vocabulary)" if text.oovs else ""
+    return f"{how_many(text.sentences, 'sentence')}, {how_many(text.words, 'word')}{oovs}"
 
 
 class MessageHandler(logging.Handler):

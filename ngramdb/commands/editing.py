@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
+from ngramdb.base.errors import how_many
 from ngramdb.base.numbers import count_text
 from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.commands import options as opt
@@ -20,7 +21,7 @@ def sum_(
     force: Annotated[bool, Option("--force", help="Even where that lowers a count.")] = False,
     memory: opt.Memory = DEFAULT_MEMORY,
 ) -> None:
-    """Give each prefix the sum of its continuations' counts.
+    """Work out shorter n-grams' counts from the longer ones.
 
     \b
     Example:
@@ -49,7 +50,7 @@ def prune(
     """
     with opt.open_store(db, memory=memory) as store:
         removed = store.prune(opt.numbers(min_count), force=force, dry_run=dry_run)
-    say(f"{'would remove' if dry_run else 'removed'} {removed:,} n-grams")
+    say(f"{'would remove' if dry_run else 'removed'} {how_many(removed, 'n-gram')}")
 
 
 @app.command("set")
@@ -70,7 +71,7 @@ def set_(
     count = opt.number(arguments[-1])
     with opt.open_store(db) as store:
         if every:
-            opt.ask(f"Set all {store.info(0).ngrams:,} counts in {db} to {count}?", yes)
+            opt.ask(f"Set every count in {db} to {count}?", yes)
             store.set_all(count)
         else:
             store.set(arguments[0], count)
@@ -83,7 +84,9 @@ def remove(
     output: opt.Output = "-",
     as_json: opt.Json = False,
 ) -> None:
-    """Remove n-grams and everything under them, and show the counts that they had.
+    """Remove n-grams, and the longer ones that start with them.
+
+    It shows the counts that they had.
 
     \b
     Example:
@@ -97,12 +100,14 @@ def remove(
 
 @app.command()
 def clear(db: opt.Db = opt.DEFAULT_DB, yes: opt.Yes = False) -> None:
-    """Remove every n-gram, and forget which files were added. The settings stay.
+    """Remove every n-gram, and forget which files were added.
+
+    The settings stay.
 
     \b
     Example:
       ngramdb clear --yes
     """
     with opt.open_store(db) as store:
-        opt.ask(f"Remove all {store.info(0).ngrams:,} n-grams from {db}?", yes)
+        opt.ask(f"Remove {how_many(store.info(0).ngrams, 'n-gram')} from {db}?", yes)
         store.clear()

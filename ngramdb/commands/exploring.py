@@ -62,7 +62,9 @@ def sql(
     output: opt.Output = "-",
     as_json: opt.Json = False,
 ) -> None:
-    """Run SQL on the views grams1, grams2, ... and ngrams, or on the tables.
+    """Run an SQL statement.
+
+    The views grams1, grams2, ... have the columns w1, w2, ... and count. The view ngrams has n, ngram and count.
 
     \b
     Example:

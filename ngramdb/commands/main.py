@@ -8,7 +8,6 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
 from ngramdb import __version__
 from ngramdb.base.errors import NgramDBError
@@ -25,6 +24,7 @@ from ngramdb.commands import (
     writing_out,
 )
 from ngramdb.commands.display import MessageHandler, say
+from ngramdb.commands.help import Command, Group
 from ngramdb.commands.srilm import ngram, ngram_count, scripts
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -34,7 +34,7 @@ _FOR_OUR_LIBRARIES = {
 }
 
 
-class _Commands(TyperGroup):
+class _Commands(Group):
     def invoke(self, ctx: Any) -> Any:
         """The one place where expected failures become a line and an exit status."""
         log, handler = logging.getLogger("ngramdb"), MessageHandler()
@@ -55,11 +55,16 @@ class _Commands(TyperGroup):
             log.removeHandler(handler)
 
 
+def _with_our_help(topic: typer.Typer) -> typer.Typer:
+    for command in topic.registered_commands:
+        command.cls = Command
+    return topic
+
+
 app = typer.Typer(
     name="ngramdb",
     cls=_Commands,
     no_args_is_help=True,
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"max_content_width": 120},
@@ -78,8 +83,8 @@ for topic in (
     ngram,
     scripts,
 ):
-    app.add_typer(topic.app)
-app.add_typer(model_tools.app, name="model")
+    app.add_typer(_with_our_help(topic.app))
+app.add_typer(_with_our_help(model_tools.app), name="model", cls=Group)
 
 
 def _print_version(wanted: bool) -> None:

@@ -75,7 +75,7 @@ def mix(
     db: SettingsFrom = None,
     threads: opt.Threads = None,
 ) -> None:
-    """Make one model of several, by a weighted sum of their probabilities.
+    """Make one model of several, by a weighted sum.
 
     The text to tune on is read as ppl reads text.
 

@@ -50,7 +50,7 @@ def lm(
     force: Annotated[bool, Option("--force", help="Even from counts that were pruned or edited.")] = False,
     threads: opt.Threads = None,
 ) -> None:
-    """Estimate a back-off language model, and write it as an ARPA or KenLM file.
+    """Make a language model, as an ARPA or KenLM file.
 
     The counts come from the store or, with --text, straight from a text. The flags of count say how to read that.
 

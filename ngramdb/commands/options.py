@@ -105,11 +105,15 @@ Exclude = Annotated[
     list[str] | None,
     Option("--exclude", metavar="GLOB", help="Leave out the files and folders that match. May be repeated."),
 ]
-Vocab = Annotated[str | None, file_option("--vocab", help="A closed vocabulary: the first field of each line.")]
+Vocab = Annotated[
+    str | None, file_option("--vocab", help="Count only these words, one a line. Others become the unknown word.")
+]
 Unk = Annotated[str | None, Option("--unk", metavar="WORD", help="The unknown word.  [default: <unk>]")]
-Aliases = Annotated[str | None, file_option("--aliases", help="Lines 'alias word'.")]
+Aliases = Annotated[
+    str | None, file_option("--aliases", help="Count one word as another, by lines such as 'colour color'.")
+]
 Lower = Annotated[bool, Option("--lower", help="Lower-case the words.")]
-Fractional = Annotated[bool, Option("--float", help="Counts are fractional.")]
+Fractional = Annotated[bool, Option("--float", help="Allow counts that are not whole numbers.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Rows = Annotated[int, Option("-n", min=1, metavar="N", help="How many to show.")]
 FormatOfModel = Annotated[ModelFormat, Option("--format", help="kenlm is KenLM's binary format, which loads at once.")]
@@ -128,17 +132,26 @@ class TextFlags:
     aliases: Aliases = None
     lower: Lower = False
     prose: Annotated[bool, Option("--prose", help="Find sentences and words in paragraphs; drop punctuation.")] = False
-    no_sos: Annotated[bool, Option("--no-sos", help="Add no <s>.")] = False
-    no_eos: Annotated[bool, Option("--no-eos", help="Add no </s>.")] = False
-    tokens: Annotated[str | None, file_option("--tokens", help="Tokens to cut out as words, one a line.")] = None
-    chars: Annotated[bool, Option("--chars", help="Split all but those tokens into characters.")] = False
-    verbatim: Annotated[bool, Option("--verbatim", help="Do not normalise; split at ASCII white space only.")] = False
+    no_sos: Annotated[bool, Option("--no-sos", help="Put no <s> before each sentence.")] = False
+    no_eos: Annotated[bool, Option("--no-eos", help="Put no </s> after each sentence.")] = False
+    tokens: Annotated[
+        str | None, file_option("--tokens", help="Keep each of these as one word, wherever it stands. One a line.")
+    ] = None
+    chars: Annotated[bool, Option("--chars", help="Count characters in place of words. --tokens stay whole.")] = False
+    verbatim: Annotated[
+        bool, Option("--verbatim", help="Keep words byte for byte, and split only at ASCII white space.")
+    ] = False
     fractional: Fractional = False
-    weights: Annotated[Literal["first", "last"] | None, Option(help="Each line has its weight there.")] = None
+    weights: Annotated[
+        Literal["first", "last"] | None,
+        Option(help="Each line starts or ends with a number: how many times it counts."),
+    ] = None
     field: Annotated[
         str | None, Option(metavar="NAME", help="The text's column in CSV, TSV, Parquet or JSON Lines.")
     ] = None
-    symbols: Annotated[str | None, file_option("--symbols", help="The text is ids; this table has their words.")] = None
+    symbols: Annotated[
+        str | None, file_option("--symbols", help="The text is word ids, and this Kaldi table has their words.")
+    ] = None
     as_is: Annotated[bool, Option("--as-is", help="Read what looks like a transcript or a table as text.")] = False
     encoding: Encoding = "utf-8"
     errors: Errors = "strict"

@@ -79,7 +79,7 @@ def suggest(
     output: opt.Output = "-",
     as_json: opt.Json = False,
 ) -> None:
-    """Finish the last word, or offer the next, as a keyboard does.
+    """Finish the last word or offer the next, like a keyboard.
 
     \b
     Example:
@@ -150,7 +150,7 @@ def compare(
     output: opt.Output = "-",
     as_json: opt.Json = False,
 ) -> None:
-    """Show the n-grams that are most typical of this store, and of another.
+    """Show the n-grams most typical of each of two stores.
 
     They are ranked by log-likelihood. The log ratio is above 0 for this store's, and below 0 for the other's.
 

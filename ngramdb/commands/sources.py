@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option, Typer
 
+from ngramdb.base.errors import how_many
 from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.results import InContext, Removed, SourceInfo
 from ngramdb.commands import options as opt
-from ngramdb.commands.display import bar, say
+from ngramdb.commands.display import bar, say, size_of_text
 from ngramdb.commands.output import data_output, write_rows
 
 app = Typer()
@@ -35,7 +36,7 @@ def where(
     output: opt.Output = "-",
     as_json: opt.Json = False,
 ) -> None:
-    """Count a phrase in the kept text, raw and per million words.
+    """Show where a phrase stands in the kept text.
 
     The store must have been made with --keep-text.
 
@@ -96,7 +97,9 @@ def erase(
     db: opt.Db = opt.DEFAULT_DB,
     memory: opt.Memory = DEFAULT_MEMORY,
 ) -> None:
-    """Make words the unknown word in every position, and leave no trace of them in the file.
+    """Leave no trace of some words in the store.
+
+    They become the unknown word in every n-gram.
 
     \b
     Example:
@@ -104,12 +107,14 @@ def erase(
     """
     with opt.open_store(db, memory=memory) as store:
         ngrams = store.erase(words)
-    say(f"erased from {ngrams:,} n-grams")
+    say(f"erased from {how_many(ngrams, 'n-gram')}")
 
 
 @app.command("drop-text")
 def drop_text(db: opt.Db = opt.DEFAULT_DB, yes: opt.Yes = False) -> None:
-    """Remove the kept text from the file, and keep none from now on. The counts stay.
+    """Remove the kept text, and leave the counts.
+
+    No text is kept from then on.
 
     \b
     Example:
@@ -122,5 +127,5 @@ def drop_text(db: opt.Db = opt.DEFAULT_DB, yes: opt.Yes = False) -> None:
 
 
 def report_removed(removed: Removed, started: float) -> None:
-    text = f"{removed.sentences:,} sentences, {removed.words:,} words, {removed.oovs:,} OOVs"
-    say(f"took out {text}; {removed.ngrams:,} n-grams are gone, {time.monotonic() - started:.1f} s")
+    gone = f"{how_many(removed.ngrams, 'n-gram')} {'is' if removed.ngrams == 1 else 'are'} gone"
+    say(f"took out {size_of_text(removed)}; {gone}, {time.monotonic() - started:.1f} s")

@@ -27,7 +27,7 @@ def info(
     output: opt.Output = "-",
     as_json: opt.Json = False,
 ) -> None:
-    """Show the settings, the totals of each order, and what was added when.
+    """Show the settings, the totals and the history.
 
     \b
     Example:
@@ -90,7 +90,7 @@ def check(
     memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
-    """Check the file and the trie; exit 1 if there are problems.
+    """Check the store for damage; exit with 1 if there is any.
 
     \b
     Example:

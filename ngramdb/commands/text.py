@@ -27,7 +27,7 @@ def split(
     to_ids: Annotated[str | None, opt.file_option("--to-ids", help="Write the ids of this symbol table.")] = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Show the words that count would see, without the sentence marks.
+    """Show the sentences and words that count would see.
 
     \b
     Example:

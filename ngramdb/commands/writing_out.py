@@ -26,7 +26,7 @@ def export(
     memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
-    """Write the counts as a sorted SRILM count file, or as a table.
+    """Write the counts as an SRILM count file, or as a table.
 
     \b
     Example:
@@ -61,7 +61,7 @@ def dump(
     order: Annotated[int | None, opt.order_option(help="Go no deeper.")] = None,
     output: opt.Output = "-",
 ) -> None:
-    """Show the trie as a tree.
+    """Show the n-grams as a tree.
 
     \b
     Example:

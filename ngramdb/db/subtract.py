@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramdb.base.arrays import Array, exact_sum, run_starts, search, sort_order
-from ngramdb.base.errors import RefusedError, quoted
+from ngramdb.base.errors import RefusedError, how_many, quoted
 from ngramdb.base.numbers import SUMMING_TOLERANCE
 from ngramdb.base.settings import Settings
 from ngramdb.counts.batch import Batch, Level, word_columns
@@ -109,7 +109,7 @@ class Subtraction:
                 row = np.array([own.new.argmin()])
                 ngram = " ".join(spell([int(word[0]) for word in word_columns(batch.levels[: depth + 1], row)]))
                 raise RefusedError(
-                    f"the store does not hold that text: it has {quoted(ngram)} {own.old[row[0]]:,.10g} times,"
+                    f"the store does not hold that text: it has {quoted(ngram)} {how_many(own.old[row[0]], 'time')},"
                     f" and {level.counts[row[0]]:,.10g} are to go; nothing was changed"
                 )
             np.maximum(own.new, 0, out=own.new)

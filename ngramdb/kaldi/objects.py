@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, Protocol, cast
 
-from ngramdb.base.errors import InputError
+from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.settings import MAX_WORD_BYTES, Name, Permission
 from ngramdb.files.decoding import Decoder, Undecodable
 from ngramdb.files.names import split_off_range
@@ -68,7 +68,7 @@ class InputStream:
     def read_exactly(self, size: int) -> bytes:
         data = self.read(size)
         if len(data) != size:
-            raise self.error(f"the data is cut short: {size - len(data):,} more bytes were expected")
+            raise self.error(f"the data is cut short: it lacks {how_many(size - len(data), 'byte')}")
         return data
 
     def skip(self, expected: bytes) -> bool:

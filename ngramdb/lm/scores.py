@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramdb.base.arrays import Array, Strings, bounds_of
+from ngramdb.base.errors import how_many
 from ngramdb.base.numbers import Count
 
 
@@ -45,7 +46,7 @@ class Perplexity:
 
     def note_on_unknown(self) -> str:
         return (
-            f"{self.unknown:.15g} of the {self.words:.15g} words were scored as the unknown word;"
+            f"the model took {self.unknown:,.15g} of {how_many(self.words, 'word')} as unknown;"
             f" without them, ppl= {_figure(self.ppl_without_unknown)}"
         )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.base.errors import InputError, RefusedError, SettingsError
+from ngramdb.base.errors import InputError, RefusedError, SettingsError, how_many
 from ngramdb.base.numbers import Count, for_each_order
 from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import DEFAULTS, PLAIN_READING, Name, Reading, Settings
@@ -127,4 +127,6 @@ def _spell(store: Handle, word_ids: list[int]) -> list[str]:
 
 
 def _record(write: Write, added: Added, names: list[str]) -> None:
-    record_run(write, "count", f"{added.sentences:,} sentences, {added.words:,} words from {listed(names)}")
+    record_run(
+        write, "count", f"{how_many(added.sentences, 'sentence')}, {how_many(added.words, 'word')} from {listed(names)}"
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ngramdb.base.errors import InputError, quoted
+from ngramdb.base.errors import InputError, how_many, quoted
 from ngramdb.base.numbers import Count, check_count, check_order, for_each_order
 from ngramdb.base.settings import Settings
 from ngramdb.db import edits, ledger, one_ngram, pruning, summing, totals
@@ -50,7 +50,7 @@ def remove(store: Handle, ngram: Ngram, prefix: Ngram) -> Count:
         if not words or (place := one_ngram.locate(connection, words)).old_count is None:
             return parser.count_type()
         removed = edits.remove_subtrie(connection, parser.settings, len(words), *place.key)
-        ledger.record(connection, "remove", f"{' '.join(words)}: {removed:,} n-grams")
+        ledger.record(connection, "remove", f"{' '.join(words)}: {how_many(removed, 'n-gram')}")
         return parser.count_type(place.old_count)
 
 
@@ -73,7 +73,7 @@ def sum_counts(store: Handle, order: int | None, *, force: bool) -> Count:
     with store.writing() as write:
         order = write.settings.order if order is None else check_order(order, write.settings.order)
         changed = summing.sum_counts(write.parts, order, store.resources, force=force)
-        ledger.record(write.connection, "sum", f"from order {order}: {changed:,} counts changed")
+        ledger.record(write.connection, "sum", f"from order {order}: {how_many(changed, 'count')} changed")
         return totals.of_store(write.parts)[0].tokens
 
 
@@ -84,7 +84,9 @@ def prune(store: Handle, min_count: Count | Sequence[Count], *, force: bool, dry
         thresholds = for_each_order(min_count, store.parser(parts.records).settings.order)
         removed = pruning.prune(parts, thresholds, store.resources, force=force, dry_run=dry_run)
         if not dry_run:
-            ledger.record(parts.records, "prune", f"below {', '.join(map(str, thresholds))}: {removed:,} n-grams")
+            ledger.record(
+                parts.records, "prune", f"below {', '.join(map(str, thresholds))}: {how_many(removed, 'n-gram')}"
+            )
             if removed:
                 store.database.vacuum_after_commit()
         return removed

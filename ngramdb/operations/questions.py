@@ -1,6 +1,6 @@
 """Look-ups, and the questions that are answered from one node's children."""
 
-from ngramdb.base.errors import InputError, SettingsError, quoted
+from ngramdb.base.errors import InputError, SettingsError, how_many, quoted
 from ngramdb.base.numbers import Count
 from ngramdb.base.results import Continuation
 from ngramdb.db import lookup
@@ -25,7 +25,9 @@ def continuations(parts: Parts, store: Handle, context: Ngram, n: int) -> list[C
     parser = store.parser(connection := parts.records)
     words, longest = parser.words(connection, context), parser.settings.order - 1
     if len(words) > longest:
-        raise InputError(f"{quoted(' '.join(words))} has {len(words)} words; a context has at most {longest}")
+        raise InputError(
+            f"{quoted(' '.join(words))} has {how_many(len(words), 'word')}; a context has at most {longest}"
+        )
     with connection.one_state():
         best, total = lookup.continuations(parts, words, positive(n))
     return [Continuation(word, parser.count_type(count), count / total) for word, count in best]

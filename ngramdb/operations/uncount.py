@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import date
 
-from ngramdb.base.errors import RefusedError, quoted
+from ngramdb.base.errors import RefusedError, how_many, quoted
 from ngramdb.base.results import Removed
 from ngramdb.base.settings import Name, Reading
 from ngramdb.db import ledger, source_records
@@ -89,7 +89,11 @@ def _begin(store: Handle, write: Write, force: bool) -> TakingOut:
 
 def _finish(taking_out: TakingOut, write: Write, which: str) -> Removed:
     removed = taking_out.finish()
-    ledger.record(write.connection, "uncount", f"{removed.sentences:,} sentences, {removed.words:,} words {which}")
+    ledger.record(
+        write.connection,
+        "uncount",
+        f"{how_many(removed.sentences, 'sentence')}, {how_many(removed.words, 'word')} {which}",
+    )
     return removed
 
 

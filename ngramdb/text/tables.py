@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from ngramdb.base.arrays import Array, Strings, strings
-from ngramdb.base.errors import InputError
+from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.settings import Reading
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.opening import naming_failures
@@ -85,7 +85,9 @@ class Table:
 
     def _has_data(self, row: list[str], line: int, shape: Shape) -> bool:
         if any(map(str.strip, row)) and (len(row) < shape.width or any(row[shape.width :])):
-            raise self._error(line, f"the row has {len(row)} cells, where the table has {shape.width} columns")
+            raise self._error(
+                line, f"the row has {how_many(len(row), 'cell')}, where the table has {how_many(shape.width, 'column')}"
+            )
         return len(row) >= shape.width and row != shape.header
 
     def _records(self, shape: Shape) -> Iterator[tuple[list[list[str]], Array]]:

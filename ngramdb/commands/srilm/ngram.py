@@ -23,7 +23,7 @@ _ROUNDING_OF_WEIGHTS = 1e-4
 
 @program(app, "ngram")
 def ngram(context: Context) -> None:
-    """Stand in for SRILM's ngram, with its flags and its defaults.
+    """Stand in for SRILM's ngram, with its flags.
 
     It works in this order: read, mix, -renorm, -prune, -prune-lowprobs, -gen, -ppl, write. As in SRILM, -order is 3
     unless you give it, and longer n-grams are left out.

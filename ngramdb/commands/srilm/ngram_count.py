@@ -63,7 +63,7 @@ class _Flags(Flags):
 
 @program(app, "ngram-count")
 def ngram_count(context: Context) -> None:
-    """Stand in for SRILM's ngram-count, with its flags and its defaults.
+    """Stand in for SRILM's ngram-count, with its flags.
 
     \b
     Input:       -order N  -text FILE  -text-has-weights  -text-has-weights-last  -no-sos  -no-eos

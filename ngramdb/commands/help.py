@@ -1,0 +1,76 @@
+"""What `--help` shows. Typer's own layout differs from release to release, and names Python's types."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, Literal, get_args, get_origin
+
+from typer.core import TyperCommand, TyperGroup
+
+from ngramdb.commands.options import TextFlags
+
+JOBS = {
+    "Add text and counts": ["count", "import", "merge", "split"],
+    "Ask questions": ["get", "next", "suggest", "top", "find", "collocates", "compare", "where", "sql"],
+    "Look at the store": ["info", "sources", "vocab", "dump", "check"],
+    "Take out, or change": ["uncount", "erase", "drop-text", "prune", "sum", "set", "remove", "clear"],
+    "Write counts and language models": ["export", "lm", "ppl", "model"],
+    "Replace SRILM": ["srilm-tools", "ngram-count", "ngram", "compute-best-mix", "change-lm-vocab"],
+}
+_TEXT_FLAGS = {flag.name for flag in fields(TextFlags)}
+
+
+class Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = (own for own in self.params if not _flags(own))
+        shown = (usage_of(own, self) if own.required else f"[{usage_of(own, self)}]" for own in arguments)
+        return [self.options_metavar or "[OPTIONS]", *shown]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        parameters = self.get_params(ctx)
+        reads_text = "as_is" in (own.name for own in parameters)
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": [], "How text is read": []}
+        for own in parameters:
+            is_text_flag = reads_text and own.name in _TEXT_FLAGS
+            title = "How text is read" if is_text_flag else "Options" if _flags(own) else "Arguments"
+            sections[title].append((usage_of(own, self), meaning_of(own)))
+        _write_sections(formatter, sections)
+
+
+class Group(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        jobs = JOBS if ctx.parent is None else {"Commands": list(self.commands)}
+        width = max(map(len, self.commands))
+        summaries = {name: (command.help or "").partition("\n")[0] for name, command in self.commands.items()}
+        _write_sections(
+            formatter, {job: [(name.ljust(width), summaries[name]) for name in names] for job, names in jobs.items()}
+        )
+
+
+def usage_of(parameter: Any, command: Any) -> str:
+    flags, declared = _flags(parameter), inspect.signature(command.callback).parameters.get(parameter.name)
+    value = parameter.metavar or "|".join(_choices_in(declared.annotation) if declared else ())
+    value = value or ("" if flags else parameter.name.upper())
+    return f"{', '.join(flags)} {value}".strip() + "..." * (parameter.nargs == -1 and " " not in value)
+
+
+def meaning_of(parameter: Any) -> str:
+    default = f"${parameter.envvar}, or {parameter.default}" if parameter.envvar else parameter.default
+    has_default = bool(default) and default != "-" and "[default" not in parameter.help
+    return f"{parameter.help}  [default: {default}]" if has_default else str(parameter.help)
+
+
+def _choices_in(hint: Any) -> Sequence[str]:
+    parts = get_args(hint)
+    return parts if get_origin(hint) is Literal else [choice for part in parts for choice in _choices_in(part)]
+
+
+def _flags(parameter: Any) -> list[str]:
+    return [flag for flag in (*parameter.opts, *parameter.secondary_opts) if flag.startswith("-")]
+
+
+def _write_sections(formatter: Any, sections: dict[str, list[tuple[str, str]]]) -> None:
+    for title, rows in sections.items():
+        if rows:
+            with formatter.section(title):
+                formatter.write_dl(rows, col_max=22)
