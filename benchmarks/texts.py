@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, Strings, as_text, concatenated, join_each, string, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.settings import Settings
+from ngramdb.base.strings import Strings, as_text, concatenated, join_each, string, strings
 from ngramdb.text.tokenizer import Tokenizer
 
 _LINES_A_STEP = 50_000

@@ -139,12 +139,12 @@ class NgramStore:
         from ngramdb.operations.count import count_files
 
         options = {"again": again, "exclude": _as_list(exclude), "dry_run": dry_run, "keep_going": keep_going}
-        names, layout = as_names(inputs), Reading(**reading)
+        names, how_to_read = as_names(inputs), Reading(**reading)
         if cluster is None:
-            return count_files(self._handle, names, layout, label, date, min_count, **options)
+            return count_files(self._handle, names, how_to_read, label, date, min_count, **options)
         from ngramdb.operations.count_on_cluster import count_on_cluster
 
-        return count_on_cluster(self._handle, cluster, names, layout, label, date, min_count, **options)
+        return count_on_cluster(self._handle, cluster, names, how_to_read, label, date, min_count, **options)
 
     def count_sentences(
         self,

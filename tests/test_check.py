@@ -53,7 +53,7 @@ def test_repair_deletes_only_what_spells_no_ngram(run, problem):
 
 
 @pytest.mark.parametrize("by_ngramdb", [True, False])
-def test_the_books_follow_sound_edits_in_sql(store, by_ngramdb):
+def test_the_totals_follow_sound_edits_in_sql(store, by_ngramdb):
     edit = (lambda sql: store.sql(sql, write=True)) if by_ngramdb else plain_sql
     edit("INSERT INTO vocab (word) VALUES ('z')")
     edit(f"INSERT INTO nodes SELECT {TRIGRAM} + 1, 0, max(id), 90 FROM vocab")
@@ -71,7 +71,7 @@ def test_a_look_up_of_a_bad_count(run):
         assert "damaged" in run.fails(command, "a")
 
 
-def test_wrong_books_are_found_and_repaired(store):
+def test_wrong_totals_are_found_and_repaired(store):
     plain_sql("UPDATE totals SET tokens = 1")
     assert "totals" in store.check()[0]
     assert store.check(repair=True) == []

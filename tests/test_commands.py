@@ -134,7 +134,7 @@ def test_version_and_the_launcher():
 def test_each_commands_help_has_an_example(run, name):
     shown = run(name, "--help").stdout
     assert f"ngramdb {name}" in shown.partition("Example:")[2]
-    assert not re.search(r"<(str|int|float|path|list)|\bTEXT  |x>=|\{[A-Z]", shown)
+    assert not re.search(r"<(str|int|float|path|list)|x>=|\{[A-Z]", shown)
 
 
 def test_the_help_lists_each_command_once_with_its_whole_summary(run):
@@ -204,7 +204,7 @@ def test_what_a_terminal_shows():
 
 def test_clear_asks_first(run):
     run("count", "-", stdin="a")
-    assert "Remove all 6 n-grams" in on_a_terminal("clear", typed=b"n\n")
+    assert "Remove 6 n-grams" in on_a_terminal("clear", typed=b"n\n")
     assert run.counts() != {}
     on_a_terminal("clear", typed=b"y\n")
     assert run.counts() == {}

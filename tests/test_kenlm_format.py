@@ -18,7 +18,7 @@ from test_model_tools import model_of, models
 from test_ppl import SMALL_MODEL
 
 from ngramdb import InputError, LanguageModel, RefusedError, Smoothing
-from ngramdb.base.arrays import strings
+from ngramdb.base.strings import strings
 from ngramdb.lm.probing import ProbingTable
 from ngramdb.lm.word_index import WORD_ENTRY, hashes_of
 

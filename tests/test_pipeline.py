@@ -13,9 +13,9 @@ from reference import EXAMPLE, exported, text_of, write
 from reference_models import arpa_of
 
 from ngramdb import LanguageModel, NgramStore, SettingsError
-from ngramdb.base.arrays import strings
 from ngramdb.base.resources import Resources
 from ngramdb.base.slots import WordSlots
+from ngramdb.base.strings import strings
 
 LINES = reference.zipfian(4000)
 

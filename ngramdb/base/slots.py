@@ -7,7 +7,8 @@ slot had to spare. This takes less than half the time of Arrow's `take`.
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, bounds_of, byte_lengths, concatenated, ranges
+from ngramdb.base.arrays import Array, bounds_of, ranges
+from ngramdb.base.strings import Strings, byte_lengths, concatenated
 
 SLOT_BYTES = 16
 SLOT = np.dtype(f"V{SLOT_BYTES}")

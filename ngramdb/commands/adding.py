@@ -13,6 +13,7 @@ from ngramdb.commands import options as opt
 from ngramdb.commands.display import say, size_of_text
 from ngramdb.commands.output import data_output, json_text, write_lines
 from ngramdb.commands.sources import report_removed
+from ngramdb.commands.text_flags import TextFlags, with_text_flags
 
 app = Typer()
 # Dask would log a traceback for each failure that we report in a line.
@@ -22,9 +23,9 @@ KeepGoing = Annotated[bool, Option("--keep-going", help="Add the good files, nam
 
 
 @app.command()
-@opt.with_text_flags
+@with_text_flags
 def count(
-    text: opt.TextFlags,
+    text: TextFlags,
     inputs: opt.Inputs,
     db: opt.Db = opt.DEFAULT_DB,
     parts: opt.Parts = None,

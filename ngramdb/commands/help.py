@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from typer.core import TyperCommand, TyperGroup
 
-from ngramdb.commands.options import TextFlags
+from ngramdb.commands.text_flags import TextFlags
 
 JOBS = {
     "Add text and counts": ["count", "import", "merge", "split"],

@@ -11,6 +11,7 @@ from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.commands.text import SettingsFrom, reader_for_a_model
+from ngramdb.commands.text_flags import TextFlags, with_text_flags
 from ngramdb.lm.options import ModelFormat
 
 if TYPE_CHECKING:
@@ -62,9 +63,9 @@ def prune(
 
 
 @app.command()
-@opt.with_text_flags
+@with_text_flags
 def mix(
-    text: opt.TextFlags,
+    text: TextFlags,
     models: Annotated[list[str], opt.files_argument("MODEL", "ARPA files.")],
     output: opt.Output = "-",
     model_format: opt.FormatOfModel = "arpa",

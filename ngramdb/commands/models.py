@@ -15,6 +15,7 @@ from ngramdb.commands import options as opt
 from ngramdb.commands.display import progress_bar, say
 from ngramdb.commands.output import data_output, json_text, write_lines, write_rows
 from ngramdb.commands.text import SettingsFrom, reader_for_a_model
+from ngramdb.commands.text_flags import TextFlags, with_text_flags
 from ngramdb.lm.options import Method, Smoothing
 
 if TYPE_CHECKING:
@@ -25,9 +26,9 @@ _COLUMNS = {"sentence": ["key", "logprob", "sentence"], "word": ["key", "word", 
 
 
 @app.command()
-@opt.with_text_flags
+@with_text_flags
 def lm(
-    text: opt.TextFlags,
+    text: TextFlags,
     db: opt.Db = opt.DEFAULT_DB,
     inputs: Annotated[
         list[str] | None,
@@ -77,7 +78,7 @@ def lm(
                 model = LanguageModel.from_text(inputs, smoothings(order), progress=progress, **choices, **options)
             model.write(stream, model_format)
         return
-    if text != opt.TextFlags(vocab=text.vocab, encoding=text.encoding):
+    if text != TextFlags(vocab=text.vocab, encoding=text.encoding):
         raise BadParameter("the flags for reading text go with --text; a store has its own settings")
     with (
         opt.open_store(db, threads=threads) as store,
@@ -95,9 +96,9 @@ def lm(
 
 
 @app.command()
-@opt.with_text_flags
+@with_text_flags
 def ppl(
-    text: opt.TextFlags,
+    text: TextFlags,
     model: Annotated[str, Argument(metavar="MODEL", help="An ARPA file, or KenLM's binary one.")],
     inputs: opt.Inputs,
     db: SettingsFrom = None,

@@ -1,15 +1,12 @@
 """Options that several commands share, each declared once."""
 
-import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
 from decimal import Decimal
-from functools import wraps
 from glob import glob
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
 from typer import Argument, Option
@@ -17,7 +14,7 @@ from typer import Argument, Option
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.numbers import MAX_ORDER, MAX_PARTS, Count
 from ngramdb.base.resources import DEFAULT_MEMORY
-from ngramdb.base.settings import ErrorHandler, Permission, Reading, SettingsOptions
+from ngramdb.base.settings import ErrorHandler, Permission, SettingsOptions
 from ngramdb.commands.display import progress_bar
 from ngramdb.files.terminal import escaped
 from ngramdb.lm.options import ModelFormat
@@ -121,83 +118,6 @@ MaxNgrams = Annotated[
     int | None, Option("--max-ngrams", min=1, metavar="N", help="Keep only so many n-grams: those that matter most.")
 ]
 MinCount = Annotated[float, Option("--min-count", parser=number, metavar="N", help="Leave out lower counts.")]
-
-
-@dataclass(frozen=True)
-class TextFlags:
-    """How text is read. A command that has a parameter `text` gets all of these by `@with_text_flags`."""
-
-    vocab: Vocab = None
-    unk: Unk = None
-    aliases: Aliases = None
-    lower: Lower = False
-    prose: Annotated[bool, Option("--prose", help="Find sentences and words in paragraphs; drop punctuation.")] = False
-    no_sos: Annotated[bool, Option("--no-sos", help="Put no <s> before each sentence.")] = False
-    no_eos: Annotated[bool, Option("--no-eos", help="Put no </s> after each sentence.")] = False
-    tokens: Annotated[
-        str | None, file_option("--tokens", help="Keep each of these as one word, wherever it stands. One a line.")
-    ] = None
-    chars: Annotated[bool, Option("--chars", help="Count characters in place of words. --tokens stay whole.")] = False
-    verbatim: Annotated[
-        bool, Option("--verbatim", help="Keep words byte for byte, and split only at ASCII white space.")
-    ] = False
-    fractional: Fractional = False
-    weights: Annotated[
-        Literal["first", "last"] | None,
-        Option(help="Each line starts or ends with a number: how many times it counts."),
-    ] = None
-    field: Annotated[
-        str | None, Option(metavar="NAME", help="The text's column in CSV, TSV, Parquet or JSON Lines.")
-    ] = None
-    symbols: Annotated[
-        str | None, file_option("--symbols", help="The text is word ids, and this Kaldi table has their words.")
-    ] = None
-    as_is: Annotated[bool, Option("--as-is", help="Read what looks like a transcript or a table as text.")] = False
-    encoding: Encoding = "utf-8"
-    errors: Errors = "strict"
-    allow_commands: Annotated[bool, Option("--allow-commands", help="Run the commands in scp files.")] = False
-
-    def settings(self) -> SettingsOptions:
-        """A flag that is not given leaves its setting to the store."""
-        return SettingsOptions(
-            vocab=self.vocab,
-            unk=self.unk,
-            aliases=self.aliases,
-            tokens=self.tokens,
-            lower=self.lower or None,
-            prose=self.prose or None,
-            chars=self.chars or None,
-            verbatim=self.verbatim or None,
-            fractional=self.fractional or None,
-            sos=False if self.no_sos else None,
-            eos=False if self.no_eos else None,
-        )
-
-    def reading(self) -> dict[str, Any]:
-        given = {option.name: getattr(self, option.name) for option in fields(Reading) if hasattr(self, option.name)}
-        return given | {"allow_commands": self.allow_commands or TYPED_COMMANDS}
-
-    def files(self) -> list[str]:
-        return [name for name in (self.vocab, self.aliases, self.tokens, self.symbols) if name is not None]
-
-
-def with_text_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `TextFlags` in place of the command's first parameter. Its own ones win."""
-
-    @wraps(command)
-    def run(**arguments: Any) -> None:
-        command(TextFlags(**{flag.name: arguments.pop(flag.name) for flag in flags}), **arguments)
-
-    _, *own = inspect.signature(command).parameters.values()
-    flags = [
-        flag
-        for flag in inspect.signature(TextFlags).parameters.values()
-        if flag.name not in inspect.signature(command).parameters
-    ]
-    parameters = [*own, *flags]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
 
 
 @contextmanager

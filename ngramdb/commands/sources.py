@@ -11,6 +11,7 @@ from ngramdb.base.results import InContext, Removed, SourceInfo
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import bar, say, size_of_text
 from ngramdb.commands.output import data_output, write_rows
+from ngramdb.commands.text_flags import TextFlags, with_text_flags
 
 app = Typer()
 
@@ -58,9 +59,9 @@ def where(
 
 
 @app.command()
-@opt.with_text_flags
+@with_text_flags
 def uncount(
-    text: opt.TextFlags,
+    text: TextFlags,
     inputs: Annotated[
         list[str] | None, opt.files_argument("INPUT", "As for count, or the name of a kept source.")
     ] = None,

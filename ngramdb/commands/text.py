@@ -8,6 +8,7 @@ from typer import Option, Typer
 from ngramdb.base.settings import Name
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_rows
+from ngramdb.commands.text_flags import TextFlags, with_text_flags
 from ngramdb.files.names import is_specifier
 
 if TYPE_CHECKING:
@@ -18,9 +19,9 @@ SettingsFrom = Annotated[str | None, Option("--db", metavar="PATH", help="Read t
 
 
 @app.command()
-@opt.with_text_flags
+@with_text_flags
 def split(
-    text: opt.TextFlags,
+    text: TextFlags,
     inputs: opt.Inputs,
     db: SettingsFrom = None,
     output: Annotated[str, opt.file_option("-o", "--output", help="Write here; a wspecifier keeps the keys.")] = "-",
@@ -45,7 +46,7 @@ def split(
             reader.write_text(inputs, stream, to_ids=to_ids, **text.reading())
 
 
-def reader_for(text: opt.TextFlags, db: str | None) -> "tuple[TextReader, list[Name]]":
+def reader_for(text: TextFlags, db: str | None) -> "tuple[TextReader, list[Name]]":
     """A reader by the flags or by a store, and the files that these name."""
     from ngramdb.text.reader import TextReader
 
@@ -55,7 +56,7 @@ def reader_for(text: opt.TextFlags, db: str | None) -> "tuple[TextReader, list[N
         return TextReader(store.settings, **text.settings()), [*text.files(), *store.files]
 
 
-def reader_for_a_model(text: opt.TextFlags, db: str | None) -> "tuple[TextReader, list[Name]]":
-    """A model's words must be met exactly, so text is verbatim unless the user says how to read it."""
+def reader_for_a_model(text: TextFlags, db: str | None) -> "tuple[TextReader, list[Name]]":
+    """A model's words must be matched exactly, so text is verbatim unless the user says how to read it."""
     says_how = db is not None or any(value is not None for value in text.settings().values())
     return reader_for(text if says_how else replace(text, verbatim=True), db)

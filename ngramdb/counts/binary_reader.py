@@ -16,11 +16,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, Growing, GrowingStrings, Strings, as_numpy, search
+from ngramdb.base.arrays import Array, Growing, search
 from ngramdb.base.errors import Advice, InputError
 from ngramdb.base.numbers import COUNT_LIMIT, MAX_ORDER
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import MAX_WORD_BYTES
+from ngramdb.base.strings import GrowingStrings, Strings, as_numpy
 from ngramdb.counts.batch import Batch, Level
 from ngramdb.counts.varints import MAGIC, WIDEST, Numbers
 from ngramdb.files.blocks import read_blocks

@@ -13,22 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import (
-    Array,
-    Strings,
-    as_text,
-    byte_lengths,
-    concatenated,
-    positions_in,
-    slices_within,
-    string,
-    strings,
-    sums_by,
-)
+from ngramdb.base.arrays import Array, slices_within, sums_by
 from ngramdb.base.errors import Advice, RefusedError
 from ngramdb.base.numbers import Count
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Settings
+from ngramdb.base.strings import Strings, as_text, byte_lengths, concatenated, positions_in, string, strings
 from ngramdb.counts.batch import Batch, Path, shared_length
 from ngramdb.counts.value import Counts
 from ngramdb.counts.varints import MAGIC, UNIT, encode, put, units_for, with_own_length

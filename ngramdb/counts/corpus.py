@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, bounds_of, run_starts, strings, sums_by
+from ngramdb.base.arrays import Array, bounds_of, run_starts, sums_by
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
+from ngramdb.base.strings import Strings, strings
 from ngramdb.counts.lexicon import Lexicon, merge_word_lists
 from ngramdb.files.spool import Spool, Ticket
 from ngramdb.text.sentences import Sentences

@@ -6,11 +6,12 @@ from operator import add
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, exact_sum, find_among_sorted
+from ngramdb.base.arrays import Array, exact_sum
 from ngramdb.base.errors import SettingsError
 from ngramdb.base.numbers import Count
 from ngramdb.base.results import Pruned
 from ngramdb.base.settings import BOS, EOS
+from ngramdb.base.strings import find_among_sorted
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.value import Counts
 

@@ -12,10 +12,11 @@ from typing import cast
 
 import numpy as np
 
-from ngramdb.base.arrays import Strings, bounds_of
+from ngramdb.base.arrays import bounds_of
 from ngramdb.base.errors import InputError, SettingsError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PLAIN_READING, Reading, Settings
+from ngramdb.base.strings import Strings
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.binary_reader import BinaryReader, is_binary
 from ngramdb.counts.buckets import Tally
@@ -42,7 +43,7 @@ _HEAD_BYTES = 2**16
 
 @dataclass
 class CountFiles:
-    """A way of reading them, and what it has met."""
+    """A way of reading them, and what it has skipped so far."""
 
     settings: Settings
     resources: Resources

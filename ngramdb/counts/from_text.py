@@ -4,10 +4,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 
-from ngramdb.base.arrays import Array, Strings, place_among_sorted
+from ngramdb.base.arrays import Array
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import BOS, EOS, Name, Reading, Settings
+from ngramdb.base.strings import Strings, place_among_sorted
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.buckets import Tally
 from ngramdb.counts.corpus import Corpus

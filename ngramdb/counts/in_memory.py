@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, positions_in, search
+from ngramdb.base.arrays import Array, search
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
+from ngramdb.base.strings import positions_in
 from ngramdb.counts.batch import Batch, add_counts
 from ngramdb.counts.binary_writer import numbered_for_binary
 from ngramdb.counts.filters import limited

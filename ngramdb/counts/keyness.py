@@ -4,10 +4,11 @@ from contextlib import closing
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, find_among_sorted
+from ngramdb.base.arrays import Array
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Keyword
 from ngramdb.base.settings import BOS, EOS
+from ngramdb.base.strings import find_among_sorted
 from ngramdb.base.threads import Pool
 from ngramdb.counts.batch import Batch, word_columns
 from ngramdb.counts.lexicon import merge_word_lists

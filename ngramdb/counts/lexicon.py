@@ -9,24 +9,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import (
-    Array,
-    Growing,
+from ngramdb.base.arrays import Array, Growing, bounds_of, inverse, sums_by
+from ngramdb.base.resources import Resources
+from ngramdb.base.strings import (
     GrowingStrings,
     Strings,
     as_numpy,
-    bounds_of,
     byte_lengths,
     concatenated,
     find_among_sorted,
-    inverse,
     place_among_sorted,
     slices_of,
     strings,
-    sums_by,
     take,
 )
-from ngramdb.base.resources import Resources
 from ngramdb.files.spool import Spool, Ticket
 
 _PARTS_A_RUN = 32

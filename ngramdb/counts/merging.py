@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ngramdb.base.arrays import inverse
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.threads import Pool
@@ -62,7 +63,7 @@ def sorted_by(key: Callable[[str], Any], counts: Counts, resources: Resources) -
     """With siblings in the order of `key(word)`, and not of their bytes."""
     keys = list(map(key, counts.words.to_pylist()))
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
-    renamed = counts.renamed(counts.words.take(order), np.argsort(order).astype(np.int32))
+    renamed = counts.renamed(counts.words.take(order), inverse(order).astype(np.int32))
     return replace(renamed, batches=merge_runs(map(Batch.merged, filter(None, renamed.batches)), resources))
 
 

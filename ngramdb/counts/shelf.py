@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, find_among_sorted, place_among_sorted
+from ngramdb.base.arrays import Array
 from ngramdb.base.cuts import Cut, Range, Sample
 from ngramdb.base.resources import Resources
+from ngramdb.base.strings import Strings, find_among_sorted, place_among_sorted
 from ngramdb.base.threads import closing_generator
 from ngramdb.counts.batch import Batch, Level, Path, word_columns
 from ngramdb.counts.value import Counts, with_repeats

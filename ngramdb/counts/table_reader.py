@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, Strings, as_numpy, bounds_of, joined, string
+from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import InputError, SettingsError, quoted
 from ngramdb.base.settings import Reading
+from ngramdb.base.strings import Strings, as_numpy, joined, string
 from ngramdb.counts.table_writer import without_protection
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.spool import TemporaryBytes

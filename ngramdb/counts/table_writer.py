@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Strings, concatenated, slices_of, string, strings, take
 from ngramdb.base.errors import Advice, RefusedError
 from ngramdb.base.resources import Resources
+from ngramdb.base.strings import Strings, concatenated, slices_of, string, strings, take
 from ngramdb.counts.text_writer import rendered_lines
 from ngramdb.counts.value import Counts
 

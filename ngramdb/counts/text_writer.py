@@ -8,10 +8,11 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, as_text, string, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.numbers import Count
 from ngramdb.base.resources import Resources
 from ngramdb.base.slots import SLOT, WordSlots, short_slots
+from ngramdb.base.strings import as_text, string, strings
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.value import Counts, with_repeats
 from ngramdb.files.terminal import write_text

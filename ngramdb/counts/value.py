@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Growing, Strings
+from ngramdb.base.arrays import Array, Growing
 from ngramdb.base.resources import Progress
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import Settings
+from ngramdb.base.strings import Strings
 from ngramdb.counts.batch import Batch, Level, Path, shared_length
 from ngramdb.text.sentences import Sentences
 

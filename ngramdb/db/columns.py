@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, as_text, joined
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import DamagedError, StoreError
+from ngramdb.base.strings import as_text, joined
 from ngramdb.db.connection import Connection
 from ngramdb.db.ledger import State
 

@@ -58,8 +58,8 @@ class Connection:
         """Of the file as it was opened."""
         self.settings: Settings | None = None
         """The store's settings, once they have been read."""
-        self.met: dict[int, int] = {}
-        """What the SQL function `met(key, value)` was called with."""
+        self.stored_ids: dict[int, int] = {}
+        """What upserts have passed to the SQL function `note_stored(proposed_id, stored_id)`."""
         self._defined: set[str] = set()
         self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
         self._raised_in_callbacks: list[BaseException] = []
@@ -72,7 +72,7 @@ class Connection:
         self._cursor = cursor
         # None of these runs Python code, in which `sqlite3` would swallow a signal handler's exception.
         self._driver.create_aggregate("doubles", 1, cast(Any, partial(_Doubles, "d")))
-        self._driver.create_function("met", 2, self.met.setdefault)
+        self._driver.create_function("note_stored", 2, self.stored_ids.setdefault)
         self._driver.create_function("repaired_utf8", 1, methodcaller("decode", errors="replace"))
         # Python acts on Ctrl-C only while it runs Python code, so long statements call a little.
         self._driver.set_progress_handler(cast(Any, self._callback(bool).__next__), _STEPS_BETWEEN_SIGNAL_CHECKS)

@@ -142,7 +142,7 @@ def mark_in_time(connection: Connection) -> list[tuple[object, ...]]:
 
 
 def forget_counts(connection: Connection) -> None:
-    """Leaves the books of an empty trie. The events stay, and no id is ever used again."""
+    """Leaves the totals and records of an empty store. The events stay, and no id is ever used again."""
     for table in schema.inputs, schema.counted_files, schema.kept_text, schema.totals, schema.pruned:
         connection.execute(delete(table))
     connection.execute(delete(schema.spans).where(schema.spans.c.n > 0))

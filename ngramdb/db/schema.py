@@ -188,6 +188,6 @@ def watch_for_edits(connection: Connection) -> None:
 
 
 def stop_watching(connection: Connection) -> None:
-    """Our own transactions keep the books themselves, and a trigger would double the time of each row."""
+    """Our own transactions update the totals themselves, and a trigger would double the time of each row."""
     for table, event in _WATCHED:
         connection.change(f"DROP TRIGGER IF EXISTS after_{table}_{event}")

@@ -4,9 +4,10 @@ from itertools import chain
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
+from ngramdb.base.strings import Strings, strings
 from ngramdb.counts.binary_writer import numbered_for_binary
 from ngramdb.counts.lexicon import merge_word_lists
 from ngramdb.counts.merging import end_to_end, merge_streams
@@ -63,10 +64,10 @@ def _subtrie(snapshot: Snapshot, prefix: list[str], order: int) -> Counts:
         word_ids = [word_id for word in prefix if (word_id := lookup.word_id(connection, word)) is not None]
     if len(word_ids) < len(prefix):
         return Counts(snapshot.settings, strings([]), [])
-    is_met = np.zeros(snapshot.state.next_word_id, bool)
-    for batch in Walk(snapshot, np.arange(len(is_met), dtype=np.int32), order).subtrie(word_ids):
+    is_used = np.zeros(snapshot.state.next_word_id, bool)
+    for batch in Walk(snapshot, np.arange(len(is_used), dtype=np.int32), order).subtrie(word_ids):
         for level in batch.levels:
-            is_met[level.word] = True
+            is_used[level.word] = True
     with snapshot.connection() as connection:
-        words, index_by_id = load_vocabulary(connection, np.flatnonzero(is_met))
+        words, index_by_id = load_vocabulary(connection, np.flatnonzero(is_used))
     return Counts(snapshot.settings, words, Walk(snapshot, index_by_id, order).subtrie(word_ids))

@@ -26,10 +26,11 @@ INSERT OR FAIL INTO nodes (id, parent_id, word_id, count)
 SELECT ? + column1, ? + (column2 >> ?), column2 >> ? & ?, {count} FROM (VALUES {rows}) WHERE true
 ON CONFLICT (parent_id, word_id) DO UPDATE {change}
 """
-# A row that meets a stored node reports that node's id through `met`, so new nodes cost no look-up at all. A count past
-# the limit becomes NULL, which the table refuses.
+# A row that is stored already reports its real id through `note_stored`, so new nodes cost no look-up at all. A count
+# past the limit becomes NULL, which the table refuses.
 _ADD_THE_COUNT = f"""
-SET count = CASE WHEN count + excluded.count < {COUNT_LIMIT} THEN count + excluded.count END WHERE met(excluded.id, id)
+SET count = CASE WHEN count + excluded.count < {COUNT_LIMIT} THEN count + excluded.count END
+WHERE note_stored(excluded.id, id)
 """
 SET_THE_COUNT = "SET count = excluded.count"
 
@@ -66,7 +67,7 @@ class _Writer:
         self.new_nodes = 0
         self._connection = connection
         self._keys = Keys.of(state)
-        self._met = connection.met
+        self._stored_ids = connection.stored_ids
 
     def write(self, batch: Batch) -> None:
         ids = np.array([ROOT])
@@ -79,12 +80,12 @@ class _Writer:
             by_key = sort_order(keys)
             return self._write_level(order, keys.take(by_key), counts.take(by_key)).take(inverse(by_key))
         first_id = self.next_id
-        self._met.clear()
+        self._stored_ids.clear()
         upsert_rows(self._connection, self._keys, keys, counts, _ADD_THE_COUNT, first_id)
 
         ids = np.arange(first_id, first_id + len(keys))
-        ids[_integers(self._met.keys()) - first_id] = _integers(self._met.values())
-        new = len(keys) - len(self._met)
+        ids[_integers(self._stored_ids.keys()) - first_id] = _integers(self._stored_ids.values())
+        new = len(keys) - len(self._stored_ids)
         if new:
             self.next_id = int(ids.max()) + 1
             totals.add_spans(self._connection, [(order, first_id, self.next_id - 1)])

@@ -6,16 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import (
-    Array,
-    GrowingStrings,
-    Strings,
-    byte_lengths,
-    joined,
-    slices_within,
-    split_text,
-)
+from ngramdb.base.arrays import Array, slices_within
 from ngramdb.base.errors import DamagedError, InputError
+from ngramdb.base.strings import GrowingStrings, Strings, byte_lengths, joined, split_text
 from ngramdb.db import ledger
 from ngramdb.db.columns import fetch_columns, json_array, parse_integers
 from ngramdb.db.connection import Connection

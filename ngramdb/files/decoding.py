@@ -4,8 +4,8 @@ import codecs
 import io
 from contextlib import suppress
 
-from ngramdb.base.arrays import is_utf8
 from ngramdb.base.errors import Advice, SettingsError, quoted
+from ngramdb.base.strings import is_utf8
 
 
 class Undecodable(Exception):

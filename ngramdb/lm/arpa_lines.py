@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.base.arrays import Array, as_numpy, bounds_of
+from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.numbers import MAX_ORDER
+from ngramdb.base.strings import as_numpy
 from ngramdb.files.blocks import Block, Origin
 from ngramdb.lm.decimals import LOG_ZERO
 from ngramdb.text.fields import Fields

@@ -12,22 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.base.arrays import (
-    Array,
-    Growing,
-    Strings,
-    byte_lengths,
-    find_among_sorted,
-    inverse,
-    sort_order,
-    spans_of,
-    strings,
-    take,
-)
+from ngramdb.base.arrays import Array, Growing, inverse, sort_order
 from ngramdb.base.errors import EncodingError, InputError, quoted
 from ngramdb.base.numbers import MAX_ORDER
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, MAX_WORD_BYTES
+from ngramdb.base.strings import Strings, byte_lengths, find_among_sorted, spans_of, strings, take
 from ngramdb.counts.batch import word_columns
 from ngramdb.counts.lexicon import merge_word_lists
 from ngramdb.files.blocks import WORD_TOO_LONG, Block, read_blocks

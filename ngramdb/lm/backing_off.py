@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings
+from ngramdb.base.arrays import Array
+from ngramdb.base.strings import Strings
 
 
 class Scorable(Protocol):

@@ -6,18 +6,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, find_among_sorted, sums_by
+from ngramdb.base.arrays import Array, sums_by
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE
+from ngramdb.base.strings import find_among_sorted
 from ngramdb.counts.batch import Level
 from ngramdb.counts.windows import Marks
 from ngramdb.lm.contexts import Estimator
-from ngramdb.lm.fitness import Provenance, check_fitness
 from ngramdb.lm.normalising import Estimate, add_order, listing_only
 from ngramdb.lm.options import Recipe, Smoothing
 from ngramdb.lm.pruning import pruned
 from ngramdb.lm.smoothing import Rule, rule_for
 from ngramdb.lm.suffixes import Contexts, Linked, link_suffixes
+from ngramdb.lm.suitability import Provenance, require_suitable
 from ngramdb.lm.tables import BackoffTables, Entries, as_logs
 from ngramdb.lm.words import ModelCounts
 
@@ -39,7 +40,7 @@ def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenanc
     marks = Marks(
         bos if settings.sos and levels[0].counts[bos] else None, eos if settings.eos and levels[0].counts[eos] else None
     )
-    check_fitness(given, suffixes, marks, provenance, recipe, resources)
+    require_suitable(given, suffixes, marks, provenance, recipe, resources)
 
     context_logs = None
     if recipe.pruning and not recipe.like_srilm:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError
 from ngramdb.base.numbers import MAX_ORDER
 from ngramdb.base.settings import UNK
+from ngramdb.base.strings import Strings, strings
 from ngramdb.lm import kenlm_layout as layout
 from ngramdb.lm.decimals import LOG_ZERO
 from ngramdb.lm.probing import ProbingTable

@@ -9,10 +9,11 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.base.arrays import Array, Strings, find_among_sorted, joined, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import Advice, RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, UNK
+from ngramdb.base.strings import Strings, find_among_sorted, joined, strings
 from ngramdb.lm import kenlm_layout as layout
 from ngramdb.lm.decimals import LOG_ZERO
 from ngramdb.lm.probing import ProbingTable

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, find_among_sorted, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, UNK
+from ngramdb.base.strings import find_among_sorted, strings
 from ngramdb.lm.normalising import listing_only, renormalised, with_new_backoffs
 from ngramdb.lm.options import Pruning
 from ngramdb.lm.suffixes import Contexts, Linked, linked, whole_contexts

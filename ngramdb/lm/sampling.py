@@ -9,9 +9,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, bounds_of, sort_order, strings
+from ngramdb.base.arrays import Array, bounds_of, sort_order
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.settings import BOS, EOS
+from ngramdb.base.strings import Strings, strings
 from ngramdb.lm.tables import BackoffTables, from_logs
 
 _SENTENCES_AT_ONCE = 2**12

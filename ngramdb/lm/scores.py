@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, bounds_of
+from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import how_many
 from ngramdb.base.numbers import Count
+from ngramdb.base.strings import Strings
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.base.arrays import Array, Strings, as_numpy, bounds_of, positions_in, strings
+from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import InputError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE, UNK, Settings
+from ngramdb.base.strings import Strings, as_numpy, positions_in, strings
 from ngramdb.counts.rows import END
 from ngramdb.counts.windows import Marks
 from ngramdb.lm.backing_off import Scorable, log_probs, matched_orders

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, run_starts, search
+from ngramdb.base.arrays import Array, run_starts, search
 from ngramdb.base.resources import Resources
+from ngramdb.base.strings import Strings
 from ngramdb.counts.batch import Batch, Level, word_columns
 from ngramdb.lm.backing_off import backed_off
 from ngramdb.lm.tables import BackoffTables, Entries

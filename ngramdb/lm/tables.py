@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Groups, Strings, search
+from ngramdb.base.arrays import Array, Groups, search
+from ngramdb.base.strings import Strings
 from ngramdb.lm.word_index import WordIndex, hashes_of
 
 UNLISTED = np.float32(np.nan)

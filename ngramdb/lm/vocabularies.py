@@ -5,8 +5,8 @@ from itertools import compress
 
 import numpy as np
 
-from ngramdb.base.arrays import Strings, positions_in, strings
 from ngramdb.base.resources import Resources
+from ngramdb.base.strings import Strings, positions_in, strings
 from ngramdb.counts.lexicon import merge_word_lists
 from ngramdb.lm.tables import BackoffTables, united
 from ngramdb.text.vocabulary import aliased

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, bounds_of, byte_lengths, concatenated
+from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.base.strings import Strings, byte_lengths, concatenated
 from ngramdb.lm.probing import ProbingTable
 
 WORD_ENTRY = np.dtype([("key", "<u8"), ("id", "<u4")])

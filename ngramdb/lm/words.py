@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings, find_among_sorted, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import Advice, RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import BOS, EOS, UNK, Settings
+from ngramdb.base.strings import Strings, find_among_sorted, strings
 from ngramdb.counts.batch import Batch, Level
 from ngramdb.counts.lexicon import merge_word_lists, with_a_few_more
 from ngramdb.counts.value import Counts, whole_trie

@@ -5,8 +5,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, as_numpy, sort_order
+from ngramdb.base.arrays import Array, sort_order
 from ngramdb.base.numbers import Count, check_order, count_text
+from ngramdb.base.strings import as_numpy
 from ngramdb.counts.batch import Batch, word_columns
 from ngramdb.counts.merging import sorted_by
 from ngramdb.counts.value import with_repeats

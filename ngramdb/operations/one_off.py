@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO
 
-from ngramdb.base.arrays import strings
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PAUSE, Name, Reading, Settings
+from ngramdb.base.strings import strings
 from ngramdb.counts.binary_writer import write_binary_counts
 from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.from_text import count_inputs

@@ -7,10 +7,11 @@ from typing import NoReturn
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import BOS, EOS
+from ngramdb.base.strings import Strings
 from ngramdb.db import kept_text, ledger, one_ngram, source_records, vocab
 from ngramdb.db.connection import Connection
 from ngramdb.db.snapshot import Snapshots

@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, Strings, string
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.results import Removed, Statistics
 from ngramdb.base.settings import BOS, EOS, Reading
+from ngramdb.base.strings import Strings, string
 from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.value import Counts

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Groups, bounds_of, ranges, run_starts, search, strings
+from ngramdb.base.arrays import Array, Groups, bounds_of, ranges, run_starts, search
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Settings
+from ngramdb.base.strings import strings
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.windows import Marks
 from ngramdb.files.spool import Spool, Ticket

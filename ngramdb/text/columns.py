@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, Strings, as_numpy, byte_lengths, joined, slices_within
+from ngramdb.base.arrays import Array, slices_within
 from ngramdb.base.errors import InputError
+from ngramdb.base.strings import Strings, as_numpy, byte_lengths, joined
 from ngramdb.text.fields import Fields, split_lines
 
 if TYPE_CHECKING:

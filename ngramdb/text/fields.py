@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, Strings, as_numpy, bounds_of, slices_of
+from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.numbers import COUNT_LIMIT, Count, check_count
+from ngramdb.base.strings import Strings, as_numpy, slices_of
 from ngramdb.files.blocks import Block
 
 _NUMBER = re.compile(r"[-+]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,4})?", re.ASCII)

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from ngramdb.base.arrays import Strings, strings
 from ngramdb.base.errors import quoted
+from ngramdb.base.strings import Strings, strings
 from ngramdb.files.blocks import Block
 from ngramdb.text.tables import Rows
 

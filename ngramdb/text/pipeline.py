@@ -9,10 +9,11 @@ from typing import NamedTuple, cast
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, as_numpy, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import quoted
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Name, Reading, Settings
+from ngramdb.base.strings import as_numpy, strings
 from ngramdb.files.blocks import Block, gathered, overlong_word
 from ngramdb.files.names import is_specifier
 from ngramdb.files.opening import peeked

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, Strings, as_numpy, bounds_of, byte_lengths, string
+from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import InputError
 from ngramdb.base.settings import Settings
+from ngramdb.base.strings import Strings, as_numpy, byte_lengths, string
 from ngramdb.files.blocks import Block, after_last_blank_line, is_last_line_blank
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.sentence_ends import SentenceEnds

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.base.arrays import Strings, strings
 from ngramdb.base.errors import InputError, NotUnicodeError, quoted
 from ngramdb.base.numbers import Count, check_count
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Settings
+from ngramdb.base.strings import Strings, strings
 from ngramdb.text.columns import fields_of_records, items_of
 from ngramdb.text.prose import splitter_for
 from ngramdb.text.sentences import Sentence, Sentences, from_python, tokenize

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Strings, as_text, concatenated, join_each, string
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PLAIN_READING, Name, Reading, Settings, SettingsOptions, as_names
+from ngramdb.base.strings import Strings, as_text, concatenated, join_each, string
 from ngramdb.files.opening import open_output
 from ngramdb.files.terminal import write_text
 from ngramdb.kaldi import Holder, Int32VectorHolder, TableWriter, TokenVectorHolder

@@ -9,20 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import (
-    Array,
-    Strings,
-    as_numpy,
-    bounds_of,
-    join_each,
-    joined,
-    ranges,
-    split_text,
-    string,
-    strings,
-)
+from ngramdb.base.arrays import Array, bounds_of, ranges
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import MAX_WORD_BYTES
+from ngramdb.base.strings import Strings, as_numpy, join_each, joined, split_text, string, strings
 from ngramdb.files.blocks import WORD_TOO_LONG
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.tokenizer import NOT_IN_A_WORD, Tokenizer, check_word

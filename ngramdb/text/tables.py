@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.base.arrays import Array, Strings, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.settings import Reading
+from ngramdb.base.strings import Strings, strings
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.opening import naming_failures
 from ngramdb.files.spool import Copy

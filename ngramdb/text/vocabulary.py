@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, Strings, as_numpy, string, strings
+from ngramdb.base.arrays import Array
 from ngramdb.base.settings import BOS, EOS, Settings
+from ngramdb.base.strings import Strings, as_numpy, string, strings
 
 
 def aliased(words: Strings, aliases: Mapping[str, str]) -> Strings:

@@ -27,7 +27,7 @@ Provenance: TypeAlias = Literal["text", "pruned", "unknown"]
 """Counts that come straight from a text need no audit."""
 
 
-def check_fitness(
+def require_suitable(
     counts: ModelCounts,
     suffixes: Sequence[Array],
     marks: Marks,
