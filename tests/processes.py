@@ -2,13 +2,14 @@
 
 import multiprocessing
 import os
+import pty
 import signal
 import socket
 import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from reference import exported
 
@@ -107,3 +108,19 @@ def make_first_format(path):
         """)
         for (column,) in connection.execute("SELECT name FROM pragma_table_info('inputs') WHERE cid > 6").fetchall():
             connection.execute(f"ALTER TABLE inputs DROP COLUMN {column}")
+
+
+def on_a_terminal(command, typed=b"", kind="xterm"):
+    """The exit status, and what the terminal was sent. A dumb one gets no progress bars."""
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        command, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": kind}
+    ) as child:
+        os.close(theirs)
+        os.write(ours, typed)
+        shown = b""
+        with suppress(OSError):
+            while data := os.read(ours, 4096):
+                shown += data
+    os.close(ours)
+    return child.returncode, shown.decode().replace("\r\n", "\n")

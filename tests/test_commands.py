@@ -2,14 +2,13 @@
 
 import errno
 import os
-import pty
 import re
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import processes
 import pytest
 import reference
 import typer.main
@@ -27,17 +26,7 @@ NEED_A_STORE = [
 
 
 def on_a_terminal(*arguments, typed=b""):
-    ours, theirs = pty.openpty()
-    environment = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen([*NGRAMDB, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment):
-        os.close(theirs)
-        os.write(ours, typed)
-        shown = b""
-        with suppress(OSError):
-            while data := os.read(ours, 4096):
-                shown += data
-    os.close(ours)
-    return shown.decode().replace("\r\n", "\n")
+    return processes.on_a_terminal([*NGRAMDB, *arguments], typed)[1]
 
 
 @pytest.mark.parametrize("command", NEED_A_STORE, ids=lambda command: command[0])

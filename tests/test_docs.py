@@ -4,12 +4,12 @@ import doctest
 import os
 import re
 import shutil
-import subprocess
 from itertools import chain
 
 import pytest
 import reference
 import typer.main
+from processes import on_a_terminal
 
 from ngramdb.commands.help import JOBS, meaning_of, usage_of
 from ngramdb.commands.main import app
@@ -43,9 +43,9 @@ def test_shell_examples(page):
     def rerun(block):
         transcript = ""
         for command in re.findall(r"^\$ (.*)", block[1], re.MULTILINE):
-            result = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-            assert result.returncode == ("error: " in block[1] and "error: " in result.stdout), result.stdout
-            transcript += f"$ {command}\n{result.stdout}"
+            status, shown = on_a_terminal(["sh", "-c", command], kind="dumb")
+            assert status == ("error: " in block[1] and "error: " in shown), shown
+            transcript += f"$ {command}\n{shown}"
         return f"```console\n{transcript}```"
 
     assert_current(page, CONSOLE.sub(rerun, page.read_text()))
@@ -96,5 +96,11 @@ def test_the_command_reference():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(file, anchor):
+        if not (path := page.parent / file if file else page).exists():
+            return False
+        titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+        return not anchor or anchor in (re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in titles)
+
+    targets = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [target for target in targets if not leads_somewhere(*target)] == []
