@@ -222,3 +222,8 @@ def test_the_commands(run):
     assert "also an input" in run.fails("model", "prune", "b.arpa", "--low-probs", "-o", "b.arpa")
     for wrong in ["prune"], ["restrict"], ["mix", "--weights", "1", "--tune", "dev.txt"]:
         run.fails("model", *wrong, "b.arpa", status=2)
+
+
+def test_a_model_without_weight_brings_no_words():
+    first, second = (LanguageModel.from_text(write("a.txt", text), "witten-bell") for text in ("a b", "c d"))
+    assert LanguageModel.mix([first, second], [1, 0]).score("a c") == pytest.approx(first.score("a c"), abs=1e-5)

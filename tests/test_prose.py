@@ -47,6 +47,8 @@ def test_sentences_and_words(newline):
     [
         ("我喜欢你。你好！", [4, 2]),
         ("Ask Dr.\xa0Smith.\u2003It ends.\xa0Here", [3, 2, 1]),
+        ("«Почему?» — спросила она. ሰላም።እንዴት።", [3, 1, 1]),
+        ("so do i. see you", [3, 2]),
         ("Это, т.е. оно. Да", [3, 1]),
         ("« Quoi ? » Rien. (See J. K. Rowling, p. 5.) It was 1990. Then", [1, 1, 6, 3, 1]),
         ('A stray " quote. It hides no end. ok bye. see you', [3, 4, 2, 2]),

@@ -228,6 +228,12 @@ def test_suggest_knows_a_sentence_at_once_and_finds_rare_words(store):
         assert offered(store, "the ze") == [word]
 
 
+def test_a_token_with_capitals_is_completed():
+    with NgramStore(lower=True, tokens=["New York"]) as store:
+        store.count_sentences(["in New York"] * 2 + ["in news"])
+        assert offered(store, "in Ne") == [own.words[1] for own in store.find("in new*")] == ["New_York", "news"]
+
+
 def test_suggest_in_prose():
     with NgramStore(prose=True, lower=True) as store:
         store.count_sentences(["Then we didn’t go. Then, of course, rain."])

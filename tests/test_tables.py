@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import assert_holds, exported, new_store, scratch, write
 
-from ngramdb import InputError, NgramStore
+from ngramdb import InputError, NgramStore, RefusedError
 
 TEXTS = ["a, b; c", 'say "é"', "two\nlines", "", "last"]
 SENTENCES = [line.split() for text in TEXTS for line in text.split("\n")]
@@ -83,6 +83,35 @@ def test_a_bad_table(run, name, content, cause):
     assert cause in run.fails("count", write(name, content), "--field", "text")
 
 
+def test_stray_quotes_that_pair_up_across_rows(run):
+    run("import", write("a", '1\t"\t50\n2\tthe\t40\n3\t12"\t2\n'), "--columns=-,ngram,count")
+    assert run.counts() == {'"': 50, "the": 40, '12"': 2}
+
+
+def test_a_row_of_one_column_that_looks_like_a_header(run):
+    rows = "Great phone\nBad battery\nHonest, review\nFast, cheap\n"
+    assert run("split", write("a.csv", "review\n" + rows), "--field", "review").stdout == rows
+
+
+@pytest.mark.parametrize("keep_text", [False, True])
+@pytest.mark.parametrize("save", [pl.DataFrame.write_csv, pl.DataFrame.write_parquet])
+def test_a_table_is_known_by_its_text_when_it_is_written_again(save, keep_text):
+    lines = reference.prose(400)
+    table = pl.DataFrame({"text": list(map(" ".join, lines))})
+    with NgramStore(keep_text=keep_text) as store:
+        save(table[:190], "table")
+        store.count_files("table", field="text")
+        save(table[:200].with_row_index(), "table")
+        if keep_text:
+            store.count_files("table", field="text")
+        else:
+            with pytest.raises(RefusedError, match="edited"):
+                store.count_files("table", field="text")
+        save(table[200:], "table")
+        store.count_files("table", field="text")
+        assert_holds(store, lines if keep_text else lines[:190] + lines[200:])
+
+
 def test_a_table_without_a_field_is_refused_with_its_columns(run):
     for name in "semicolons.csv", "packed.tsv.gz", "nulls.parquet":
         assert "'id', 'text'" in run.fails("count", write(name, TABLES[name])).lower()
@@ -107,8 +136,9 @@ def test_a_column_from_a_program(store, column):
     store.count_sentences(column(["a b", None, "c"]), [1, 5, 1])
     store.count_sentences(column([["d"], None]))
     assert_holds(store, [["a", "b"], ["c"], ["d"]])
-    with pytest.raises(InputError, match="one column"):
-        store.count_sentences(pl.DataFrame({"a": ["b"]}))
+    for table in pl.DataFrame({"a": ["b"]}), pd.DataFrame({"a": ["b", 1]}), pa.table({"a": ["b"]}):
+        with pytest.raises(InputError, match="one column"):
+            store.count_sentences(table)
 
 
 COUNTS = {("the",): 7, ("the", "1,2"): 3}
@@ -124,6 +154,9 @@ COUNTS = {("the",): 7, ("the", "1,2"): 3}
         ("ngram,-,count,-", "the\t1990\t5\t1\nthe\t1991\t2\t1\nthe 1,2\t1990\t3\t2\n"),
         ("ngram,years", "the\t1990,5,1\t1991,2,1\nthe 1,2\t1990,3,2\n"),
         ("ngram,count", '"the"\t"7"\n"the 1,2"\t"3"\n'),
+        ("ngram,count", ',0\nthe,7\n"the 1,2",3\n'),
+        ("ngram,count", "word\tFreq 1\nthe\t7\nthe 1,2\t3\n"),
+        ("ngram,count", "word count\nthe 7\n\nthe  1,2 3 \n"),
         ("-,ngram,count", "1\tthe\t7\n2\tthe 1,2\t3\n"),
         (
             "-,count,-,ngram",
@@ -132,7 +165,7 @@ COUNTS = {("the",): 7, ("the", "1,2"): 3}
         ("ngram,-,count", "Type\tRank\tFreq\tRange\nthe\t1\t7\t1\nthe 1,2\t2\t3\t1\n"),
         ("ngram,count", parquet(gram=["the", "the 1,2"], n=[7, 3])),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_count_tables(run, layout, content):
     run("import", write("table", content), f"--columns={layout}", "--lower")
@@ -157,6 +190,12 @@ def test_a_count_table_that_grows_and_has_aliases(run):
         ("ngram,count", "a,1\nb 5,\nc,1\n", "line 2"),
         ("ngram,years", "a\t1990\n", "line 1"),
         ("ngram,count", "word,count\na,\nb,1\n", "line 2"),
+        ("ngram,count", "a 2\nb 1\nTotal 3\n", "line 3: the row is the sum"),
+        ("ngram,count", "word;count\na;12.000\n", "line 2: write the count without a point"),
+        ("ngram,count", "a,\nb,1\n", "line 1"),
+        ("ngram,count", "a 1\nb 1\n7\n", "line 3"),
+        pytest.param("ngram,count", parquet(a=[["a"]], n=[1]), "not large_list", id="lists"),
+        pytest.param("ngram,count", parquet(a=["a\0"], n=[1]), "row 1: the n-gram has a NUL", id="NUL"),
         ("ngram,count", "a,n/a\nb,1\n", "line 1"),
         ("ngram,count", "a\t1 200\nb\t1\nc\t1\n", "line 1"),
         ("ngram,count", "a,2\nb,1\nTotal,3\n", "line 3: the row is the sum"),

@@ -87,7 +87,7 @@ class CountFiles:
             if given.is_table:
                 raise InputError(f"{given.name} is a table, and counts are not kept in tables; count its text instead")
             if self.reading.columns is not None:
-                yield from table_lines(opened, self.reading)
+                yield from table_lines(opened, self.reading, fractional=self.settings.fractional)
                 continue
             head, chunks = peeked(opened.chunks, _HEAD_BYTES)
             if is_binary(head):

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, SettingsError, quoted
 from ngramdb.base.settings import Reading
-from ngramdb.base.strings import Strings, as_numpy, joined, string
+from ngramdb.base.strings import Strings, as_numpy, joined, split_text, string
 from ngramdb.counts.table_writer import without_protection
-from ngramdb.files.blocks import Block, read_blocks
+from ngramdb.files.blocks import Block
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.inputs import Opened
@@ -25,7 +25,9 @@ from ngramdb.text.tables import DELIMITERS, Rows, Shape, Table, cells_of
 log = logging.getLogger(__name__)
 
 _NUMBER = re.compile(r"\s*[-+]?[0-9][-+0-9.,eE]*\s*")
-_MEANT_AS_A_NUMBER = re.compile(r"\b\d|^(nan|n/?a|-?inf(inity)?|null|none|#.+[!?]|#n/a|[-?])$", re.IGNORECASE)
+_MEANT_AS_A_NUMBER = re.compile(
+    r"^(?!freq|count).*\b\d|^(nan|n/?a|-?inf(inity)?|null|none|#.+[!?]|#n/a|[-?])$", re.IGNORECASE
+)
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _YEARS = re.compile(r"(\t[0-9]+,[0-9]+,[0-9]+)+")
 _WHITE_SPACE = " "
@@ -43,37 +45,56 @@ def parse_layout(layout: str) -> list[str]:
     return roles
 
 
-def table_lines(opened: Opened, reading: Reading) -> Iterator[Fields | Block]:
+def table_lines(opened: Opened, reading: Reading, *, fractional: bool) -> Iterator[Fields | Block]:
     """As the lines of a count file: the words, and then the count."""
-    roles, name = parse_layout(reading.columns or ""), opened.input.name
+    roles = parse_layout(reading.columns or "")
     if opened.drops_fragment:  # The next portion has all of it again.
         return
     with TemporaryBytes() as copies:
-        copy = copies.copy(opened.chunks)
-        table = Table(copy, name, reading)
-        wanted = [
-            *(at for at, role in enumerate(roles) if role == "ngram"),
-            *(at for at, role in enumerate(roles) if role == "count"),
-        ]
-        if table.is_parquet:
-            if len(names := table.parquet_columns) < len(roles) or "years" in roles:
-                raise InputError(f"{name} does not have the columns {reading.columns}, but {', '.join(names)}")
-            yield from map(_as_fields, table.parquet_rows([names[at] for at in wanted]))
-            return
-        shape = _shape_of(table.head, roles, name)
-        if shape and shape.skipped_lines > 1:
-            log.info("%s: the table starts in line %s", name, shape.skipped_lines + 1)
-        if shape and shape.delimiter != _WHITE_SPACE:
-            for rows in _refusing_a_total(table.rows(shape, wanted)):
-                yield _as_fields(rows._replace(columns=list(map(without_protection, rows.columns))))
-            return
-        for block in read_blocks(copy.pieces(), name, reading.encoding, errors=reading.errors, fault_in=lambda _: None):
-            if "years" in roles:
-                yield _with_years_added(block)
-            elif shape:
-                fields = Fields.of(block)
-                fields = fields.select(fields.line + block.origins[0].line > shape.skipped_lines)
-                yield _count_last(fields.without_blanks()) if roles[0] == "count" else fields
+        table = Table(copies.copy(opened.chunks), opened.input.name, reading)
+        if "years" in roles and not table.is_parquet:
+            yield from map(_with_years_added, table.blocks())
+        else:
+            rows = (_parquet_rows if table.is_parquet else _delimited_rows)(table, roles)
+            yield from (_as_fields(own, fractional) for own in _refusing_a_total(rows))
+
+
+def _wanted_columns(roles: list[str]) -> list[int]:
+    return [*(at for at, role in enumerate(roles) if role == "ngram"), roles.index("count")]
+
+
+def _parquet_rows(table: Table, roles: list[str]) -> Iterator[Rows]:
+    if len(names := table.parquet_columns) < len(roles) or "years" in roles:
+        raise InputError(f"{table.name} does not have the columns {','.join(roles)}, but {', '.join(names)}")
+    for rows in table.parquet_rows([names[at] for at in _wanted_columns(roles)]):
+        try:
+            columns = [column.cast(pa.large_string()).fill_null(string("")) for column in rows.columns]
+        except pa.ArrowException:
+            kinds = " and ".join(str(column.type) for column in rows.columns)
+            raise InputError(f"{table.name} must have text and a number in those columns, not {kinds}") from None
+        yield rows._replace(columns=columns)
+
+
+def _delimited_rows(table: Table, roles: list[str]) -> Iterator[Rows]:
+    if not (shape := _shape_of(table.head, roles, table.name)):
+        return
+    if shape.skipped_lines > 1:
+        log.info("%s: the table starts in line %s", table.name, shape.skipped_lines + 1)
+    if shape.delimiter == _WHITE_SPACE:
+        yield from (_cut_at_white_space(block, shape, roles[0] == "count") for block in table.blocks())
+    else:
+        for rows in table.rows(shape, _wanted_columns(roles)):
+            yield rows._replace(columns=list(map(without_protection, rows.columns)))
+
+
+def _cut_at_white_space(block: Block, shape: Shape, is_count_first: bool) -> Rows:
+    lines, places = pc.ascii_trim_whitespace(split_text(block.data.decode(), "\n")), np.arange(block.lines + 1)
+    padded = pc.binary_join_element_wise(*[lines, string("")][:: 1 if is_count_first else -1], string(" "))
+    halves = pc.ascii_split_whitespace(padded, max_splits=1, reverse=not is_count_first)
+    ngrams, counts = (pc.list_element(halves, at) for at in ((1, 0) if is_count_first else (0, 1)))
+    # `uniq -c` counts blank lines too.
+    is_row = ~_are_blank(ngrams if is_count_first else lines) & (places + block.origins[0].line > shape.skipped_lines)
+    return Rows([ngrams.filter(is_row), counts.filter(is_row)], places.compress(is_row), block.error)
 
 
 def _shape_of(head: Sequence[str], roles: list[str], name: str) -> Shape | None:
@@ -102,9 +123,11 @@ def _shape_of(head: Sequence[str], roles: list[str], name: str) -> Shape | None:
     if (sound := next((number for number, count in counts.items() if _NUMBER.fullmatch(count)), None)) is None:
         raise InputError(f"no line at the start of {name} has the columns {','.join(roles)}")
     # The rows start after the header. One that has a bad count is no part of the heading, and must be reported.
-    filled = [number for number, count in counts.items() if number <= sound and count]
-    header = max((number for number in filled if not _MEANT_AS_A_NUMBER.search(counts[number])), default=None)
-    first = filled[0] if header is None else header + 1
+    rows = [number for number in counts if number <= sound and head[number].strip()]
+    header = max((own for own in rows if counts[own] and not _MEANT_AS_A_NUMBER.search(counts[own])), default=None)
+    if header is None and head[sound].strip() == f"{delimiter}0":  # As pandas heads a Series that has no name.
+        header, sound = sound, min(sound + 1, len(head) - 1)
+    first = rows[0] if header is None else header + 1
     names = None if header is None else split(head[header], delimiter)
     return Shape(delimiter, names, len(split(head[sound], delimiter)), first)
 
@@ -116,31 +139,30 @@ def _refusing_a_total(pieces: Iterable[Rows]) -> Iterator[Rows]:
         with suppress(pa.ArrowInvalid):
             total += pc.sum(pc.ascii_trim_whitespace(rows.columns[-1]).cast(pa.float64()), min_count=0).as_py()
         yield rows
-    if rows:
+    if rows and len(rows.places):
         label, count = (column[-1].as_py().strip() for column in (rows.columns[0], rows.columns[-1]))
         if _TOTAL.fullmatch(label) and count.isdecimal() and 2 * int(count) == total:
             raise rows.blame(int(rows.places[-1]), "the row is the sum of the others, and no n-gram; delete it")
 
 
-def _as_fields(rows: Rows) -> Fields:
-    *words, counts = (column.cast(pa.large_string()).fill_null(string("")) for column in rows.columns)
+def _as_fields(rows: Rows, fractional: bool) -> Fields:
+    def refuse(is_bad: Array, problem: str) -> None:
+        if is_bad.any():
+            raise rows.blame(int(rows.places[is_bad.argmax()]), problem)
+
+    *words, counts = rows.columns
     ngrams = pc.binary_join_element_wise(*words, string(" "))
+    if not fractional:
+        refuse(as_numpy(pc.ends_with(counts, ".000")), "write the count without a point, which may stand for thousands")
+    refuse(as_numpy(pc.match_substring(ngrams, "\0")), "the n-gram has a NUL")
     lacks_one = (_are_blank(ngrams) != _are_blank(counts)) | as_numpy(pc.match_substring_regex(counts, r"\S\s+\S"))
-    if lacks_one.any():
-        raise rows.blame(int(rows.places[lacks_one.argmax()]), "the row needs an n-gram, and one number for its count")
+    refuse(lacks_one, "the row needs an n-gram, and one number for its count")
     lines = pc.replace_substring(pc.binary_join_element_wise(ngrams, counts, string(" ")), "\n", " ")
-    return Fields(*split_lines(joined(lines, "\n").encode() + b"\n"), rows.places, rows.blame)
+    return Fields(*split_lines(joined(lines, "\n").encode() + b"\n" * bool(len(lines))), rows.places, rows.blame)
 
 
 def _are_blank(texts: Strings) -> Array:
     return as_numpy(pc.equal(pc.binary_length(pc.ascii_trim_whitespace(texts)), 0))
-
-
-def _count_last(fields: Fields) -> Fields:
-    bounds, rows = bounds_of(fields.lengths), np.roll(fields.at, -1)
-    rows[bounds[1:] - 1] = fields.at[bounds[:-1]]
-    # `uniq -c` counts blank lines too.
-    return replace(fields, at=rows).select(fields.lengths > 1)
 
 
 def _with_years_added(block: Block) -> Block:

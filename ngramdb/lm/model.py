@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -202,7 +203,7 @@ class LanguageModel:
         **options: Any,
     ) -> "LanguageModel":
         """Their weighted sum: by these weights, by the best ones for the text `tune`, or else by equal ones."""
-        from ngramdb.lm.mixing import mixed
+        from ngramdb.lm.mixing import checked_weights, mixed
         from ngramdb.lm.vocabularies import with_one_unknown_word
 
         if not models or (weights is not None and tune is not None):
@@ -210,6 +211,9 @@ class LanguageModel:
         if weights is None:
             equal = [1 / len(models)] * len(models)
             weights = equal if tune is None else LanguageModel.best_weights(models, tune, **options)
+        shares = checked_weights(weights, len(models))
+        # A model with no weight would bring in words that have no probability.
+        models, weights = list(compress(models, shares)), list(filter(None, shares))
         resources, spellings = models[0]._resources, [model.scorer().unknown_word for model in models]
         tables = with_one_unknown_word([model.listed("mixing") for model in models], spellings, resources)
         return models[0]._with(mixed(tables, weights, resources, like_srilm=False))

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from functools import cached_property
 from typing import SupportsIndex, TypeAlias
 
 from ngramdb.base.errors import InputError, quoted
@@ -51,6 +52,15 @@ class QueryParser:
         """The finished words, and the start of one more. Another letter shows whether the last word is finished."""
         *words, last = self.tokenizer.split(text + OPEN_END)
         return [self.aliases.get(word, word) for word in words], last[:-1]
+
+    def tokens_with_capitals(self, start: str) -> list[str]:
+        """Those that start so in any case. Tokens keep their capitals where all else is in lower case."""
+        tokens = self._tokens_with_capitals if start else ()
+        return [token for token in tokens if token.lower().startswith(start)]
+
+    @cached_property
+    def _tokens_with_capitals(self) -> list[str]:
+        return [token for token in self.tokenizer.protected if self.tokenizer.lowered(token) != token]
 
     def _word(self, connection: Connection, word: object) -> str:
         if isinstance(word, str):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
+from itertools import product
 from typing import Literal, get_args
 
 from ngramdb.base.errors import InputError, RefusedError, SettingsError, quoted
@@ -66,11 +67,14 @@ def find(store: Handle, pattern: str, n: int, min_count: Count) -> list[Ranked]:
     parser = store.database.look_up(store.parser)
     n, min_count, slots = positive(n), check_threshold(min_count), _slots_of(parser, pattern)
 
+    choices = ([own, *map(Slot, parser.tokens_with_capitals(own.text) if own.is_start else ())] for own in slots)
+    patterns = list(product(*choices))
+
     def has_no_mark_for_a_star(words: tuple[str, ...]) -> bool:
         return not any(slot.is_start and word in _MARKS for slot, word in zip(slots, words, strict=True))
 
     with store.database.snapshots() as snapshots:
-        best = partial(ranking.most_frequent, snapshots, [slots], min_count=min_count)
+        best = partial(ranking.most_frequent, snapshots, patterns, min_count=min_count)
         return _best_that(has_no_mark_for_a_star, best, n, _SPARE_ROWS if slots[0] == ANY_WORD else n)
 
 

@@ -1,6 +1,7 @@
 """What a keyboard would offer, straight from the counts."""
 
 from collections import defaultdict
+from itertools import chain
 
 from ngramdb.base.errors import InputError
 from ngramdb.base.results import Suggestion
@@ -25,13 +26,15 @@ def suggest(parts: Parts, store: Handle, text: str, n: int) -> list[Suggestion]:
         parts.forget_if_changed()
         context, start = _typed(parser, text)
         wanted, unwanted = positive(n) + _SPARE_CANDIDATES, parser.settings.special_words
+        starts = [start, *parser.tokens_with_capitals(start)]
         levels, weight = [], 1.0
         candidates: dict[str, object] = {}
         for skipped in range(len(context) + 1):
             followers = Followers.of(parts, context[skipped:])
             if followers.total:
                 is_thorough = len(candidates.keys() - unwanted) < n
-                candidates |= (counts := followers.starting_with(start, wanted, is_thorough=is_thorough))
+                found = (followers.starting_with(own, wanted, is_thorough=is_thorough) for own in starts)
+                candidates |= (counts := dict(chain.from_iterable(map(dict.items, found))))
                 taken = min(_DISCOUNT, _DISCOUNT * followers.total / followers.kinds)  # Weights may be below 1.
                 levels.append((followers, counts, weight / followers.total, taken))
                 weight *= taken * followers.kinds / followers.total

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field, replace
 
 from ngramdb.base.errors import FileChangedError, InputError
 from ngramdb.base.resources import Resources
+from ngramdb.base.settings import Reading
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.status import status_at
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, Fingerprinter, StartIndex, checkpoint
-from ngramdb.sources.records import Fingerprint
+from ngramdb.sources.records import Fingerprint, Portion
 from ngramdb.sources.sketch import Likeness, Sampler, is_distinctive, likeness
 from ngramdb.text.inputs import Input
+from ngramdb.text.kinds import has_columns
+from ngramdb.text.records import column_as_lines
 
 _CHUNK_BYTES = 2**18
 _BYTES_OF_A_SMALL_EDIT = 16
@@ -95,8 +98,9 @@ def look_at_all(
     return list(_without_twins(files))
 
 
-def likeness_to(file: File, earlier: Fingerprint) -> Likeness:
+def likeness_to(file: File, portion: Portion) -> Likeness:
     """Release 0.1.0 made no sketches. The evidence is then a shared start, or almost the same size."""
+    earlier, reading = portion.fingerprint, portion.reading(Reading(field=portion.field))
     if earlier.sketch is None:
         shared = min(file.seen.size, earlier.size, ANY_NAME_FROM)
         size = file.seen.size if file.is_whole else look_at(file.input, NO_FILES).seen.size
@@ -106,6 +110,9 @@ def likeness_to(file: File, earlier: Fingerprint) -> Likeness:
             if is_as_long or (shared and checkpoint(file.seen, shared) == checkpoint(earlier, shared))
             else "other"
         )
+    if has_columns(file.input, reading):
+        with closing(column_as_lines(file.input, reading)) as chunks:
+            return likeness(chunks, earlier.sketch, earlier.size, look_at(file.input, NO_FILES).seen.size)
     with closing(file.input.chunks(_CHUNK_BYTES)) as chunks:
         return likeness(chunks, earlier.sketch, earlier.size)
 

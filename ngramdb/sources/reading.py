@@ -15,7 +15,8 @@ from ngramdb.sources.recognising import Verdict
 from ngramdb.sources.records import Fingerprint, Portion, Source
 from ngramdb.sources.sketch import sketch_of
 from ngramdb.text.inputs import Input, Opened, open_each
-from ngramdb.text.kinds import goes_by_lines
+from ngramdb.text.kinds import goes_by_lines, has_columns
+from ngramdb.text.records import column_as_lines
 
 _LONGEST_HELD_LINE = 2**24
 
@@ -38,15 +39,21 @@ class NewText:
     def opened(self, resources: Resources) -> Generator[Opened, None, None]:
         with closing(open_each([self._from_memory(own) or own.input for own in self.verdicts], resources)) as files:
             for file, verdict in zip(files, self.verdicts, strict=True):
-                if file.input is not verdict.input and verdict.seen and verdict.content:
-                    self.fingerprints.append(verdict.seen._replace(sketch=sketch_of(verdict.content)))
-                    yield file
-                    continue
-                skip = verdict.earlier.latest.size if verdict.earlier and verdict.outcome == "grown" else 0
-                chunks = starting_with(file.chunks, verdict.seen, file.input.name) if verdict.seen else file.chunks
-                if (skip or self._is_lenient) and file.input.path and has_plain_newlines(self._reading):
-                    chunks = self._without_half_line(file.input, chunks, skip)
-                yield file._replace(chunks=fingerprinted(chunks, self.fingerprints), skip=skip)
+                yield self._fingerprinting(file, verdict)
+                if verdict.input.path and has_columns(file.input, self._reading):
+                    # A table's bytes change throughout when a column is added, or when Parquet is written again.
+                    sketch = sketch_of(column_as_lines(file.input, self._reading))
+                    self.fingerprints[-1] = self.fingerprints[-1]._replace(sketch=sketch)
+
+    def _fingerprinting(self, file: Opened, verdict: Verdict) -> Opened:
+        if file.input is not verdict.input and verdict.seen and verdict.content:
+            self.fingerprints.append(verdict.seen._replace(sketch=sketch_of([verdict.content])))
+            return file
+        skip = verdict.earlier.latest.size if verdict.earlier and verdict.outcome == "grown" else 0
+        chunks = starting_with(file.chunks, verdict.seen, file.input.name) if verdict.seen else file.chunks
+        if (skip or self._is_lenient) and file.input.path and has_plain_newlines(self._reading):
+            chunks = self._without_half_line(file.input, chunks, skip)
+        return file._replace(chunks=fingerprinted(chunks, self.fingerprints), skip=skip)
 
     def _from_memory(self, verdict: Verdict) -> Input | None:
         if not (content := verdict.content) or (self._is_lenient and not content.endswith(b"\n")):

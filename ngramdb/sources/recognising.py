@@ -308,7 +308,7 @@ class _Judge:
 
 
 def _likeness(file: File, source: Source) -> Likeness:
-    found = likeness_to(file, source.latest.fingerprint)
+    found = likeness_to(file, source.latest)
     was_cut_back = any(
         (portion.size, portion.digest) in file.starts and is_distinctive(portion) for portion in source.portions
     )

@@ -16,6 +16,7 @@ from ngramdb.base.settings import PLAIN_READING, Reading
 
 COUNTS = "counts"
 """The kind of an imported file. All other kinds are text."""
+_IN_A_FIELD = "text in field "
 HIDDEN = "erased:"
 _LAYOUT = ("encoding", "errors", "weights", "columns")
 
@@ -78,6 +79,10 @@ class Portion(NamedTuple):
     def filter(self) -> str | None:
         """The option by which an import left some of the file out."""
         return json.loads(self.layout).get("filter") if self.layout else None
+
+    @property
+    def field(self) -> str | None:
+        return self.kind.removeprefix(_IN_A_FIELD) if self.kind.startswith(_IN_A_FIELD) else None
 
     def reading(self, given: Reading) -> Reading:
         """The caller's way of reading, but with this portion's encoding and weights where they are known."""
@@ -163,7 +168,7 @@ def new_source_name() -> str:
 
 def kind_of_text(reading: Reading) -> str:
     """Another field of the same file is other text."""
-    return "text" if reading.field is None else f"text in field {reading.field}"
+    return "text" if reading.field is None else _IN_A_FIELD + reading.field
 
 
 def layout_of(reading: Reading, filter_: str | None = None) -> str:

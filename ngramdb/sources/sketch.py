@@ -53,8 +53,10 @@ class Sampler:
         return _spread(list(dict.fromkeys(_line_hashes(whole))))
 
 
-def sketch_of(content: bytes) -> bytes:
-    (sampler := Sampler()).update(content)
+def sketch_of(chunks: Iterable[bytes]) -> bytes:
+    sampler = Sampler()
+    for chunk in chunks:
+        sampler.update(chunk)
     return sampler.sketch()
 
 
@@ -63,8 +65,8 @@ def is_distinctive(file: Fingerprint | Portion) -> bool:
     return file.size >= _DISTINCTIVE_BYTES if file.sketch is None else file.sketch[0] >= _DISTINCTIVE_LINES
 
 
-def likeness(chunks: Iterator[bytes], sketch: bytes, old_size: int) -> Likeness:
-    """What these bytes are to the file that was sketched.
+def likeness(chunks: Iterator[bytes], sketch: bytes, old_size: int, size: int | None = None) -> Likeness:
+    """What these bytes are to the file that was sketched. `size` is that of their file, if they are only part of it.
 
     A sample counts for an edit only if it stands once, and in its old order: other text of the same kind, such as
     another day's queries, has many of the same lines too.
@@ -76,7 +78,8 @@ def likeness(chunks: Iterator[bytes], sketch: bytes, old_size: int) -> Likeness:
         lines, samples = samples[: sketch[0]], samples[sketch[0] :]
         if len(lines) > 2 and tuple(_line_hashes(head.splitlines())) in combinations(lines, len(lines) - 1):
             return "edited"
-    found, size = _find(head, chunks, set(samples), is_of_lines)
+    found, bytes_read = _find(head, chunks, set(samples), is_of_lines)
+    size = size or bytes_read
     rank = {sample: at for at, sample in enumerate(samples)}
     surviving = _longest_ascending([rank[sample] for sample, times in found.items() if times == 1])
     missing = len(samples) - len(found)

@@ -28,12 +28,12 @@ def items_of(given: Any) -> Iterable[Any]:
     """Of a column of strings or of lists, with an empty one for each null. Anything else is its own items."""
     if not is_column(given):
         return cast(Iterable[Any], given)
+    if hasattr(given, "columns"):
+        raise InputError("give one column of a table, and not the whole table")
     try:
         chunks = pa.chunked_array(given if hasattr(given, "__arrow_c_stream__") else [pa.array(given)])
     except (pa.ArrowException, TypeError):  # A pandas column may mix strings and lists.
         return cast(Iterable[Any], given)
-    if pa.types.is_struct(chunks.type):
-        raise InputError("give one column of a table, and not the whole table")
     pieces = (chunks[start : start + _ROWS_AT_ONCE].to_pylist() for start in range(0, len(chunks), _ROWS_AT_ONCE))
     return ("" if item is None else item for item in chain.from_iterable(pieces))
 

@@ -32,10 +32,15 @@ def is_json(name: str, head: bytes) -> bool:
 
 def goes_by_lines(settings: Settings, reading: Reading, given: Input) -> bool:
     """Whether each newline ends what is counted, so that a file can be cut or continued there."""
+    return not (has_paragraphs(settings, reading, given.is_table) or has_columns(given, reading))
+
+
+def has_columns(given: Input, reading: Reading) -> bool:
+    """Whether the text is a column of CSV, TSV or Parquet."""
     if reading.field is None:
-        return not has_paragraphs(settings, reading, given.is_table)
+        return False
     with closing(given.chunks(HEAD_BYTES)) as chunks:
-        return is_json(given.name, peeked(chunks, HEAD_BYTES)[0])
+        return not is_json(given.name, peeked(chunks, HEAD_BYTES)[0])
 
 
 def refuse_mistaken_text(given: Input, reading: Reading) -> None:

@@ -1,17 +1,20 @@
 """The text in one column of a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 
 import pyarrow as pa
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Reading
+from ngramdb.base.strings import joined
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.text.columns import as_text_column
-from ngramdb.text.inputs import Opened
+from ngramdb.text.inputs import Input, Opened
 from ngramdb.text.tables import Rows, Table, find_header
 
 _MOST_NAMES = 12
+_CHUNK_BYTES = 2**21
 
 
 def texts_in_table(opened: Opened, reading: Reading) -> Iterator[Rows]:
@@ -29,6 +32,13 @@ def texts_in_table(opened: Opened, reading: Reading) -> Iterator[Rows]:
         first = all_but_the_last(opened.skip) if opened.skip else 0
         end = all_but_the_last(copy.size) if opened.drops_fragment else None
         yield from _between(rows_within(copy.size) if copy.size else (), first, end)
+
+
+def column_as_lines(given: Input, reading: Reading) -> Generator[bytes, None, None]:
+    """As far as it can be read. This is for telling what a table is, and counting it will report any fault."""
+    with suppress(InputError), closing(given.chunks(_CHUNK_BYTES)) as chunks:
+        for (texts,), _, _ in texts_in_table(Opened(given, chunks), reading):
+            yield joined(texts, "\n").encode() + b"\n"
 
 
 def column_names(table: Table) -> list[str]:

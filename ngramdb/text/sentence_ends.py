@@ -16,8 +16,9 @@ _OPENERS = "\"'([{<_*`-\u2014\u2018\u201c\u201e«»\u2039\u203a「『\uff08¿¡"
 _CLOSERS = "\"')]}>_*`-\u2014\u2019\u201c\u201d«»\u2039\u203a」』\uff09"
 _TITLES = frozenset(["Dr.", "Mr.", "Mrs.", "Ms.", "Prof."])
 """`sentencex` knows these, but ends a sentence before a word that often starts one, as in Dr. Who."""
+_DASHES = frozenset("\u2013\u2014")
 _LETTERS = re.compile(r"[^\W_]+")
-_MARKS_THAT_NEED_NO_SPACE = "。\uff01\uff1f\uff61।"
+_MARKS_THAT_NEED_NO_SPACE = "。\uff01\uff1f\uff61।።"
 
 
 class SentenceEnds:
@@ -43,11 +44,15 @@ class SentenceEnds:
         closed = before.lstrip(_OPENERS)
         word = closed.rstrip(_CLOSERS)
         following = letters[0] if (letters := _LETTERS.search(after)) else "A"
+        if word.endswith(("!", "?")) and after in _DASHES:  # Speech, in Russian and other languages.
+            return False
         if word in _TITLES or after.startswith(self._after.get(word, ())):
             return False
         is_speech, is_abbreviation = word != closed and word.endswith(("!", "?")), word[-3:-2] == "." != word[-2:-1]
         if (is_speech or is_abbreviation) and following[0].islower():  # As in: "Why?" he asked, i.e. doubted.
             return False
+        if word == "i.":  # As chat spells "I". It would be taken for an initial.
+            return True
         # At the very start, a number with a full stop would be taken for the label of a list's item.
         return bool(segment("en", f"and {word} {following}")[-1] == following)
 

@@ -6,8 +6,7 @@ the rows after it, and says nothing.
 
 import csv
 import io
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -53,6 +52,7 @@ class Table:
         self.name, self._copy, self._reading = name, copy, reading
         self.is_parquet = copy.read(0, len(PARQUET_SIGNATURE)) == PARQUET_SIGNATURE
         self._has_new_block = False
+        csv.field_size_limit(2**31 - 1)  # It has no other switch than this one, for the whole process.
 
     @property
     def head(self) -> list[str]:
@@ -74,6 +74,10 @@ class Table:
                     return
             yield Rows([batch[name] for name in columns], np.arange(len(batch)) + done + 1, blame)
             done += len(batch)
+
+    def blocks(self) -> Iterator[Block]:
+        chunks, reading = self._copy.pieces(), self._reading
+        return read_blocks(chunks, self.name, reading.encoding, errors=reading.errors, fault_in=lambda _: None)
 
     def rows(self, shape: Shape, columns: Sequence[int]) -> Iterator[Rows]:
         """Blank rows are left out, and so is a header that comes again, as in files that were joined."""
@@ -112,14 +116,16 @@ class Table:
         """A spreadsheet quotes the cells of a TSV file as those of a CSV file. Other programs quote nothing there."""
         if shape.delimiter not in ("\t", _NO_DELIMITER):
             return True
+        reader = self._reader(shape, is_quoted=True)
         try:
-            deque(self._reader(shape, is_quoted=True), 0)
+            has_cells_of_several_lines = sum(1 for _ in reader) < reader.line_num
         except csv.Error:
             return False
+        if has_cells_of_several_lines and shape.width > 1:  # Or two stray quotes, if each line is a whole row.
+            return not set(map(len, self._reader(shape, is_quoted=False))) <= {0, shape.width}
         return True
 
     def _reader(self, shape: Shape, *, is_quoted: bool) -> Any:
-        csv.field_size_limit(2**31 - 1)
         quoting: Any = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
         lines = islice(self._lines(), shape.skipped_lines, None)
         return csv.reader(lines, delimiter=shape.delimiter, quoting=quoting, strict=True)
@@ -129,9 +135,7 @@ class Table:
             self._has_new_block = True
             return io.StringIO(block.data.decode(), newline="\n")
 
-        chunks, reading = self._copy.pieces(), self._reading
-        blocks = read_blocks(chunks, self.name, reading.encoding, errors=reading.errors, fault_in=lambda _: None)
-        return chain.from_iterable(map(lines_of, blocks))
+        return chain.from_iterable(map(lines_of, self.blocks()))
 
     def _parquet(self) -> Any:
         import pyarrow.parquet
@@ -145,20 +149,30 @@ class Table:
 
 def cells_of(line: str, delimiter: str) -> list[str]:
     """Of one line by itself, leniently."""
-    return next(csv.reader([line.rstrip("\n")[: csv.field_size_limit()]], delimiter=delimiter), [])
+    return next(csv.reader([line.rstrip("\n")], delimiter=delimiter), [])
 
 
 def find_header(head: Sequence[str], is_wanted: Callable[[str], bool] = bool) -> Shape | None:
-    """The first of the fullest lines that have a wanted cell. A title above the header has fewer cells."""
-    best, found = 0, None
+    """The first line with a wanted cell. If that is its only cell, it may be a title above a header with more."""
+    lone = None
     for number, line in enumerate(head):
-        for delimiter in DELIMITERS:
-            cells = cells_of(line, delimiter)
-            if any(map(is_wanted, cells)) and (filled := sum(map(bool, map(str.strip, cells)))) > best:
-                best, found = (
-                    filled,
-                    Shape(delimiter if len(cells) > 1 else _NO_DELIMITER, cells, len(cells), number + 1),
-                )
-        if best > 1:
-            break
-    return found
+        wanted = {own: cells for own in DELIMITERS if any(map(is_wanted, cells := cells_of(line, own)))}
+        if not wanted:
+            continue
+        delimiter, cells = max(wanted.items(), key=lambda item: _filled(item[1]))
+        shape = Shape(delimiter if len(cells) > 1 else _NO_DELIMITER, cells, len(cells), number + 1)
+        if _filled(cells) == 1:
+            lone = lone or shape
+        elif lone is None or _is_most_of(head, shape):
+            return shape
+    return lone
+
+
+def _filled(cells: Iterable[str]) -> int:
+    return sum(map(bool, map(str.strip, cells)))
+
+
+def _is_most_of(head: Sequence[str], shape: Shape) -> bool:
+    """Whether the table of this shape has more rows than there are other lines."""
+    rows = list(filter(None, csv.reader(head[shape.skipped_lines - 1 :], delimiter=shape.delimiter)))
+    return 2 * sum(len(row) == shape.width for row in rows) > _filled(head[: shape.skipped_lines - 1]) + len(rows)
