@@ -24,6 +24,7 @@ SUITES = {
         corpus_work.tables,
         corpus_work.corpus_questions,
         corpus_work.suggest,
+        corpus_work.ten_lines,
         models.models,
         models.model_tools,
         models.pruned_perplexity,

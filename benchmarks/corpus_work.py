@@ -66,6 +66,21 @@ def corpus_questions(bench: Bench) -> None:
     bench.race("question", contestants | {"`export` of half.db": process(f"{NGRAMDB} export --db half.db")})
 
 
+def ten_lines(bench: Bench) -> None:
+    """With so little to do, a command's time is that of loading its libraries."""
+    lines = Path("text.txt").read_text().split("\n")[1000:1010]
+    Path("ten.txt").write_text("\n".join(lines))
+    pl.DataFrame({"text": lines}).write_csv("ten.csv")
+    pl.DataFrame({"text": lines}).write_parquet("ten.parquet")
+    shell(f"rm -f ten.db && {NGRAMDB} count ten.txt --db ten.db && {NGRAMDB} lm --db ten.db -o ten.arpa")
+    counts = ["ten.txt", "ten.txt --prose", "ten.csv --field text", "ten.parquet --field text", "ten.txt --parts 2"]
+    questions = ["get a", "suggest a", "find '* a'", "collocates a", "compare ten.db", "export --format parquet -o out"]
+    models = ["model prune ten.arpa --threshold 1e-3", "model convert ten.arpa -o ten.bin", "ppl ten.bin ten.txt"]
+    contestants = {f"`count {given}`": count_into("ten", given) for given in counts}
+    contestants |= {f"`{question}`": process(f"{NGRAMDB} {question} --db ten.db") for question in questions}
+    bench.race("ten lines", contestants | {f"`{job}`": process(f"{NGRAMDB} {job}") for job in models})
+
+
 def suggest(bench: Bench) -> None:
     """Types held-out lines, letter by letter."""
     shell(f"rm -f most.db && sed '1~{_HELD_OUT_EVERY}d' text.txt | {NGRAMDB} count - --db most.db")

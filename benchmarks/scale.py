@@ -2,7 +2,7 @@
 
 from benchmarks import texts
 from benchmarks.commands import bulk_operations, count_into, on_a_copy
-from benchmarks.harness import Bench, shell
+from benchmarks.harness import NGRAMDB, Bench, Contestant, process, shell
 from ngramdb import NgramStore
 
 
@@ -11,7 +11,7 @@ def scale(bench: Bench) -> None:
     each_ngram = []
     for name, size in ("small", words), ("large", 10 * words):
         texts.generate(f"{name}.txt", size, texts.as_words)
-        timings = bench.race(f"{size:,} words", bulk_operations(f"{name}.txt", f"{name}.db"))
+        timings = bench.race(f"{size:,} words", bulk_operations(f"{name}.txt", f"{name}.db") | _corpus_work(name))
         ngrams = _describe(f"{name}.db")
         each_ngram.append({job: timing.seconds / ngrams for job, timing in timings.items()})
     for job, small in each_ngram[0].items():
@@ -23,6 +23,19 @@ def scale(bench: Bench) -> None:
     _describe("copy.db")
     bench.race("order 5", {"count --memory 256M": count_into("copy.db", "large.txt --order 5 --memory 256M")})
     _describe("copy.db")
+
+
+def _corpus_work(name: str) -> dict[str, Contestant]:
+    """`ba0` is the most frequent word, and `ken1` a less frequent one."""
+    jobs = [
+        "export --format parquet -o ours.parquet",
+        "find '* ken1 *'",
+        "top --containing ken1",
+        "collocates ken1",
+        "compare small.db",
+        "suggest 'ba0 k'",
+    ]
+    return {job: process(f"{NGRAMDB} {job} --db {name}.db") for job in jobs}
 
 
 def _describe(path: str) -> int:

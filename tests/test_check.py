@@ -47,7 +47,7 @@ def test_damage_is_named_and_refused(run, problem, by_ngramdb):
 @pytest.mark.parametrize("problem", ["orphans", "cycle", "unknown words", "deeper than the order"])
 def test_repair_deletes_only_what_spells_no_ngram(run, problem):
     run("sql", "--write", DAMAGE[problem])
-    reachable = dict(plain_sql("SELECT ngram, count FROM ngrams"))
+    reachable = dict(plain_sql("SELECT ngram, count FROM ngrams WHERE ngram IS NOT NULL"))
     run("check", "--repair")
     assert run.counts() == reachable != {}
 

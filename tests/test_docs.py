@@ -76,7 +76,7 @@ def describe(name, command):
     """A command's help and options, as Markdown."""
     paragraphs = [text.removeprefix("\b\nExample:\n") for text in command.help.split("\n\n")]
     prose = [f"```text\n{text[2:]}\n```" if text.startswith("\b") else text for text in paragraphs[:-1]]
-    cells = ((f"`{usage_of(own, command)}`", meaning_of(own).replace("<", "\\<")) for own in command.params)
+    cells = ((f"`{usage_of(own, command)}`", meaning_of(own, command).replace("<", "\\<")) for own in command.params)
     rows = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in cells]
     table = ["\n".join(["| argument | meaning |", "| --- | --- |", *rows])] * bool(rows)
     return "\n\n".join([f"\n## {name}", *prose, f"```sh\n{paragraphs[-1].strip()}\n```", *table]) + "\n"

@@ -15,7 +15,9 @@ def upgrade() -> None:
 
 
 def _view(later: range) -> str:
-    words = "".join(f"\n|| coalesce((SELECT ' ' || word FROM vocab WHERE id = n{i}.word_id), '')" for i in later)
+    words = "".join(
+        f"\n|| iif(column1 >= {i}, (SELECT ' ' || word FROM vocab WHERE id = n{i}.word_id), '')" for i in later
+    )
     count = f"CASE column1 WHEN 1 THEN n1.count{''.join(f' WHEN {i} THEN n{i}.count' for i in later)} END"
     path = "".join(f"\nLEFT JOIN nodes n{i} ON n{i}.parent_id = iif(column1 >= {i}, n{i - 1}.id, NULL)" for i in later)
     return f"""CREATE VIEW ngrams (n, ngram, count) AS

@@ -1,6 +1,7 @@
 """What a person sees: messages, progress and tables. No word reaches a terminal as control codes or markup."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -37,8 +38,8 @@ class MessageHandler(logging.Handler):
 
 @contextmanager
 def progress_bar(quiet: bool) -> Iterator[Progress]:
-    """Appears with the first report, and only on a terminal."""
-    if quiet or not sys.stderr.isatty():
+    """Appears with the first report, and only on a terminal that can draw it."""
+    if quiet or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield no_progress
         return
     bars: list[Any] = []

@@ -33,7 +33,7 @@ class Command(TyperCommand):
         for own in parameters:
             is_text_flag = reads_text and own.name in _TEXT_FLAGS
             title = "How text is read" if is_text_flag else "Options" if _flags(own) else "Arguments"
-            sections[title].append((usage_of(own, self), meaning_of(own)))
+            sections[title].append((usage_of(own, self), meaning_of(own, self)))
         _write_sections(formatter, sections)
 
 
@@ -48,16 +48,22 @@ class Group(TyperGroup):
 
 
 def usage_of(parameter: Any, command: Any) -> str:
-    flags, declared = _flags(parameter), inspect.signature(command.callback).parameters.get(parameter.name)
-    value = parameter.metavar or "|".join(_choices_in(declared.annotation) if declared else ())
+    flags = _flags(parameter)
+    value = parameter.metavar or "|".join(_choices_in(_annotation(parameter, command)))
     value = value or ("" if flags else parameter.name.upper())
     return f"{', '.join(flags)} {value}".strip() + "..." * (parameter.nargs == -1 and " " not in value)
 
 
-def meaning_of(parameter: Any) -> str:
+def meaning_of(parameter: Any, command: Any) -> str:
+    # With Click 8.5, Typer before 0.26 loses the help of an argument.
+    text: str = parameter.help or get_args(_annotation(parameter, command))[1].help
     default = f"${parameter.envvar}, or {parameter.default}" if parameter.envvar else parameter.default
-    has_default = bool(default) and default != "-" and "[default" not in parameter.help
-    return f"{parameter.help}  [default: {default}]" if has_default else str(parameter.help)
+    return f"{text}  [default: {default}]" if default and default != "-" and "[default" not in text else text
+
+
+def _annotation(parameter: Any, command: Any) -> Any:
+    declared = inspect.signature(command.callback).parameters.get(parameter.name)
+    return declared and declared.annotation
 
 
 def _choices_in(hint: Any) -> Sequence[str]:

@@ -24,7 +24,7 @@ def _ngrams_view(order: int) -> str:
     """
     words, counts, path = "(SELECT word FROM vocab WHERE id = n1.word_id)", "WHEN 1 THEN n1.count", ""
     for i in range(2, order + 1):
-        words += f"\n|| coalesce((SELECT ' ' || word FROM vocab WHERE id = n{i}.word_id), '')"
+        words += f"\n|| iif(column1 >= {i}, (SELECT ' ' || word FROM vocab WHERE id = n{i}.word_id), '')"
         counts += f" WHEN {i} THEN n{i}.count"
         path += f"\nLEFT JOIN nodes n{i} ON n{i}.parent_id = iif(column1 >= {i}, n{i - 1}.id, NULL)"
     return (
