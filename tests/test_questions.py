@@ -184,6 +184,12 @@ def test_compare(sample, order):
     )
 
 
+def test_the_log_ratio_has_the_right_sign_against_a_tiny_store(store):
+    store.count_sentences(["a"] * 90 + ["b"] * 10)
+    NgramStore("tiny.db").count_sentences(["a"])
+    assert [(own.words, own.log_ratio > 0) for own in store.compare("tiny.db")] == [(("b",), True), (("a",), False)]
+
+
 def test_stores_that_cannot_be_compared(sample):
     NgramStore("lower.db", lower=True).count_sentences(["a"])
     NgramStore("empty.db").count_sentences([])

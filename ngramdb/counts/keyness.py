@@ -72,7 +72,13 @@ def _signed_log_likelihood(ours: Array, theirs: Array, our_total: float, their_t
 
 
 def _log_ratio(ours: Array, theirs: Array, our_total: float, their_total: float) -> Array:
-    """Hardie's: how many times the share doubles from theirs to ours."""
-    ours, theirs = (np.where(own > 0, own, _IN_PLACE_OF_ZERO) for own in (ours, theirs))
+    """Hardie's: how many times the share doubles from theirs to ours.
+
+    In a much smaller text, half a count could be a higher share than the other text has. Less is taken then.
+    """
+    ours, theirs = (
+        np.where(own > 0, own, _IN_PLACE_OF_ZERO * np.minimum(other * scale, 1))
+        for own, other, scale in ((ours, theirs, our_total / their_total), (theirs, ours, their_total / our_total))
+    )
     ratio: Array = np.log2(ours / our_total / (theirs / their_total))
     return ratio
