@@ -33,33 +33,28 @@ def keywords(
         ours, theirs = (batch.levels[-1].counts for batch in aligned)
         rows = np.flatnonzero((np.maximum(ours, theirs) >= min_count) & ~np.isin(aligned[0].levels[-1].word, marks))
         ours, theirs = ours.take(rows), theirs.take(rows)
-        scores = _signed_log_likelihood(ours, theirs, *totals)
-        sides = []
-        for own in scores, -scores:
-            best = (
-                np.flatnonzero((own > 0) & (own >= np.partition(own, -min(n, len(own)))[-min(n, len(own))]))
-                if len(own)
-                else rows
-            )
-            best = best.take(np.argsort(-own.take(best), kind="stable")[:n])
-            spelled = zip(
-                *(words.take(column).to_pylist() for column in word_columns(aligned[0].levels, rows[best])), strict=True
-            )
-            ratios = _log_ratio(ours[best], theirs[best], *totals)
-            sides.append(
-                list(
-                    map(
-                        Keyword, spelled, *(column.tolist() for column in (ours[best], theirs[best], own[best], ratios))
-                    )
-                )
-            )
-        return sides
+        signed = _signed_log_likelihood(ours, theirs, *totals)
+
+        def side(scores: Array) -> list[Keyword]:
+            best = _highest(scores, n)
+            spelled = (words.take(column).to_pylist() for column in word_columns(aligned[0].levels, rows[best]))
+            figures = ours[best], theirs[best], scores[best], _log_ratio(ours[best], theirs[best], *totals)
+            return list(map(Keyword, zip(*spelled, strict=True), *(column.tolist() for column in figures)))
+
+        return [side(signed), side(-signed)]
 
     found: list[list[Keyword]] = [[], []]
     with closing(Pool(resources.threads)) as pool:
         for sides in pool.map(best_of, in_step(streams, pool)):
             found = [sorted(old + new, key=lambda own: -own.score)[:n] for old, new in zip(found, sides, strict=True)]
     return found[0] + found[1]
+
+
+def _highest(scores: Array, n: int) -> Array:
+    """The rows of the n highest scores above 0. Of equal ones, the earlier come first."""
+    floor = np.partition(scores, -n)[-n] if len(scores) > n else 0
+    rows = np.flatnonzero((scores > 0) & (scores >= floor))
+    return rows.take(np.argsort(-scores.take(rows), kind="stable")[:n])
 
 
 def _signed_log_likelihood(ours: Array, theirs: Array, our_total: float, their_total: float) -> Array:

@@ -99,6 +99,7 @@ def fetch_columns(
 
 
 def parse_integers(text: str) -> Array:
+    int(text[text.rfind(",") + 1 :] or 0)  # NumPy 1 would read a last value of 1.5 as 1, with only a warning.
     return np.fromstring(text, np.int64, sep=",")
 
 

@@ -9,6 +9,7 @@ from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Settings
 from ngramdb.db import lookup
 from ngramdb.db.connection import Connection
+from ngramdb.text.sentence_ends import SentenceEnds
 from ngramdb.text.tokenizer import Tokenizer
 
 Ngram: TypeAlias = str | int | Sequence[str] | Sequence[int]
@@ -57,6 +58,10 @@ class QueryParser:
         """Those that start so in any case. Tokens keep their capitals where all else is in lower case."""
         tokens = self._tokens_with_capitals if start else ()
         return [token for token in tokens if token.lower().startswith(start)]
+
+    @cached_property
+    def sentence_ends(self) -> SentenceEnds:
+        return SentenceEnds(self.settings.tokens)
 
     @cached_property
     def _tokens_with_capitals(self) -> list[str]:

@@ -11,7 +11,6 @@ from ngramdb.db.parts import Parts
 from ngramdb.operations.handle import Handle
 from ngramdb.operations.queries import OPEN_END, QueryParser
 from ngramdb.operations.questions import positive
-from ngramdb.text.sentence_ends import SentenceEnds
 
 _DISCOUNT = 0.9
 _SPARE_CANDIDATES = 5
@@ -53,7 +52,7 @@ def _typed(parser: QueryParser, text: str) -> tuple[tuple[str, ...], str]:
         raise InputError("suggest takes the text that was typed, as one string")
     text = text[-_LONGEST_CONTEXT:]
     if settings.prose:
-        text = SentenceEnds(settings.tokens).last_sentence(text + OPEN_END).removesuffix(OPEN_END)
+        text = parser.sentence_ends.last_sentence(text + OPEN_END).removesuffix(OPEN_END)
     words, start = parser.with_an_open_word(text.rpartition("\n")[2])
     words = [word if settings.has_in_vocabulary(word) else settings.unk for word in words]
     words = [BOS] * (settings.sos and words[:1] != [BOS]) + words
