@@ -147,7 +147,7 @@ def test_short_commands_load_only_what_they_use(store, arguments, unused):
     lines = finished(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr.decode().splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "typer" in loaded
-    assert not loaded & {*unused, "numpy", "pyarrow", "alembic", "rich", "xopen", "filelock", "psutil", "humanfriendly"}
+    assert not loaded & {*unused, "numpy", "pyarrow", "alembic", "rich", "xopen", "psutil", "humanfriendly"}
 
 
 def test_the_locale_changes_nothing(store):

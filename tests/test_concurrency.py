@@ -164,3 +164,18 @@ def test_a_store_that_is_made_meanwhile_brings_its_settings(run, flags, expected
         message = slow.communicate(b"A\n", PATIENCE)[1]
     assert (b"order = 2" in message) == bool(flags)
     assert run.counts()["<s> a"] == expected
+
+
+def test_a_lock_file_has_one_holder_at_a_time():
+    program = """
+import contextlib, os, pathlib
+from ngramdb.db.lock_file import hold_lock
+for _ in range(300):
+    with contextlib.ExitStack() as cleanup:
+        hold_lock(pathlib.Path("a lock?"), cleanup)
+        os.mkdir("inside")
+        os.rmdir("inside")
+"""
+    holders = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(4)]
+    assert [holder.wait(PATIENCE) for holder in holders] == [0] * 4
+    assert os.listdir() == []

@@ -232,7 +232,8 @@ assert (store["<s>"], store["child"], store.check()) == (40_000, 0, [])
         if exists:
             finished("count", "/dev/null")
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
-        result = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment, timeout=PATIENCE)
+        command = [sys.executable, "-W", "ignore:This process", "-c", script]  # Python warns of a fork among threads.
+        result = subprocess.run(command, capture_output=True, env=environment, timeout=PATIENCE)
         assert (result.returncode, result.stderr) == (0, b"")
 
     def test_every_error_crosses_to_another_process(self, used):

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from ngramdb.base.errors import StoreError, explaining_os_errors
 from ngramdb.db import manifest
-from ngramdb.db.waiting import attempts
+from ngramdb.db.lock_file import hold_lock, remove_if_possible
 from ngramdb.files.disk import sync_folder
 
 Stamp: TypeAlias = tuple[int, int, int] | None
@@ -71,7 +71,6 @@ def staging(path: Path) -> Iterator[Path | None]:
     staged = _hidden(path, "new")
     with ExitStack() as cleanup:
         with explaining_os_errors(f"create {path}"):
-            os.stat(path.parent)  # FileLock would make a missing folder.
             hold_lock(_hidden(path, "lock"), cleanup)
             cleanup.callback(staged.unlink, missing_ok=True)
             is_ours_to_make = not exists(path)
@@ -84,25 +83,8 @@ def staging(path: Path) -> Iterator[Path | None]:
             _put_in_place(staged, path)
 
 
-def hold_lock(lock_file: Path, cleanup: ExitStack) -> None:
-    """Waits for it. The cleanup releases it, and deletes its file."""
-    from filelock import FileLock, Timeout  # Slow to load, and a single file needs it once in its life.
-
-    lock = FileLock(lock_file, blocking=False, thread_local=False)
-    for _ in attempts():
-        with suppress(Timeout):
-            cleanup.enter_context(lock.acquire())
-            break
-    cleanup.callback(_remove, lock_file)
-
-
 def remove_lock_file(path: Path) -> None:
-    _remove(_hidden(path, "lock"))
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        path.unlink()
+    remove_if_possible(_hidden(path, "lock"))
 
 
 def _take_permissions(empty: Path, staged: Path) -> None:

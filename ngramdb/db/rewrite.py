@@ -11,6 +11,7 @@ from ngramdb.db import ledger, manifest, paths, totals
 from ngramdb.db.claims import Claim
 from ngramdb.db.connection import Connection
 from ngramdb.db.draft import Draft
+from ngramdb.db.lock_file import hold_lock
 from ngramdb.db.manifest import FIRST_MANIFEST, LOCK, Manifest
 from ngramdb.db.parts import FolderParts
 from ngramdb.db.store_file import StoreFile
@@ -142,7 +143,7 @@ def rewriting(store: StoreFile, name: str, claim: Claim, resources: Resources, n
                 folder.mkdir(exist_ok=True)
                 disk.sync_folder(folder.parent)
                 cleanup.callback(_remove_if_empty, folder)
-            paths.hold_lock(folder / LOCK, cleanup)
+            hold_lock(folder / LOCK, cleanup)
             manifest.require_room_for_a_store(folder, name)
             manifest.sweep(folder, name)
             cleanup.callback(_sweep_if_possible, folder, name)
