@@ -14,6 +14,7 @@ from reference import text_of, write
 
 from ngramdb import NgramStore
 from ngramdb.db.connection import Connection
+from ngramdb.db.lock_file import hold_lock
 
 LINES = reference.zipfian(3000)
 
@@ -179,3 +180,20 @@ for _ in range(300):
     holders = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(4)]
     assert [holder.wait(PATIENCE) for holder in holders] == [0] * 4
     assert os.listdir() == []
+
+
+def test_a_lock_file_that_is_replaced_just_after_it_was_opened_is_locked_anew():
+    file, connect = Path("lock"), sqlite3.connect
+
+    def connect_and_replace(*arguments, **options):
+        monkeypatch.undo()
+        connection = connect(*arguments, **options)
+        file.unlink()
+        file.touch()
+        return connection
+
+    with ExitStack() as cleanup, pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(sqlite3, "connect", connect_and_replace)
+        hold_lock(file, cleanup)
+        with closing(connect(file, timeout=0)) as other, pytest.raises(sqlite3.OperationalError, match="locked"):
+            other.execute("BEGIN IMMEDIATE")

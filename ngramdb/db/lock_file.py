@@ -1,10 +1,11 @@
 """A lock among processes, for a store that does not exist yet or is a folder.
 
-It is SQLite's lock on an empty file. That works on every platform, ends with its process, and is not passed on by a
+It is SQLite's lock on a small file. That works on every platform, ends with its process, and is not passed on by a
 fork. The `filelock` package would make a program's forks fail whenever two of its threads fork at once.
 """
 
 import errno
+import secrets
 import sqlite3
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -18,8 +19,7 @@ def hold_lock(file: Path, cleanup: ExitStack) -> None:
         with suppress(FileExistsError):
             file.touch(exist_ok=False)
         with ExitStack() as attempt:
-            # The last holder deletes the file, and a lock on a deleted one keeps nobody out.
-            if (before := _identity(file)) and _lock(file, before, attempt) and _identity(file) == before:
+            if _lock(file, attempt):
                 cleanup.push(attempt.pop_all())
                 cleanup.callback(remove_if_possible, file)
                 return
@@ -30,21 +30,27 @@ def remove_if_possible(file: Path) -> None:
         file.unlink()
 
 
-def _lock(file: Path, identity: object, cleanup: ExitStack) -> bool:
+def _lock(file: Path, cleanup: ExitStack) -> bool:
+    """The last holder deletes the file, and a lock on a deleted file keeps nobody out.
+
+    So the locked file gets a random mark, which must also be found under its name. `stat` could not tell two such
+    files apart: a new one may get the inode and the time of the last.
+    """
     try:
-        name = f"{file.absolute().as_uri()}?mode=rw"
-        connection = sqlite3.connect(name, timeout=0, isolation_level=None, check_same_thread=False, uri=True)
-        cleanup.enter_context(closing(connection)).executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        locked = cleanup.enter_context(closing(_connect(file)))
+        mark = secrets.randbits(31)
+        locked.executescript(f"PRAGMA journal_mode = OFF; PRAGMA user_version = {mark}; BEGIN IMMEDIATE")
+        with closing(_connect(file)) as by_name:
+            return _mark_of(by_name) == _mark_of(locked)
     except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY or _identity(file) != identity:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             return False
         raise OSError(errno.ENOLCK, f"{file.name} cannot be locked ({error})") from error
-    return True
 
 
-def _identity(file: Path) -> tuple[int, int] | None:
-    try:
-        status = file.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_ctime_ns
+def _connect(file: Path) -> sqlite3.Connection:
+    return sqlite3.connect(file.absolute(), timeout=0, isolation_level=None, check_same_thread=False)
+
+
+def _mark_of(connection: sqlite3.Connection) -> object:
+    return connection.execute("PRAGMA user_version").fetchall()
