@@ -58,7 +58,9 @@ class SentenceSplitter:
 
     def _starts(self, words: Strings) -> Array:
         """The words that follow the end of a sentence. Each distinct pair is judged once."""
-        after = np.flatnonzero(as_numpy(pc.match_substring_regex(words[:-1], _MAY_END_A_SENTENCE))) + 1
+        marked = np.flatnonzero(~as_numpy(pc.ascii_is_alnum(words[:-1])))  # Spares most words the slower pattern.
+        may_end = as_numpy(pc.match_substring_regex(words.take(marked), _MAY_END_A_SENTENCE))
+        after: Array = marked.compress(may_end) + 1
         pairs = pc.binary_join_element_wise(words.take(after - 1), words.take(after), string(" ")).dictionary_encode()
         is_end = np.array([self._ends.between(*pair.split(" ")) for pair in pairs.dictionary.to_pylist()], bool)
         return after.compress(is_end.take(as_numpy(pairs.indices)))

@@ -17,6 +17,7 @@ _CLOSERS = "\"')]}>_*`-\u2014\u2019\u201c\u201d«»\u2039\u203a」』\uff09"
 _TITLES = frozenset(["Dr.", "Mr.", "Mrs.", "Ms.", "Prof."])
 """`sentencex` knows these, but ends a sentence before a word that often starts one, as in Dr. Who."""
 _DASHES = frozenset("\u2013\u2014")
+_ASCII = bytes(range(128))
 _LETTERS = re.compile(r"[^\W_]+")
 _MARKS_THAT_NEED_NO_SPACE = "。\uff01\uff1f\uff61।።"
 
@@ -36,8 +37,9 @@ class SentenceEnds:
 
     def spaced(self, data: bytes) -> bytes:
         """With plain spaces only, and with one after each full stop of the scripts that write none."""
-        for old, new in () if data.isascii() else self._respellings:
-            data = data.replace(old, new)
+        beyond_ascii = b"" if data.isascii() else data.translate(None, _ASCII)  # As a rule, far less to search.
+        for old, new in self._respellings:
+            data = data.replace(old, new) if old in beyond_ascii else data
         return data
 
     def between(self, before: str, after: str) -> bool:
