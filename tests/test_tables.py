@@ -7,16 +7,18 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 import reference
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from reference import assert_holds, exported, new_store, scratch, write
 
 from ngramdb import InputError, NgramStore, RefusedError
+from ngramdb.text.delimited import BrokenQuoteError, cut_into_cells
 
 TEXTS = ["a, b; c", 'say "é"', "two\nlines", "", "last"]
 SENTENCES = [line.split() for text in TEXTS for line in text.split("\n")]
@@ -59,6 +61,27 @@ def test_a_column_of_text(store, name):
     assert_holds(store, [])
 
 
+@given(st.lists(st.text('aé,"\n', max_size=12).map("{}\n".format), max_size=6), st.booleans())
+@example(['"a\n', "\n", "\n", '",""""\n', 'a""\n'], True)
+def test_cells_are_cut_as_the_csv_module_cuts_them(blocks, has_quotes):
+    quoting = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
+    reader, line, expected = csv.reader(io.StringIO("".join(blocks)), strict=True, quoting=quoting), 1, []
+    try:
+        for row in reader:
+            expected.append((line, row or [""]))
+            line = reader.line_num + 1
+    except csv.Error:
+        expected.append(line)
+    found = []
+    try:
+        for cells in cut_into_cells(map(str.encode, blocks), ",", 1, has_quotes=has_quotes):
+            for line, first, width in zip(cells.lines[:-1], cells.firsts, cells.widths, strict=True):
+                found.append((line, cells.at(np.arange(first, first + width)).to_pylist()))
+    except BrokenQuoteError as error:
+        found.append(error.line)
+    assert found == expected
+
+
 def test_a_tsv_file_that_quotes_nothing(store):
     store.count_files(write("a.tsv", 'id\ttext\n1\t"open\n2\tshut" and "so"\n'), field="text")
     assert_holds(store, [['"open'], ['shut"', "and", '"so"']])
@@ -81,6 +104,10 @@ def test_a_tsv_file_that_quotes_nothing(store):
 )
 def test_a_bad_table(run, name, content, cause):
     assert cause in run.fails("count", write(name, content), "--field", "text")
+
+
+def test_a_table_with_only_a_header_has_no_text(store):
+    assert store.count_files([write("a.csv", "id,text\n"), write("a.tsv", "id\ttext")], field="text").sentences == 0
 
 
 def test_stray_quotes_that_pair_up_across_rows(run):
@@ -196,6 +223,7 @@ def test_a_count_table_that_grows_and_has_aliases(run):
         ("ngram,count", "a 1\nb 1\n7\n", "line 3"),
         pytest.param("ngram,count", parquet(a=[["a"]], n=[1]), "not large_list", id="lists"),
         pytest.param("ngram,count", parquet(a=["a\0"], n=[1]), "row 1: the n-gram has a NUL", id="NUL"),
+        ("ngram,count", "word,2019\na,1\n", "line 1: this may be a header"),
         ("ngram,count", "a,n/a\nb,1\n", "line 1"),
         ("ngram,count", "a\t1 200\nb\t1\nc\t1\n", "line 1"),
         ("ngram,count", "a,2\nb,1\nTotal,3\n", "line 3: the row is the sum"),

@@ -52,6 +52,10 @@ def byte_lengths(texts: Strings) -> Array:
     return np.diff(np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8))
 
 
+def are_blank(texts: Strings) -> Array:
+    return byte_lengths(pc.ascii_trim_whitespace(texts)) == 0  # type: ignore[no-any-return]
+
+
 def spans_of(texts: Strings, rows: Array) -> tuple[Array, Array]:
     """Where these texts start in the bytes that all share, and their lengths."""
     offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8)
@@ -100,6 +104,13 @@ class GrowingStrings:
 
 def joined(texts: Strings, separator: str) -> str:
     return str(join_each(texts, np.array([len(texts)]), separator)[0].as_py())
+
+
+def as_lines(texts: Strings) -> bytes:
+    """One for each text, whose own newlines become spaces."""
+    if b"\n" in bytes(concatenated(texts)):
+        texts = pc.replace_substring(texts, "\n", " ")
+    return bytes(concatenated(pc.binary_join_element_wise(texts, string(""), string("\n"))))
 
 
 def join_each(texts: Strings, lengths: Array, separator: str) -> Strings:

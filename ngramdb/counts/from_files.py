@@ -30,9 +30,9 @@ from ngramdb.counts.windows import line_windows
 from ngramdb.files.blocks import Block, gathered
 from ngramdb.files.opening import peeked
 from ngramdb.files.spool import Spool, TemporaryBytes
-from ngramdb.text.fields import Fields
 from ngramdb.text.inputs import Opened
 from ngramdb.text.sentences import respelled
+from ngramdb.text.tables import Rows
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.vocabulary import in_vocabulary
 
@@ -80,14 +80,14 @@ class CountFiles:
 
     def _text_blocks(
         self, inputs: Iterable[Opened], binary: list[BinaryReader], copies: TemporaryBytes
-    ) -> Iterator[Block | Fields]:
+    ) -> Iterator[Block | Rows]:
         """Binary files are set aside on the way, since they are not read in order."""
         for opened in inputs:
             given = opened.input
             if given.is_table:
                 raise InputError(f"{given.name} is a table, and counts are not kept in tables; count its text instead")
             if self.reading.columns is not None:
-                yield from table_lines(opened, self.reading, fractional=self.settings.fractional)
+                yield from table_lines(opened, self.reading)
                 continue
             head, chunks = peeked(opened.chunks, _HEAD_BYTES)
             if is_binary(head):
@@ -100,7 +100,7 @@ class CountFiles:
                 refuse_other_tables(block)
             yield from chain(first, blocks)
 
-    def _read_lines(self, blocks: Iterable[Block | Fields], corpus: Corpus) -> None:
+    def _read_lines(self, blocks: Iterable[Block | Rows], corpus: Corpus) -> None:
         too_long = None if self.cut else self._too_long
         parse = partial(parse_lines, order=self.settings.order, fractional=self.settings.fractional, too_long=too_long)
         if self.reading.columns is None:

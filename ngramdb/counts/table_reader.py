@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, SettingsError, quoted
 from ngramdb.base.settings import Reading
-from ngramdb.base.strings import Strings, as_numpy, joined, split_text, string
+from ngramdb.base.strings import are_blank, as_lines, as_numpy, byte_lengths, split_text, string
 from ngramdb.counts.table_writer import without_protection
 from ngramdb.files.blocks import Block
 from ngramdb.files.spool import TemporaryBytes
@@ -27,6 +27,9 @@ log = logging.getLogger(__name__)
 _NUMBER = re.compile(r"\s*[-+]?[0-9][-+0-9.,eE]*\s*")
 _MEANT_AS_A_NUMBER = re.compile(
     r"^(?!freq|count).*\b\d|^(nan|n/?a|-?inf(inity)?|null|none|#.+[!?]|#n/a|[-?])$", re.IGNORECASE
+)
+_HEADER_WITH_A_YEAR = re.compile(
+    r"\W*(word|(n-?|uni|bi|tri)gram|token|term|type|phrase)s?(\W+(19|20)\d\d)+\W*", re.IGNORECASE
 )
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _YEARS = re.compile(r"(\t[0-9]+,[0-9]+,[0-9]+)+")
@@ -45,8 +48,8 @@ def parse_layout(layout: str) -> list[str]:
     return roles
 
 
-def table_lines(opened: Opened, reading: Reading, *, fractional: bool) -> Iterator[Fields | Block]:
-    """As the lines of a count file: the words, and then the count."""
+def table_lines(opened: Opened, reading: Reading) -> Iterator[Rows | Block]:
+    """Rows whose last column has the counts; or the lines of a count file."""
     roles = parse_layout(reading.columns or "")
     if opened.drops_fragment:  # The next portion has all of it again.
         return
@@ -56,7 +59,7 @@ def table_lines(opened: Opened, reading: Reading, *, fractional: bool) -> Iterat
             yield from map(_with_years_added, table.blocks())
         else:
             rows = (_parquet_rows if table.is_parquet else _delimited_rows)(table, roles)
-            yield from (_as_fields(own, fractional) for own in _refusing_a_total(rows))
+            yield from _refusing_a_total(rows)
 
 
 def _wanted_columns(roles: list[str]) -> list[int]:
@@ -93,13 +96,13 @@ def _cut_at_white_space(block: Block, shape: Shape, is_count_first: bool) -> Row
     halves = pc.ascii_split_whitespace(padded, max_splits=1, reverse=not is_count_first)
     ngrams, counts = (pc.list_element(halves, at) for at in ((1, 0) if is_count_first else (0, 1)))
     # `uniq -c` counts blank lines too.
-    is_row = ~_are_blank(ngrams if is_count_first else lines) & (places + block.origins[0].line > shape.skipped_lines)
+    is_row = ~are_blank(ngrams if is_count_first else lines) & (places + block.origins[0].line > shape.skipped_lines)
     return Rows([ngrams.filter(is_row), counts.filter(is_row)], places.compress(is_row), block.error)
 
 
 def _shape_of(head: Sequence[str], roles: list[str], name: str) -> Shape | None:
     """The delimiter is the one that gives most lines a number for their count."""
-    if "years" in roles or not any(map(str.strip, head)):
+    if not any(map(str.strip, head)):
         return None
     at = roles.index("count")
 
@@ -127,6 +130,9 @@ def _shape_of(head: Sequence[str], roles: list[str], name: str) -> Shape | None:
     header = max((own for own in rows if counts[own] and not _MEANT_AS_A_NUMBER.search(counts[own])), default=None)
     if header is None and head[sound].strip() == f"{delimiter}0":  # As pandas heads a Series that has no name.
         header, sound = sound, min(sound + 1, len(head) - 1)
+    if header is None and _HEADER_WITH_A_YEAR.fullmatch(head[sound]):
+        advice = "put a header above it if it is a row, or else head the counts with a word"
+        raise InputError(f"{name}, line {sound + 1}: this may be a header or a row; {advice}")
     first = rows[0] if header is None else header + 1
     names = None if header is None else split(head[header], delimiter)
     return Shape(delimiter, names, len(split(head[sound], delimiter)), first)
@@ -145,24 +151,23 @@ def _refusing_a_total(pieces: Iterable[Rows]) -> Iterator[Rows]:
             raise rows.blame(int(rows.places[-1]), "the row is the sum of the others, and no n-gram; delete it")
 
 
-def _as_fields(rows: Rows, fractional: bool) -> Fields:
+def ngrams_in_rows(rows: Rows, *, fractional: bool) -> tuple[Array, Fields]:
+    """The counts, and the words of each."""
+
     def refuse(is_bad: Array, problem: str) -> None:
         if is_bad.any():
             raise rows.blame(int(rows.places[is_bad.argmax()]), problem)
 
     *words, counts = rows.columns
-    ngrams = pc.binary_join_element_wise(*words, string(" "))
+    ngrams, counts = pc.binary_join_element_wise(*words, string(" ")), pc.ascii_trim_whitespace(counts)
     if not fractional:
         refuse(as_numpy(pc.ends_with(counts, ".000")), "write the count without a point, which may stand for thousands")
-    refuse(as_numpy(pc.match_substring(ngrams, "\0")), "the n-gram has a NUL")
-    lacks_one = (_are_blank(ngrams) != _are_blank(counts)) | as_numpy(pc.match_substring_regex(counts, r"\S\s+\S"))
-    refuse(lacks_one, "the row needs an n-gram, and one number for its count")
-    lines = pc.replace_substring(pc.binary_join_element_wise(ngrams, counts, string(" ")), "\n", " ")
-    return Fields(*split_lines(joined(lines, "\n").encode() + b"\n" * bool(len(lines))), rows.places, rows.blame)
-
-
-def _are_blank(texts: Strings) -> Array:
-    return as_numpy(pc.equal(pc.binary_length(pc.ascii_trim_whitespace(texts)), 0))
+    if b"\0" in (lines := as_lines(ngrams)):
+        refuse(as_numpy(pc.match_substring(ngrams, "\0")), "the n-gram has a NUL")
+    fields, has_count = Fields(*split_lines(lines), rows.places, rows.blame), byte_lengths(counts) > 0
+    refuse((fields.lengths > 0) != has_count, "the row needs an n-gram, and one number for its count")
+    fields = fields.without_blanks()
+    return fields.as_counts(counts.filter(has_count), fractional=fractional), fields
 
 
 def _with_years_added(block: Block) -> Block:

@@ -5,22 +5,27 @@ from dataclasses import replace
 
 from ngramdb.base.numbers import MAX_ORDER
 from ngramdb.base.settings import FIELD
+from ngramdb.counts.table_reader import ngrams_in_rows
 from ngramdb.files.blocks import Block, overlong_word
 from ngramdb.text.fields import Fields
 from ngramdb.text.sentences import Sentences, with_short_words
+from ngramdb.text.tables import Rows
 
 _SAMPLE_BYTES = 2**16
 _YEARLY_COUNTS = re.compile(rb"\d{4},\d+,\d+")
 
 
-def parse_lines(lines: Block | Fields, order: int, *, fractional: bool, too_long: str | None) -> tuple[Sentences, int]:
+def parse_lines(lines: Block | Rows, order: int, *, fractional: bool, too_long: str | None) -> tuple[Sentences, int]:
     """The n-grams, weighted by their counts, and how many were longer than `order`.
 
     Those are skipped, unless `too_long` gives the error to raise for them.
     """
-    fields = (Fields.of(lines) if isinstance(lines, Block) else lines).without_blanks()
-    fields.require(fields.lengths > 1, "a line of a count file has an n-gram's words and then its count")
-    counts, fields = fields.pop_counts(first=False, fractional=fractional)
+    if isinstance(lines, Block):
+        fields = Fields.of(lines).without_blanks()
+        fields.require(fields.lengths > 1, "a line of a count file has an n-gram's words and then its count")
+        counts, fields = fields.pop_counts(first=False, fractional=fractional)
+    else:
+        counts, fields = ngrams_in_rows(lines, fractional=fractional)
     fits = fields.lengths <= order
     if too_long:
         fields.require(fits, too_long)

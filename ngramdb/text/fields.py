@@ -71,12 +71,16 @@ class Fields:
 
     def pop_counts(self, *, first: bool, fractional: bool) -> tuple[Array, "Fields"]:
         texts, rest = self.pop(first=first)
+        return self.as_counts(texts, fractional=fractional), rest
+
+    def as_counts(self, texts: Strings, *, fractional: bool) -> Array:
+        """Given a text for each row."""
         dtype = np.float64 if fractional else np.int64
         with suppress(pa.ArrowInvalid):
             if fractional or pc.all(pc.ascii_is_decimal(texts)).as_py():
                 counts = as_numpy(texts.cast(pa.from_numpy_dtype(dtype)))
                 if ((counts >= 0) & (counts < COUNT_LIMIT)).all():
-                    return counts, rest
+                    return counts
         # Either a count is bad, or a whole one is spelled like 2.0 or 1e3.
         distinct = texts.dictionary_encode()
         parsed: list[Count] = []
@@ -85,7 +89,7 @@ class Fields:
                 parsed.append(parse_count(text, fractional))
             except InputError as error:
                 raise self.error(texts.index(text).as_py(), str(error)) from None
-        return np.array(parsed, dtype)[as_numpy(distinct.indices)], rest
+        return np.array(parsed, dtype)[as_numpy(distinct.indices)]
 
 
 def parse_count(text: str, fractional: bool) -> Count:

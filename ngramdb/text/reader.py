@@ -7,12 +7,11 @@ from typing import Any, BinaryIO, Unpack, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PLAIN_READING, Name, Reading, Settings, SettingsOptions, as_names
-from ngramdb.base.strings import Strings, as_text, concatenated, join_each, string
+from ngramdb.base.strings import Strings, as_lines, as_text, join_each
 from ngramdb.files.opening import open_output
 from ngramdb.files.terminal import write_text
 from ngramdb.kaldi import Holder, Int32VectorHolder, TableWriter, TokenVectorHolder
@@ -127,6 +126,6 @@ class TextReader:
             yield block
 
 
-def _as_lines(block: Sentences) -> memoryview:
-    lines = join_each(block.words.cast(pa.large_string()).take(block.ids), block.lengths[block.lengths > 0], " ")
-    return concatenated(pc.binary_join_element_wise(lines, string(""), string("\n")))
+def _as_lines(block: Sentences) -> bytes:
+    words = block.words.cast(pa.large_string()).take(block.ids)
+    return as_lines(join_each(words, block.lengths[block.lengths > 0], " "))

@@ -3,11 +3,9 @@
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 
-import pyarrow as pa
-
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Reading
-from ngramdb.base.strings import joined
+from ngramdb.base.strings import joined, string
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.text.columns import as_text_column
 from ngramdb.text.inputs import Input, Opened
@@ -67,7 +65,7 @@ def _column_of(table: Table, field: str) -> Iterator[Rows]:
         yield from table.rows(shape, places)
     for rows in table.parquet_rows([names[places[0]]]) if table.is_parquet and places else ():
         try:
-            yield rows._replace(columns=[as_text_column(rows.columns[0]).fill_null(pa.scalar("", pa.large_string()))])
+            yield rows._replace(columns=[as_text_column(rows.columns[0]).fill_null(string(""))])
         except InputError as error:
             raise InputError(f"{table.name}, column {quoted(field)}: {error}") from None
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ngramdb.base.arrays import Array, bounds_of, ranges
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import MAX_WORD_BYTES
-from ngramdb.base.strings import Strings, as_numpy, join_each, joined, split_text, string, strings
+from ngramdb.base.strings import Strings, as_lines, as_numpy, join_each, joined, split_text, string, strings
 from ngramdb.files.blocks import WORD_TOO_LONG
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.tokenizer import NOT_IN_A_WORD, Tokenizer, check_word
@@ -111,9 +111,7 @@ def from_python(
 
 
 def from_texts(texts: Strings, tokenizer: Tokenizer) -> Sentences:
-    data = joined(texts, "\n").encode() + b"\n"
-    if data.count(b"\n") > len(texts):
-        data = joined(pc.replace_substring(texts, "\n", " "), "\n").encode() + b"\n"
+    data = as_lines(texts)
 
     def blame(row: int, problem: str) -> InputError:
         return InputError(f"{quoted(texts[row].as_py())}: {problem}")

@@ -1,26 +1,23 @@
-"""Tables as people save them: CSV, TSV and Parquet.
-
-Delimited files go through Python's `csv`, in its strict mode. Arrow's reader lets a quote that is never closed swallow
-the rows after it, and says nothing.
-"""
+"""Tables as people save them: CSV, TSV and Parquet."""
 
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, compress, islice
-from operator import itemgetter
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ngramdb.base.arrays import Array
+from ngramdb.base.arrays import Array, ranges
 from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.settings import Reading
-from ngramdb.base.strings import Strings, strings
+from ngramdb.base.strings import Strings, are_blank, as_numpy, string
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.opening import naming_failures
 from ngramdb.files.spool import Copy
+from ngramdb.text.delimited import BrokenQuoteError, Cells, cut_into_cells
 
 PARQUET_SIGNATURE = b"PAR1"
 DELIMITERS = "\t,;|"
@@ -51,13 +48,13 @@ class Table:
     def __init__(self, copy: Copy, name: str, reading: Reading) -> None:
         self.name, self._copy, self._reading = name, copy, reading
         self.is_parquet = copy.read(0, len(PARQUET_SIGNATURE)) == PARQUET_SIGNATURE
-        self._has_new_block = False
         csv.field_size_limit(2**31 - 1)  # It has no other switch than this one, for the whole process.
 
     @property
     def head(self) -> list[str]:
         """The first lines of a delimited file."""
-        return list(islice(self._lines(), _LINES_OF_A_HEAD))
+        lines = (io.StringIO(block.data.decode(), newline="\n") for block in self.blocks())
+        return list(islice(chain.from_iterable(lines), _LINES_OF_A_HEAD))
 
     @property
     def parquet_columns(self) -> list[str]:
@@ -81,61 +78,45 @@ class Table:
 
     def rows(self, shape: Shape, columns: Sequence[int]) -> Iterator[Rows]:
         """Blank rows are left out, and so is a header that comes again, as in files that were joined."""
-        for rows, lines in self._records(shape):
-            if set(map(len, rows)) != {shape.width} or shape.header in rows:
-                is_kept = [self._has_data(row, line, shape) for row, line in zip(rows, lines.tolist(), strict=True)]
-                rows, lines = list(compress(rows, is_kept)), lines.compress(is_kept)
-            if rows:
-                yield Rows([strings(map(itemgetter(at), rows)) for at in columns], lines, self._error)
-
-    def _has_data(self, row: list[str], line: int, shape: Shape) -> bool:
-        if any(map(str.strip, row)) and (len(row) < shape.width or any(row[shape.width :])):
-            raise self._error(
-                line, f"the row has {how_many(len(row), 'cell')}, where the table has {how_many(shape.width, 'column')}"
-            )
-        return len(row) >= shape.width and row != shape.header
-
-    def _records(self, shape: Shape) -> Iterator[tuple[list[list[str]], Array]]:
-        """The rows that end in each block of the file, and the line in which each starts."""
-        reader = self._reader(shape, is_quoted=self._uses_quotes(shape))
-        rows, ends = [], [0]
         try:
-            for row in reader:
-                rows.append(row)
-                ends.append(reader.line_num)
-                if self._has_new_block:
-                    yield rows, np.array(ends[:-1]) + shape.skipped_lines + 1
-                    rows, ends, self._has_new_block = [], ends[-1:], False
-        except csv.Error:
+            for cells in self._cells(shape, has_quotes=self._has_quotes(shape)):
+                self._refuse_stray_cells(cells, shape.width)
+                rows = np.flatnonzero((cells.widths >= shape.width) & ~_are_the_header(cells, shape.header))
+                if len(firsts := cells.firsts.take(rows)):
+                    yield Rows([cells.at(firsts + at) for at in columns], cells.lines.take(rows), self._error)
+        except BrokenQuoteError as error:
             problem = 'a cell starts with " and does not end with it; a " within it must be doubled'
-            raise self._error(ends[-1] + shape.skipped_lines + 1, problem) from None
-        if rows:
-            yield rows, np.array(ends[:-1]) + shape.skipped_lines + 1
+            raise self._error(error.line, problem) from None
 
-    def _uses_quotes(self, shape: Shape) -> bool:
+    def _refuse_stray_cells(self, cells: Cells, width: int) -> None:
+        """Those of a row that is too short, and those beyond the last column, must be blank."""
+        rows = np.flatnonzero(cells.widths != width)
+        widths = cells.widths.take(rows)
+        fitting = width * (widths > width)
+        is_blank = are_blank(cells.at(ranges(cells.firsts.take(rows) + fitting, widths - fitting)))
+        for row in np.repeat(rows, widths - fitting)[~is_blank][:1]:
+            found, wanted = how_many(int(cells.widths[row]), "cell"), how_many(width, "column")
+            raise self._error(int(cells.lines[row]), f"the row has {found}, where the table has {wanted}")
+
+    def _has_quotes(self, shape: Shape) -> bool:
         """A spreadsheet quotes the cells of a TSV file as those of a CSV file. Other programs quote nothing there."""
         if shape.delimiter not in ("\t", _NO_DELIMITER):
             return True
-        reader = self._reader(shape, is_quoted=True)
         try:
-            has_cells_of_several_lines = sum(1 for _ in reader) < reader.line_num
-        except csv.Error:
+            tallest_row = max((np.diff(own.lines).max() for own in self._cells(shape, has_quotes=True)), default=1)
+        except BrokenQuoteError:
             return False
-        if has_cells_of_several_lines and shape.width > 1:  # Or two stray quotes, if each line is a whole row.
-            return not set(map(len, self._reader(shape, is_quoted=False))) <= {0, shape.width}
+        if tallest_row > 1 and shape.width > 1:  # Or two stray quotes, if each line is a whole row.
+            unquoted = self._cells(shape, has_quotes=False)
+            return not all(_fill_the_width(cells, shape.width) for cells in unquoted)
         return True
 
-    def _reader(self, shape: Shape, *, is_quoted: bool) -> Any:
-        quoting: Any = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
-        lines = islice(self._lines(), shape.skipped_lines, None)
-        return csv.reader(lines, delimiter=shape.delimiter, quoting=quoting, strict=True)
+    def _cells(self, shape: Shape, *, has_quotes: bool) -> Iterator[Cells]:
+        def without_heading(block: Block) -> bytes:
+            return block.data.split(b"\n", max(first_line - block.origins[0].line, 0))[-1]
 
-    def _lines(self) -> Iterator[str]:
-        def lines_of(block: Block) -> Iterator[str]:
-            self._has_new_block = True
-            return io.StringIO(block.data.decode(), newline="\n")
-
-        return chain.from_iterable(map(lines_of, self.blocks()))
+        first_line = shape.skipped_lines + 1
+        return cut_into_cells(map(without_heading, self.blocks()), shape.delimiter, first_line, has_quotes=has_quotes)
 
     def _parquet(self) -> Any:
         import pyarrow.parquet
@@ -145,6 +126,19 @@ class Table:
 
     def _error(self, line: int, problem: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {problem}")
+
+
+def _are_the_header(cells: Cells, header: list[str] | None) -> Array:
+    matches: Array = cells.widths == len(header or ())
+    for at, name in enumerate(header or ()):
+        matches[matches] = as_numpy(pc.equal(cells.at(cells.firsts.compress(matches) + at), string(name)))
+    return matches
+
+
+def _fill_the_width(cells: Cells, width: int) -> bool:
+    """Whether all rows do, but for blank lines."""
+    others = cells.widths != width
+    return bool((cells.widths[others] == 1).all() and are_blank(cells.at(cells.firsts[others])).all())
 
 
 def cells_of(line: str, delimiter: str) -> list[str]:
