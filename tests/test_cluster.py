@@ -239,6 +239,16 @@ def test_a_scheduler_that_dies(tmp_path_factory):
     assert contents("counts") is None
 
 
+def test_a_run_says_when_no_worker_is_left(tmp_path_factory, caplog):
+    with (
+        new_cluster(tmp_path_factory.mktemp("workers"), {}) as (address, _),
+        Client(address, set_as_default=False) as client,
+        workers.connected(client, Resources()),
+    ):
+        client.retire_workers(list(client.nthreads()), close_workers=True)
+        wait_until(lambda: "all workers are gone" in caplog.text)
+
+
 def test_what_a_cluster_cannot_do(client, counts, store):
     store.count_sentences(["a"])
     with pytest.raises(RefusedError, match="ngramdb merge"):

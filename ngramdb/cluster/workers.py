@@ -12,7 +12,7 @@ from itertools import cycle
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import NamedTemporaryFile
-from threading import Thread
+from threading import Event, Thread
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 Pending: TypeAlias = Any
 """A Dask future. The result stays on the workers until it is gathered."""
 
+_NO_WORKERS = "waiting for a worker to join the scheduler"
+_SECONDS_BETWEEN_LOOKS = 2
 _BUFFERS_A_LIMIT = 4
 """A task's buffers get only a share of its thread's memory, as it also holds its inputs, result and words."""
 
@@ -39,7 +41,7 @@ class Workers:
         self._client, self._progress = client, resources.progress
         self._submitted: WeakSet[Future] = WeakSet()
         if not client.nthreads():
-            log.warning("waiting for a worker to join the scheduler")
+            log.warning(_NO_WORKERS)
             client.wait_for_workers(1)
         by_address = client.scheduler_info(n_workers=-1)["workers"]
         workers = by_address.values()
@@ -105,6 +107,8 @@ def connected(cluster: str | Client, resources: Resources) -> Iterator[Workers]:
             workers = Workers(client, resources)
             cleanup.callback(workers.cancel)
             workers.require_same_release()
+            cleanup.callback((has_ended := Event()).set)
+            Thread(target=_watch_for_workers, args=[client, has_ended], daemon=True).start()
             yield workers
         except KilledWorker as error:
             raise ClusterError(
@@ -113,6 +117,17 @@ def connected(cluster: str | Client, resources: Resources) -> Iterator[Workers]:
             ) from error
         except (CancelledError, CommClosedError) as error:
             raise ClusterError("the scheduler is gone, or has cancelled the run; nothing was added") from error
+
+
+def _watch_for_workers(client: Client, has_ended: Event) -> None:
+    """Dask waits for new ones without a word."""
+    had_some = True
+    with suppress(Exception):  # The run itself finds out if the scheduler is gone.
+        while not has_ended.wait(_SECONDS_BETWEEN_LOOKS):
+            has_some = bool(client.nthreads())
+            if had_some and not has_some:
+                log.warning("all workers are gone; %s", _NO_WORKERS)
+            had_some = has_some
 
 
 def _connect(address: str) -> Client:
