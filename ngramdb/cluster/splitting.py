@@ -27,7 +27,7 @@ from ngramdb.counts.shelf import Shelf
 from ngramdb.sources.reading import NewText, has_plain_newlines
 from ngramdb.sources.records import Fingerprint
 from ngramdb.text.inputs import Input, Opened, chunks_from
-from ngramdb.text.kinds import goes_by_lines, has_paragraphs
+from ngramdb.text.kinds import has_columns, has_paragraphs
 from ngramdb.text.pipeline import read_sentences
 
 _LEAST_BYTES_A_TASK = 2**20
@@ -126,7 +126,7 @@ def survey(
             return None
         if has_paragraphs(settings, reading, given.is_table):
             return _END_OF_A_PARAGRAPH
-        return _END_OF_A_LINE if goes_by_lines(settings, reading, given) else None
+        return None if has_columns(given, reading) else _END_OF_A_LINE
 
     stretches = [list(_marked_off(file, most_bytes, ending_of(file.input))) for file in new.opened(resources)]
     are_held_back = (verdict.input in new.held_back for verdict in new.verdicts)

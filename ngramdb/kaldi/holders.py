@@ -20,7 +20,7 @@ from ngramdb.kaldi.basic_types import (
     read_size,
     text_line,
 )
-from ngramdb.kaldi.objects import InputStream, KaldiObject
+from ngramdb.kaldi.objects import InputStream, KaldiObject, takes_no_range
 
 Value = TypeVar("Value")
 Object = TypeVar("Object", bound=KaldiObject)
@@ -46,7 +46,7 @@ class Holder(ABC, Generic[Value]):
 
     def select(self, ranges: str) -> None:
         """Narrows the value to the `[...]` that ends a filename."""
-        raise InputError(f"only a matrix or a float vector takes a range such as [{ranges}]")
+        raise takes_no_range(ranges)
 
 
 class TokenVectorHolder(Holder[Sequence[str]]):

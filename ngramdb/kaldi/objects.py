@@ -136,12 +136,16 @@ def open_stream(name: Name, *, allow_commands: Permission = False, encoding: str
         yield stream
 
 
+def takes_no_range(ranges: str) -> InputError:
+    return InputError(f"only a matrix or a float vector takes a range such as [{ranges}]")
+
+
 def read_object(name: Name, *objects: KaldiObject, allow_commands: Permission = False) -> None:
     """Fills the objects, in turn, from one stream. The name of a matrix may end in a range, such as `[10:20]`."""
     _refuse_sharing(objects)
     name, ranges = split_off_range(name)
     if ranges is not None and not all(hasattr(target, "select") for target in objects):
-        raise InputError(f"only a matrix or a float vector takes a range such as [{ranges}]")
+        raise takes_no_range(ranges)
     with open_stream(name, allow_commands=allow_commands) as stream:
         binary = stream.skip(BINARY_MARKER)
         for target in objects:

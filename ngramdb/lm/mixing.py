@@ -38,7 +38,7 @@ def mixed(
     union = linked(BackoffTables(words, orders), resources)
 
     sums = [(np.zeros(entries.size), np.zeros(entries.size, np.float32)) for entries in union.orders]
-    for model, own_ranks, weight in zip(models, ranks, checked_weights(weights, len(models)), strict=True):
+    for model, own_ranks, weight in zip(models, ranks, np.array(weights), strict=True):
         word_ids = np.full(len(words), -1, np.int32)
         word_ids[own_ranks] = np.arange(len(own_ranks))
         for totals, logs in zip(sums, union.under(model, word_ids, resources), strict=True):

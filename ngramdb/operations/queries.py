@@ -47,12 +47,19 @@ class QueryParser:
             words = [self._word(connection, ngram)]
         else:
             words = [self._word(connection, word) for word in ngram]
+        return self.stored(words)
+
+    def split(self, text: str) -> list[str]:
+        return self.stored(self.tokenizer.split(text))
+
+    def stored(self, words: list[str]) -> list[str]:
+        """Each alias gives way to its word."""
         return [self.aliases.get(word, word) for word in words] if self.aliases else words
 
     def with_an_open_word(self, text: str) -> tuple[list[str], str]:
         """The finished words, and the start of one more. Another letter shows whether the last word is finished."""
         *words, last = self.tokenizer.split(text + OPEN_END)
-        return [self.aliases.get(word, word) for word in words], last[:-1]
+        return self.stored(words), last[:-1]
 
     def tokens_with_capitals(self, start: str) -> list[str]:
         """Those that start so in any case. Tokens keep their capitals where all else is in lower case."""

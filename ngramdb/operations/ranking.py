@@ -45,7 +45,7 @@ def top(
     n, min_count, parser = positive(n), check_threshold(min_count), store.database.look_up(store.parser)
     word = None if containing is None else _one_word(parser, containing)
     listed = [] if stop_words is None else read_stop_words(stop_words, parser.tokenizer, reading)
-    unwanted = {parser.aliases.get(own, own) for own in listed}.union(() if marks else _MARKS) - {word}
+    unwanted = set(parser.stored(list(listed))).union(() if marks else _MARKS) - {word}
     highest = parser.settings.order
     if by != "count" and (order not in (None, 2) or highest < 2):
         raise SettingsError(f"{by} ranks bigrams, so it needs order 2")
@@ -137,7 +137,7 @@ def _slots_of(parser: QueryParser, pattern: str) -> list[Slot]:
     slots, plain = list[Slot](), list[str]()
 
     def add_plain_words() -> None:
-        slots.extend(Slot(parser.aliases.get(word, word)) for word in parser.tokenizer.split(" ".join(plain)))
+        slots.extend(map(Slot, parser.split(" ".join(plain))))
         plain.clear()
 
     for term in FIELD.findall(pattern):
@@ -159,6 +159,6 @@ def _slots_of(parser: QueryParser, pattern: str) -> list[Slot]:
 
 
 def _one_word(parser: QueryParser, text: str) -> str:
-    if len(words := parser.tokenizer.split(text)) != 1:
+    if len(words := parser.split(text)) != 1:
         raise InputError(f"{quoted(text)} is {len(words)} words in this store, and one is needed")
-    return parser.aliases.get(words[0], words[0])
+    return words[0]

@@ -10,7 +10,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Reading
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.status import status_at
-from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, Fingerprinter, StartIndex, checkpoint
+from ngramdb.sources.fingerprints import ANY_NAME_FROM, Fingerprinter, StartIndex, checkpoint
 from ngramdb.sources.records import Fingerprint, Portion
 from ngramdb.sources.sketch import Likeness, Sampler, is_distinctive, likeness
 from ngramdb.text.inputs import Input
@@ -46,6 +46,12 @@ class File:
     @property
     def inputs(self) -> list[Input]:
         return [self.input, *self.twins]
+
+    @property
+    def whole_size(self) -> int:
+        if self.is_whole:
+            return self.seen.size
+        return self.input.size or sum(map(len, self.input.chunks(_CHUNK_BYTES)))
 
     def ends_at(self, size: int) -> bool:
         return self.is_whole and self.seen.size == size
@@ -103,8 +109,7 @@ def likeness_to(file: File, portion: Portion) -> Likeness:
     earlier, reading = portion.fingerprint, portion.reading(Reading(field=portion.field))
     if earlier.sketch is None:
         shared = min(file.seen.size, earlier.size, ANY_NAME_FROM)
-        size = file.seen.size if file.is_whole else look_at(file.input, NO_FILES).seen.size
-        is_as_long = is_distinctive(earlier) and abs(size - earlier.size) <= _BYTES_OF_A_SMALL_EDIT
+        is_as_long = is_distinctive(earlier) and abs(file.whole_size - earlier.size) <= _BYTES_OF_A_SMALL_EDIT
         return (
             "unclear"
             if is_as_long or (shared and checkpoint(file.seen, shared) == checkpoint(earlier, shared))
@@ -112,7 +117,7 @@ def likeness_to(file: File, portion: Portion) -> Likeness:
         )
     if has_columns(file.input, reading):
         with closing(column_as_lines(file.input, reading)) as chunks:
-            return likeness(chunks, earlier.sketch, earlier.size, look_at(file.input, NO_FILES).seen.size)
+            return likeness(chunks, earlier.sketch, earlier.size, file.whole_size)
     with closing(file.input.chunks(_CHUNK_BYTES)) as chunks:
         return likeness(chunks, earlier.sketch, earlier.size)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,7 @@ from ngramdb.base.arrays import Array, slices_within
 from ngramdb.base.errors import InputError
 from ngramdb.base.strings import Strings, as_numpy, byte_lengths, joined
 from ngramdb.text.fields import Fields, split_lines
-
-if TYPE_CHECKING:
-    from ngramdb.text.prose import SentenceSplitter
+from ngramdb.text.prose import SentenceSplitter
 
 _BYTES_A_ROW = 8
 _ROWS_AT_ONCE = 2**12
@@ -31,7 +29,7 @@ def items_of(given: Any) -> Iterable[Any]:
     if hasattr(given, "columns"):
         raise InputError("give one column of a table, and not the whole table")
     try:
-        chunks = pa.chunked_array(given if hasattr(given, "__arrow_c_stream__") else [pa.array(given)])
+        chunks = _as_chunks(given)
     except (pa.ArrowException, TypeError):  # A pandas column may mix strings and lists.
         return cast(Iterable[Any], given)
     pieces = (chunks[start : start + _ROWS_AT_ONCE].to_pylist() for start in range(0, len(chunks), _ROWS_AT_ONCE))
@@ -41,16 +39,16 @@ def items_of(given: Any) -> Iterable[Any]:
 def pieces_of_text(column: object, most_bytes: int) -> Iterator[Strings]:
     """A whole column or list, nulls included, about that many bytes at a time."""
     try:
-        if hasattr(column, "__arrow_c_stream__"):
-            chunks = pa.chunked_array(column)
-        else:
-            chunks = pa.chunked_array(
-                [pa.array(column, None if is_column(column) else pa.large_string(), from_pandas=True)]
-            )
+        chunks = _as_chunks(column, None if is_column(column) else pa.large_string())
     except (pa.ArrowException, TypeError, UnicodeError) as error:
         raise InputError(f"the sentences are not all text ({error})") from None
     for texts in map(as_text_column, chunks.chunks):
         yield from (texts[rows] for rows in slices_within(byte_lengths(texts) + _BYTES_A_ROW, most_bytes))
+
+
+def _as_chunks(column: object, kind: pa.DataType | None = None) -> pa.ChunkedArray:
+    is_stream = hasattr(column, "__arrow_c_stream__")
+    return pa.chunked_array(column if is_stream else [pa.array(column, kind, from_pandas=True)])
 
 
 def as_text_column(values: pa.Array) -> Strings:
@@ -64,7 +62,7 @@ def as_text_column(values: pa.Array) -> Strings:
 
 
 def fields_of_records(
-    texts: Strings, places: Array, blame: Callable[[int, str], InputError], splitter: "SentenceSplitter | None"
+    texts: Strings, places: Array, blame: Callable[[int, str], InputError], splitter: SentenceSplitter | None
 ) -> Fields:
     """Each line of each text is a row; in prose, each sentence. `blame` is given the text's place."""
     data = joined(texts, "\n\n").encode() + b"\n\n" * bool(len(texts))
