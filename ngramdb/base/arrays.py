@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 Array: TypeAlias = NDArray[Any]
 
 _SEARCHES_A_PIECE = 2**18
-_SEARCHES_A_STRETCH = 2**12
+_SEARCHES_A_STRETCH = 2**14
 _FEW_SEARCHES = 256
 
 
@@ -39,17 +39,19 @@ def search(ascending: Array, wanted: Array) -> Array:
         return _where_equal(ascending, ascending.searchsorted(wanted), wanted)
     at = np.empty(len(wanted), np.int64)
     # Searches in ascending order take the same branches, which more than pays for sorting a piece at a time.
-    # Neighbours among them also need only a short stretch of the numbers.
+    # Neighbours among them also need only a short stretch of the numbers, and equal ones only one search.
     for start in range(0, len(wanted), _SEARCHES_A_PIECE):
         order = sort_order(wanted[start : start + _SEARCHES_A_PIECE]) + start
         piece = wanted.take(order)
+        piece = piece.take(firsts := run_starts(piece))
         bounds = ascending.searchsorted(np.append(piece[::_SEARCHES_A_STRETCH], piece[-1])).tolist()
         stretches = zip(range(0, len(piece), _SEARCHES_A_STRETCH), bounds, bounds[1:], strict=False)
         found = [
             ascending[low:high].searchsorted(piece[first:][:_SEARCHES_A_STRETCH]) + low
             for first, low, high in stretches
         ]
-        at[order] = _where_equal(ascending, np.concatenate(found), piece)
+        places = _where_equal(ascending, np.concatenate(found), piece)
+        at[order] = np.repeat(places, np.diff(firsts, append=len(order)))
     return at
 
 

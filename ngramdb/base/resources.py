@@ -38,6 +38,7 @@ class Resources:
     progress: Progress = no_progress
     scratch: Path | None = None
     """A local folder for SQLite to write in, where a store's own folder is on the network."""
+    most_block_bytes: int = 2**21
 
     def __post_init__(self) -> None:
         if self.most_threads is not None and not (isinstance(self.most_threads, Integral) and self.most_threads >= 1):
@@ -55,13 +56,17 @@ class Resources:
         """For each of several stores or parts that are read side by side."""
         return replace(self, memory=min(self.memory, self.memory * 8 // readers))
 
+    def for_a_model(self) -> "Resources":
+        """Reading one, or scoring with one, makes more arrays of a block than counting does."""
+        return replace(self, most_block_bytes=2**20)
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
         return ordered_map(function, items, self.threads)
 
     @property
     def block_bytes(self) -> int:
         """Text that is split at once."""
-        return self._share(320, cap=2**21)
+        return self._share(320, cap=self.most_block_bytes)
 
     @property
     def word_list_bytes(self) -> int:

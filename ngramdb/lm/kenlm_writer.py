@@ -17,7 +17,7 @@ from ngramdb.base.strings import Strings, find_among_sorted, joined, strings
 from ngramdb.lm import kenlm_layout as layout
 from ngramdb.lm.decimals import LOG_ZERO
 from ngramdb.lm.probing import ProbingTable
-from ngramdb.lm.suffixes import Linked, linked
+from ngramdb.lm.suffixes import Linked, linked, whole_contexts
 from ngramdb.lm.tables import BackoffTables
 from ngramdb.lm.word_index import WordIndex
 from ngramdb.lm.words import CAPITAL_UNK
@@ -25,14 +25,25 @@ from ngramdb.lm.words import CAPITAL_UNK
 _HIGHEST_ORDER = 6
 _SLOTS_AN_NGRAM = 1.5
 _ROUNDING = 1e-6
+_ZEROS = np.float32(0), np.float32(-0.0)
 
 
 class _Order(NamedTuple):
     """For each row of one order."""
 
     is_written: Array
-    prob: Array
-    backoff: Array
+    is_context: Array
+    is_suffix: Array
+    log_prob: Array
+    log_backoff: Array
+
+    def fill(self, records: Array, rows: slice) -> None:
+        """With the values of these rows, which have the flags in their signs."""
+        size = np.minimum(np.abs(self.log_prob[rows]), -LOG_ZERO)
+        records["prob"][rows] = np.where(self.is_suffix[rows], size, -size)
+        if records.dtype is not layout.TOP:
+            backoff, zero = np.maximum(self.log_backoff[rows], LOG_ZERO), np.where(self.is_context[rows], *_ZEROS)
+            records["backoff"][rows] = np.where(backoff, backoff, zero)
 
 
 def write_kenlm(stream: BinaryIO, tables: BackoffTables, resources: Resources) -> None:
@@ -74,9 +85,7 @@ def _flagged(model: Linked) -> list[_Order]:
         is_written = entries.is_listed | is_context | is_suffix
         if (is_written & (logs[depth] > _ROUNDING)).any():
             raise RefusedError(f"a {depth + 1}-gram has a probability above 1, which KenLM's format cannot hold")
-        size, backoff = np.minimum(np.abs(logs[depth]), -LOG_ZERO), np.maximum(entries.log_backoff, LOG_ZERO)
-        zero = np.where(is_context, np.float32(0), np.float32(-0.0))
-        orders.insert(0, _Order(is_written, np.where(is_suffix, size, -size), np.where(backoff, backoff, zero)))
+        orders.insert(0, _Order(is_written, is_context, is_suffix, logs[depth], entries.log_backoff))
     return orders
 
 
@@ -94,9 +103,10 @@ def _numbered(words: Strings, is_written: Array) -> tuple[Strings, Array]:
 
 
 def _unigrams(order: _Order, ids: Array, words: int) -> Array:
-    unigrams, rows = np.zeros(words + 1, layout.UNIGRAM), order.is_written
+    order.fill(by_row := np.empty(len(ids), layout.UNIGRAM), slice(None))
+    unigrams = np.zeros(words + 1, layout.UNIGRAM)
     unigrams[0] = layout.LOG_OF_A_MISSING_UNK, 0
-    unigrams["prob"][ids[rows]], unigrams["backoff"][ids[rows]] = order.prob[rows], order.backoff[rows]
+    unigrams[ids[order.is_written]] = by_row[order.is_written]
     return unigrams
 
 
@@ -104,19 +114,20 @@ def _tables(model: Linked, orders: list[_Order], ids: Array) -> Iterator[Callabl
     """For each order above the first, what builds its table. A key is made of its suffix's key and its first word."""
     if len(orders) == 1:
         yield lambda: np.zeros(_slots(0), layout.TOP)
-    keys, first_words = ids.astype(np.uint64), layout.word_terms(ids)
+    keys, first_words = ids.astype(np.uint64), ids
     for entries, suffix, order in zip(model.orders[1:], model.suffixes[1:], orders[1:], strict=False):
-        first_words = first_words.take(entries.parent)
-        keys = layout.with_a_word_before(keys.take(suffix), first_words)
-        yield partial(_table, keys, order, layout.TOP if order is orders[-1] else layout.MIDDLE)
+        records = np.empty(entries.size, layout.TOP if order is orders[-1] else layout.MIDDLE)
+        first_words = first_words[entries.parent]
+        for rows in whole_contexts(entries.parent):
+            terms = layout.word_terms(first_words[rows])
+            records["key"][rows] = layout.with_a_word_before(keys[suffix[rows]], terms)
+            order.fill(records, rows)
+        keys = records["key"]
+        yield partial(_table, records if order.is_written.all() else records[order.is_written])
 
 
-def _table(keys: Array, order: _Order, kind: np.dtype[np.void]) -> Array:
-    entries = np.empty(len(keys), kind)
-    for name, values in zip(kind.names or (), (keys, order.prob, order.backoff), strict=False):
-        entries[name] = values
-    entries = entries if order.is_written.all() else entries[order.is_written]
-    return ProbingTable.holding(entries, _slots(len(entries))).slots
+def _table(records: Array) -> Array:
+    return ProbingTable.holding(records, _slots(len(records))).slots
 
 
 def _slots(ngrams: int) -> int:

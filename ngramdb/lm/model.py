@@ -36,7 +36,7 @@ class LanguageModel:
     """All logarithms are base 10. Text is split by `reader`, and a list of words is taken as it is."""
 
     def __init__(self, model: BackoffTables | KenlmModel, reader: TextReader, resources: Resources) -> None:
-        self._resources = resources
+        self._resources = resources.for_a_model()
         self._model = model
         self._scorers: dict[tuple[str, bool, bool], Scorer] = {}
         self.reader = reader

@@ -25,7 +25,7 @@ def read_model(
     name: Name, encoding: str, allow_commands: Permission, order: int, resources: Resources
 ) -> BackoffTables | KenlmModel:
     """Up to an order."""
-    shown = display_name(name)
+    shown, resources = display_name(name), resources.for_a_model()
     with open_input(name, allow_commands=allow_commands) as stream:
         head, chunks = peeked(read_chunks(stream, shown, resources.block_bytes), len(SIGNATURE))
         if not head.startswith(SIGNATURE):

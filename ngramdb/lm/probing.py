@@ -8,6 +8,7 @@ from ngramdb.base.arrays import Array, sort_order
 from ngramdb.base.errors import InputError
 
 _EMPTY = 0
+_ENTRIES_A_PIECE = 2**16
 _SLOTS_A_STEP = 512
 """When few keys are left, each looks at several slots at once: a step costs as much as this many slots do."""
 
@@ -26,18 +27,19 @@ class ProbingTable:
     @classmethod
     def holding(cls, entries: Array, size: int) -> "ProbingTable":
         """The entries are records with a field `key`, and fewer than `size`."""
-        homes = _remainders(entries["key"], np.uint64(size))
-        order = sort_order(homes)
+        order = sort_order(_remainders(entries["key"], np.uint64(size)))
+        slots, free, beyond_the_end = np.zeros(size, entries.dtype), 0, [entries[:0]]
         # In the order of their homes, each takes its home or the slot after the entry before it.
-        places, steps = homes.take(order), np.arange(len(order))
-        del homes
-        places -= steps
-        np.maximum.accumulate(places, out=places)
-        places += steps
-        slots, inside = np.zeros(size, entries.dtype), int(np.searchsorted(places, size))
-        _as_bytes(slots)[places[:inside]] = _as_bytes(entries).take(order[:inside])
-        if inside < len(order):
-            slots[np.flatnonzero(slots["key"] == _EMPTY)[: len(order) - inside]] = entries[order[inside:]]
+        for start in range(0, len(order), _ENTRIES_A_PIECE):
+            some = entries.take(order[start : start + _ENTRIES_A_PIECE])
+            homes, steps = _remainders(some["key"], np.uint64(size)), np.arange(len(some))
+            places = np.maximum.accumulate(np.maximum(homes - steps, free)) + steps
+            free, inside = places[-1] + 1, places.searchsorted(size)
+            slots.put(places[:inside], some[:inside])
+            beyond_the_end.append(some[inside:].copy())
+        rest = np.concatenate(beyond_the_end)
+        if len(rest):
+            slots[np.flatnonzero(slots["key"] == _EMPTY)[: len(rest)]] = rest
         return cls(slots, len(entries))
 
     def find(self, keys: Array) -> tuple[Array, Array]:
@@ -66,8 +68,9 @@ class ProbingTable:
 
 def _remainders(keys: Array, size: np.uint64) -> Array:
     """NumPy divides by a constant several times faster than it takes a remainder."""
-    remainders: Array = (keys - keys // size * size).view(np.int64)
-    return remainders
+    remainders: Array = keys // size
+    remainders *= size
+    return np.subtract(keys, remainders, out=remainders).view(np.int64)
 
 
 def _as_bytes(records: Array) -> Array:

@@ -107,5 +107,5 @@ def score_many(given: Any, scorer: Scorer, settings: Settings, resources: Resour
         return scores
 
     nothing = SentenceScores(np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64))
-    pieces = resources.map(score, pieces_of_text(given, resources.block_bytes // 2))
+    pieces = resources.map(score, pieces_of_text(given, resources.block_bytes))
     return SentenceScores(*map(np.concatenate, zip(nothing, *pieces, strict=True)))
