@@ -59,6 +59,14 @@ def _where_equal(ascending: Array, places: Array, wanted: Array) -> Array:
     return np.where(ascending.take(places, mode="clip") == wanted, places, -1)
 
 
+def keep_freed_memory() -> None:
+    """For a loop that frees and makes the same arrays again and again, and would pay for fresh pages each time.
+
+    The GNU C library keeps twice as much free memory as the largest piece that it has got back, up to 32 MiB.
+    """
+    np.empty(2**25 - 2**20, np.uint8)
+
+
 def bounds_of(lengths: Array) -> Array:
     """Where each of a row of runs starts, and then where the last one ends."""
     bounds = np.zeros(len(lengths) + 1, np.int64)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.base.arrays import Array, bounds_of, keep_freed_memory
 from ngramdb.base.errors import InputError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE, UNK, Settings
@@ -35,6 +35,7 @@ class Scorer:
         self.unknown_word, self._unknown = next((own for own in found if own[1] >= 0), (settings.unk, -1))
         self._special_ids = model.word_ids(_SPECIAL)
         self._remembered: dict[str, int] = {}
+        keep_freed_memory()
 
     def ids_of(self, words: Sequence[str]) -> Array:
         """Of a few words. Hashing them costs more than scoring them, so they are remembered."""
