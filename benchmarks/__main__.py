@@ -36,6 +36,8 @@ SUITES = {
         parts.cluster,
         parts.cluster_scale,
         scale.scale,
+        scale.scale_models,
+        scale.ten_copies,
     )
 }
 

@@ -1,4 +1,8 @@
-"""Ten times the size, on generated text."""
+"""Ten times the size."""
+
+from pathlib import Path
+
+import polars as pl
 
 from benchmarks import texts
 from benchmarks.commands import bulk_operations, count_into, on_a_copy
@@ -23,6 +27,34 @@ def scale(bench: Bench) -> None:
     _describe("copy.db")
     bench.race("order 5", {"count --memory 256M": count_into("copy.db", "large.txt --order 5 --memory 256M")})
     _describe("copy.db")
+
+
+def scale_models(bench: Bench) -> None:
+    words = int(shell("wc -w < text.txt"))
+    texts.generate("other.txt", words, texts.as_words, seed=1)
+    shell(f"{NGRAMDB} lm --text other.txt -o other.arpa")
+    jobs = [
+        "lm --text generated.txt -o own.arpa",
+        "model prune own.arpa --threshold 1e-8 -o ours.arpa",
+        "model mix own.arpa other.arpa -o ours.arpa",
+        "model convert own.arpa -o own.bin",
+        "ppl own.arpa generated.txt",
+        "ppl own.bin generated.txt",
+    ]
+    for size in words, 10 * words:
+        texts.generate("generated.txt", size, texts.as_words)
+        bench.race(f"models of {size:,} words", {job: process(f"{NGRAMDB} {job}") for job in jobs})
+    shell("rm own.arpa own.bin ours.arpa")
+
+
+def ten_copies(bench: Bench) -> None:
+    """Few n-grams are new, so reading is most of the work."""
+    text = Path("text.txt").read_text() * 10
+    Path("copies.txt").write_text(text)
+    pl.DataFrame({"text": text.split("\n")[:-1]}).with_row_index("id").write_csv("copies.csv")
+    del text
+    inputs = ["copies.txt", "copies.txt --prose", "copies.csv --field text"]
+    bench.race("ten copies of the text", {given: count_into("copy.db", given) for given in inputs})
 
 
 def _corpus_work(name: str) -> dict[str, Contestant]:
