@@ -235,6 +235,23 @@ def test_permissive_reading(caplog):
     assert "cut short" in caplog.text
 
 
+def test_threads_and_processes_share_a_random_access_reader():
+    with TableWriter("ark,scp:a.ark,a.scp", MatrixHolder) as writer:
+        for number in range(100):
+            writer[str(number)] = np.full((30, 40), number)
+    program = """
+import multiprocessing.pool, pickle
+from ngramdb.kaldi import MatrixHolder, RandomAccessTableReader
+table, wanted = RandomAccessTableReader("scp:a.scp", MatrixHolder), [n * 37 % 100 for n in range(4000)]
+def look_up(number):
+    return table[str(number)].mean()
+assert look_up(1) == 1 == pickle.loads(pickle.dumps(table))["1"].mean()
+with multiprocessing.get_context("fork").Pool(2) as forks, multiprocessing.pool.ThreadPool(4) as threads:
+    assert forks.map(look_up, wanted) == threads.map(look_up, wanted) == wanted
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_duplicate_keys_are_legal_only_sequentially():
     assert read("ark:" + write("a.ark", "u 1\nu 2\n"), Int32Holder) == [("u", 1), ("u", 2)]
     with pytest.raises(InputError, match="twice"):

@@ -109,7 +109,7 @@ class FloatHolder(Holder[float]):
             raise stream.error("a float was expected")
 
     def write(self, stream: BinaryIO, binary: bool) -> None:
-        value = np.float32(self.value)
+        value = np.float32(float(self.value))
         stream.write(struct.pack("<Bf", 4, value) if binary else text_line([float_text(value)]))
 
 

@@ -4,9 +4,10 @@ import io
 import logging
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from functools import cached_property
 from types import TracebackType
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Name, Permission
@@ -39,6 +40,14 @@ def _read_value(stream: InputStream, holder_type: type[Holder[Value]]) -> Holder
     return holder
 
 
+class _OpenArchive(NamedTuple):
+    name: str
+    process: int
+    """A forked child shares the file's position with its parent, and so must open it anew."""
+    stream: InputStream
+    cleanup: ExitStack
+
+
 class _TableReader(Generic[Value]):
     """What both readers share: walking an archive or a script, and loading the value behind a script's line."""
 
@@ -56,9 +65,7 @@ class _TableReader(Generic[Value]):
         self._holder = holder
         self._allow_commands = allow_commands
         self._encoding = encoding
-        self._open_files = ExitStack()
-        self._last_archive: tuple[str, InputStream] | None = None
-        self._records = self._read_records()
+        self._idle_archives: list[_OpenArchive] = []
 
     def __enter__(self) -> Self:
         return self
@@ -67,9 +74,8 @@ class _TableReader(Generic[Value]):
         self.close()
 
     def close(self) -> None:
-        self._records.close()
-        self._open_files.close()
-        self._last_archive = None
+        while archive := self._take_idle_archive():
+            archive.cleanup.close()
 
     def _open(self, name: Name, *, is_from_script: bool = False) -> AbstractContextManager[InputStream]:
         may_run = False if is_from_script and self._allow_commands == "named" else self._allow_commands
@@ -77,7 +83,7 @@ class _TableReader(Generic[Value]):
 
     def _read_records(self) -> Generator[tuple[str, Value], None, None]:
         if self._specifier.is_script:
-            with self._open_files, closing(self._read_script()) as entries:
+            with closing(self._read_script()) as entries:
                 for key, location in entries:
                     if (holder := self._load(key, location)) is not None:
                         yield key, holder.value
@@ -111,14 +117,28 @@ class _TableReader(Generic[Value]):
         if not target.offset:
             with self._open(location, is_from_script=True) as stream:
                 return _read_value(stream, self._holder)
-        # Neighbouring lines mostly point into one archive, so it stays open.
-        if self._last_archive is None or self._last_archive[0] != target.text:
-            self._open_files.close()
-            self._last_archive = None
-            self._last_archive = target.text, self._open_files.enter_context(self._open(location, is_from_script=True))
-        stream = self._last_archive[1]
-        stream.seek(target.offset)
-        return _read_value(stream, self._holder)
+        with self._borrowed_archive(target.text, location) as stream:
+            stream.seek(target.offset)
+            return _read_value(stream, self._holder)
+
+    @contextmanager
+    def _borrowed_archive(self, name: str, location: str) -> Iterator[InputStream]:
+        """Neighbouring lines mostly point into one archive, so it stays open. Only one thread has it at a time."""
+        archive = self._take_idle_archive()
+        if archive is None or (archive.name, archive.process) != (name, os.getpid()):
+            if archive:
+                archive.cleanup.close()
+            stream = (cleanup := ExitStack()).enter_context(self._open(location, is_from_script=True))
+            archive = _OpenArchive(name, os.getpid(), stream, cleanup)
+        try:
+            yield archive.stream
+        finally:
+            self._idle_archives.append(archive)
+
+    def _take_idle_archive(self) -> _OpenArchive | None:
+        with suppress(IndexError):
+            return self._idle_archives.pop()
+        return None
 
 
 class SequentialTableReader(_TableReader[Value]):
@@ -126,6 +146,17 @@ class SequentialTableReader(_TableReader[Value]):
 
     def __iter__(self) -> Iterator[tuple[str, Value]]:
         return self._records
+
+    def close(self) -> None:
+        self._records.close()
+        super().close()
+
+    @cached_property
+    def _records(self) -> Generator[tuple[str, Value], None, None]:
+        try:
+            yield from self._read_records()
+        finally:
+            super().close()
 
 
 class RandomAccessTableReader(_TableReader[Value], Mapping[str, Value]):
@@ -142,7 +173,10 @@ class RandomAccessTableReader(_TableReader[Value], Mapping[str, Value]):
         super().__init__(rspecifier, holder, allow_commands=allow_commands, encoding=encoding)
         is_script = self._specifier.is_script
         self._locations = self._index(self._read_script()) if is_script else {}
-        self._values = {} if is_script else self._index(self._records)
+        self._values = {} if is_script else self._index(self._read_records())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle_archives": []}
 
     def __getitem__(self, key: str) -> Value:
         if not self._specifier.is_script:
