@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import pickle
 import shutil
 import struct
 import subprocess
@@ -163,3 +164,22 @@ def test_a_table_without_a_free_slot_is_no_hang():
     model = LanguageModel.load(write("m.bin", data[: words - 10**5] + b"\1" * 10**5 + data[words:]))
     with pytest.raises(InputError, match="no free slot"):
         model.ppl(write("t", text_of(HELD_OUT)))
+
+
+def test_a_pickled_binary_model():
+    model = LanguageModel.load(write("m.bin", binary_of(model_of(TEXT))))
+    assert word_scores(pickle.loads(pickle.dumps(model))) == word_scores(model)
+
+
+@pytest.mark.parametrize(("bigrams", "expected"), [("", -3.0), ("-0.25 <s> a -2\n", -3.75)])
+def test_back_off_weights_below_an_empty_order(bigrams, expected):
+    sizes = f"ngram 1=3\nngram 2={bool(bigrams):d}\nngram 3=0\n"
+    sections = f"\\1-grams:\n-99 <s> -1\n-0.5 a -1\n-0.5 </s>\n\\2-grams:\n{bigrams}\\3-grams:\n"
+    model = LanguageModel.load(write("m.arpa", f"\\data\\\n{sizes}{sections}\\end\\\n"))
+    assert model.score("a") == LanguageModel.load(write("m.bin", binary_of(model))).score("a") == expected
+
+
+@pytest.mark.parametrize(("name", "start"), [("b.arpa", b"\\data"), ("b.LM", b"\\data"), ("b.bin", b"mmap")])
+def test_convert_goes_by_the_name_of_the_output(run, name, start):
+    run("model", "convert", write("a.arpa", SMALL_MODEL), "-o", name)
+    assert Path(name).read_bytes().lstrip().startswith(start)

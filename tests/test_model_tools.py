@@ -227,3 +227,13 @@ def test_the_commands(run):
 def test_a_model_without_weight_brings_no_words():
     first, second = (LanguageModel.from_text(write("a.txt", text), "witten-bell") for text in ("a b", "c d"))
     assert LanguageModel.mix([first, second], [1, 0]).score("a c") == pytest.approx(first.score("a c"), abs=1e-5)
+
+
+def test_a_vocabulary_brings_no_second_unknown_word():
+    model = model_of([["a", "b"]]).restrict(["a", "<UNK>"], order=1, add_words=True)
+    assert set(entries_of(model)) == {("<s>",), ("</s>",), ("<unk>",), ("a",)}
+
+
+def test_a_history_model_that_cannot_score_a_word_does_not_condemn_it():
+    model, history = model_of(TEXT, "witten-bell"), model_of([["other", "words"]], "witten-bell", predict_unk=False)
+    assert model.prune(1e-14, history=history).sizes == model.sizes

@@ -93,3 +93,8 @@ def test_the_next_words_after_a_context_that_has_taken_the_likeliest():
     for context in ("w0",), ("w0", "w0"), ("<s>", "w9"):
         logs = sorted((log_prob(entries, context + word) for word in entries if len(word) == 1), reverse=True)
         assert [log for _, log in model.next_words(context, 150)] == pytest.approx(logs[:150], abs=1e-5)
+
+
+def test_a_lone_surrogate():
+    with pytest.raises(InputError, match="Unicode"):
+        model_of(TEXT).score("a \ud800")

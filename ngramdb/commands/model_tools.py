@@ -12,6 +12,7 @@ from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.commands.text import SettingsFrom, reader_for_a_model
 from ngramdb.commands.text_flags import TextFlags, with_text_flags
+from ngramdb.files.compression import without_compression_suffix
 from ngramdb.lm.options import ModelFormat
 
 if TYPE_CHECKING:
@@ -127,7 +128,9 @@ def restrict(
 def convert(
     model: Model,
     output: opt.Output = "-",
-    model_format: opt.FormatOfModel = "kenlm",
+    model_format: Annotated[
+        ModelFormat | None, Option("--format", help="By default kenlm, unless the output is named as an ARPA file.")
+    ] = None,
     encoding: opt.Encoding = "utf-8",
     threads: opt.Threads = None,
 ) -> None:
@@ -137,7 +140,8 @@ def convert(
     Example:
       ngramdb model convert model.arpa.gz --format kenlm -o model.bin
     """
-    with _writing(output, model_format, model) as write:
+    is_named_arpa = without_compression_suffix(output.lower()).endswith((".arpa", ".lm"))
+    with _writing(output, model_format or ("arpa" if is_named_arpa else "kenlm"), model) as write:
         write(_load(model, encoding=encoding, threads=threads))
 
 

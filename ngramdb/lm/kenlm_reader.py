@@ -26,7 +26,7 @@ class KenlmModel:
     """Longer n-grams than `highest` are not used."""
 
     def __init__(self, data: Array, name: str, highest: int = MAX_ORDER) -> None:
-        self.name, self._data, self._taken = name, data, 0
+        self.name, self._data, self._highest, self._taken = name, data, highest, 0
         multiplier, has_words, counts = self._read_header()
         _, words = layout.VOCABULARY_HEAD.unpack(self._take(layout.VOCABULARY_HEAD.size).data)
 
@@ -45,8 +45,12 @@ class KenlmModel:
         ):
             raise InputError(f"{name} is cut short or damaged: it does not end in the list of its words")
         self.sizes = [size for size in counts[:highest] if size]
-        self._tables = tables[: len(self.sizes) - 1]
+        self._tables = tables[: highest - 1]
         self._unknown = -1 if abs(self._unigrams["prob"][0]) == -layout.LOG_OF_A_MISSING_UNK else 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Or each table would be copied once more."""
+        return KenlmModel, (self._data, self.name, self._highest)
 
     @property
     def order(self) -> int:
@@ -76,7 +80,7 @@ class KenlmModel:
         """The signs are flags, and -99 stands for zero."""
         prob = np.where(is_found, -np.abs(entries["prob"]), UNLISTED)
         prob[prob <= LOG_ZERO] = -np.inf
-        if entries.dtype is layout.TOP:
+        if entries.dtype == layout.TOP:
             return prob, prob[:0]
         backoff = np.where(is_found, entries["backoff"], NO_BACKOFF)
         if not np.abs(backoff).max(initial=0) < -LOG_ZERO:

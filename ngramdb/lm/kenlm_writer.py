@@ -18,7 +18,7 @@ from ngramdb.lm import kenlm_layout as layout
 from ngramdb.lm.decimals import LOG_ZERO
 from ngramdb.lm.probing import ProbingTable
 from ngramdb.lm.suffixes import Linked, linked, whole_contexts
-from ngramdb.lm.tables import BackoffTables
+from ngramdb.lm.tables import BackoffTables, Entries
 from ngramdb.lm.word_index import WordIndex
 from ngramdb.lm.words import CAPITAL_UNK
 
@@ -41,7 +41,7 @@ class _Order(NamedTuple):
         """With the values of these rows, which have the flags in their signs."""
         size = np.minimum(np.abs(self.log_prob[rows]), -LOG_ZERO)
         records["prob"][rows] = np.where(self.is_suffix[rows], size, -size)
-        if records.dtype is not layout.TOP:
+        if records.dtype != layout.TOP:
             backoff, zero = np.maximum(self.log_backoff[rows], LOG_ZERO), np.where(self.is_context[rows], *_ZEROS)
             records["backoff"][rows] = np.where(backoff, backoff, zero)
 
@@ -49,16 +49,15 @@ class _Order(NamedTuple):
 def write_kenlm(stream: BinaryIO, tables: BackoffTables, resources: Resources) -> None:
     if stream.isatty():
         raise RefusedError(f"a binary model is not sent to a terminal; {Advice.NAME_AN_OUTPUT}")
-    if tables.order > _HIGHEST_ORDER:
+    model = _with_a_top_order(linked(tables, resources), tables)
+    if len(model.orders) > _HIGHEST_ORDER:
         raise RefusedError(
-            f"KenLM's usual builds load no order above {_HIGHEST_ORDER}, and the model has order {tables.order};"
+            f"KenLM's usual builds load no order above {_HIGHEST_ORDER}, and the model has order {len(model.orders)};"
             " lower it with 'ngramdb model restrict --order'"
         )
-    model = linked(tables, resources)
     orders = _flagged(model)
     words, ids = _numbered(model.words, orders[0].is_written)
     counts = [len(words), *(int(np.count_nonzero(own.is_written)) for own in orders[1:])]
-    counts += [0] * (len(counts) == 1)  # There must be an order 2.
 
     parameters = layout.PARAMETERS.pack(len(counts), _SLOTS_AN_NGRAM, layout.PROBING, True, 0)
     header = layout.MAGIC + layout.TEST_VALUES + parameters + np.array(counts, "<u8").tobytes()
@@ -71,6 +70,16 @@ def write_kenlm(stream: BinaryIO, tables: BackoffTables, resources: Resources) -
         for section in made:
             stream.write(section.view(np.uint8).data)
     stream.write(joined(words, "\0").encode() + b"\0")
+
+
+def _with_a_top_order(model: Linked, tables: BackoffTables) -> Linked:
+    """The format has no back-off weights in its top order, which is at least 2. So that may have to be an empty one."""
+    *lower, top = model.orders
+    top = top._replace(log_backoff=tables.orders[len(lower)].log_backoff)
+    if lower and not top.log_backoff.any():
+        return model
+    empty = Entries(*(column[:0] for column in top))
+    return Linked(model.words, [*lower, top, empty], [*model.suffixes, empty.word])
 
 
 def _flagged(model: Linked) -> list[_Order]:
@@ -112,8 +121,6 @@ def _unigrams(order: _Order, ids: Array, words: int) -> Array:
 
 def _tables(model: Linked, orders: list[_Order], ids: Array) -> Iterator[Callable[[], Array]]:
     """For each order above the first, what builds its table. A key is made of its suffix's key and its first word."""
-    if len(orders) == 1:
-        yield lambda: np.zeros(_slots(0), layout.TOP)
     keys, first_words = ids.astype(np.uint64), ids
     for entries, suffix, order in zip(model.orders[1:], model.suffixes[1:], orders[1:], strict=False):
         records = np.empty(entries.size, layout.TOP if order is orders[-1] else layout.MIDDLE)

@@ -11,7 +11,7 @@ import numpy as np
 from ngramdb.base.errors import RefusedError, SettingsError
 from ngramdb.base.numbers import MAX_ORDER, check_order
 from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
-from ngramdb.base.settings import BOS, EOS, PAUSE, SETTING_NAMES, Name, Permission, Reading, Settings, as_names
+from ngramdb.base.settings import BOS, EOS, PAUSE, SETTING_NAMES, UNK, Name, Permission, Reading, Settings, as_names
 from ngramdb.counts.from_text import count_inputs
 from ngramdb.files.opening import open_output
 from ngramdb.lm.estimate import estimate
@@ -23,7 +23,7 @@ from ngramdb.lm.options import ModelFormat, Pruning, Recipe, Smoothings
 from ngramdb.lm.scores import Perplexity, Scores, SentenceScore, SentenceScores
 from ngramdb.lm.scoring import Scorer, score_many
 from ngramdb.lm.tables import BackoffTables
-from ngramdb.lm.words import in_model_words
+from ngramdb.lm.words import CAPITAL_UNK, in_model_words
 from ngramdb.text.choices import Choices
 from ngramdb.text.pipeline import default_settings
 from ngramdb.text.reader import TextReader
@@ -190,7 +190,9 @@ class LanguageModel:
         if vocab is not None:
             reading = Reading(encoding, allow_commands=allow_commands)
             words = read_vocab(vocab, Tokenizer(self.reader.settings_for()), reading)
-            tables = limited_to(tables, [*words, BOS, EOS, self.scorer().unknown_word])
+            unknown = self.scorer().unknown_word
+            words = tuple(unknown if word in (UNK, CAPITAL_UNK) else word for word in words)
+            tables = limited_to(tables, [*words, BOS, EOS, unknown])
             tables = with_words(tables, words, self._resources) if add_words else tables
         return self._with(renormalised(tables, self._resources, like_srilm=False))
 
@@ -223,6 +225,8 @@ class LanguageModel:
         """Those that give the text the lowest perplexity. It is read as the first model reads text."""
         from ngramdb.lm.mixing import tuned_weights
 
+        if not models:
+            raise SettingsError("give at least one model")
         settings, blocks = models[0]._read(inputs, options)
         return tuned_weights([model.scorer(settings).block(block) for model in models] for block in blocks)
 

@@ -63,7 +63,7 @@ class Pruning:
 
     def __post_init__(self) -> None:
         if not ((self.threshold or 0) >= 0 and (self.max_ngrams or 0) >= 0):
-            raise SettingsError("a threshold or a number of n-grams cannot be negative")
+            raise SettingsError("a threshold or a number of n-grams must be 0 or more")
         if self.min_order < 2:
             raise SettingsError(f"pruning starts at order 2 or higher, not {self.min_order}")
 

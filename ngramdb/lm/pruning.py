@@ -23,7 +23,7 @@ def pruned_by_entropy(
     tables: BackoffTables, pruning: Pruning, history: BackoffTables | None, resources: Resources, *, like_srilm: bool
 ) -> BackoffTables:
     model = linked(tables, resources)
-    context_logs = None if history is None else _context_logs_by(history, model, resources)
+    context_logs = None if history is None else _context_logs_by(history, model, resources, like_srilm)
     return pruned(model, pruning, context_logs, resources, like_srilm=like_srilm)
 
 
@@ -46,13 +46,20 @@ def pruned(
     return renormalised(tables, resources, like_srilm=like_srilm)
 
 
-def _context_logs_by(history: BackoffTables, model: Linked, resources: Resources) -> list[Array]:
-    """As another model gives them. A word that it lacks is its unknown word."""
+def _context_logs_by(history: BackoffTables, model: Linked, resources: Resources, like_srilm: bool) -> list[Array]:
+    """As another model gives them. A word that it lacks is its unknown word.
+
+    Where it gives a word no probability, SRILM drops all that follows. We ask the model itself.
+    """
     word_ids, unk = history.word_ids(model.words), history.word_ids(strings([UNK, CAPITAL_UNK])).max()
     contexts = Linked(model.words, model.orders[:-1], model.suffixes)
     logs = [
         own for own, _ in contexts.under(history.up_to(history.order), np.where(word_ids < 0, unk, word_ids), resources)
     ]
+    if not like_srilm:
+        logs = [
+            np.where(np.isneginf(theirs), own, theirs) for theirs, own in zip(logs, model.log_probs(), strict=False)
+        ]
     return _chained(model, logs)
 
 

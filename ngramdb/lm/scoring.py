@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from ngramdb.base.arrays import Array, bounds_of, keep_freed_memory
-from ngramdb.base.errors import InputError
+from ngramdb.base.errors import InputError, NotUnicodeError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import BOS, EOS, PAUSE, UNK, Settings
+from ngramdb.base.settings import BOS, EOS, PAUSE, SURROGATE, UNK, Settings
 from ngramdb.base.strings import Strings, as_numpy, positions_in, strings
 from ngramdb.counts.rows import END
 from ngramdb.counts.windows import Marks
@@ -44,6 +44,8 @@ class Scorer:
             if len(known) > _MOST_REMEMBERED_WORDS:
                 self._remembered = {}
                 return self.ids_of(words)
+            for word in filter(SURROGATE.search, lacking):
+                raise NotUnicodeError(word)
             for word, found in zip(lacking, self._model.word_ids(strings(lacking)).tolist(), strict=True):
                 known[word] = self._unknown if found < 0 and word not in (BOS, EOS) else found
         return np.array([known[word] for word in words], np.int64)
