@@ -197,3 +197,15 @@ def test_a_lock_file_that_is_replaced_just_after_it_was_opened_is_locked_anew():
         hold_lock(file, cleanup)
         with closing(connect(file, timeout=0)) as other, pytest.raises(sqlite3.OperationalError, match="locked"):
             other.execute("BEGIN IMMEDIATE")
+
+
+def test_a_waiting_writer_makes_the_folder_that_the_first_took_away():
+    def meanwhile(file, cleanup):
+        monkeypatch.undo()
+        file.parent.rmdir()
+        hold_lock(file, cleanup)
+
+    with NgramStore("counts", parts=2) as store, pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr("ngramdb.db.rewrite.hold_lock", meanwhile)
+        store.count_sentences(["a"])
+        assert store["a"] == 1

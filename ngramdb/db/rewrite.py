@@ -139,11 +139,7 @@ def rewriting(store: StoreFile, name: str, claim: Claim, resources: Resources, n
     store.require_lockable(name)
     with store.claims.writing(claim), claim.cleanup as cleanup:
         with explaining_os_errors(f"write to {name}"):
-            if not folder.exists():
-                folder.mkdir(exist_ok=True)
-                disk.sync_folder(folder.parent)
-                cleanup.callback(_remove_if_empty, folder)
-            hold_lock(folder / LOCK, cleanup)
+            _lock_folder(folder, cleanup)
             manifest.require_room_for_a_store(folder, name)
             manifest.sweep(folder, name)
             cleanup.callback(_sweep_if_possible, folder, name)
@@ -154,6 +150,20 @@ def rewriting(store: StoreFile, name: str, claim: Claim, resources: Resources, n
         yield rewrite
         rewrite.commit(vacuum=claim.wants_vacuum)
         store.rest()  # A file that is open keeps its room on the disk.
+
+
+def _lock_folder(folder: Path, cleanup: ExitStack) -> None:
+    """A first writer that fails takes its new folder away again, even while others wait in it."""
+    while True:
+        if not folder.exists():
+            folder.mkdir(exist_ok=True)
+            disk.sync_folder(folder.parent)
+            cleanup.callback(_remove_if_empty, folder)
+        try:
+            return hold_lock(folder / LOCK, cleanup)
+        except OSError as error:
+            if folder.exists() and not isinstance(error, FileNotFoundError):
+                raise
 
 
 def _sweep_if_possible(folder: Path, name: str) -> None:
