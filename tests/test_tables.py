@@ -5,6 +5,7 @@ import gzip
 import io
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,13 @@ TABLES = {
     "title.csv": "Text\nsep=,\nMy text, with a comma,\n\n" + saved(ROWS) + ",,\n",
     "capitals.csv": saved(ROWS).replace("text", " TEXT", 1),
     "joined.csv": saved(ROWS[:3]) + saved([ROWS[0], *ROWS[3:]]),
+    "joined from excel.csv": "".join(
+        "\ufeff" + saved(own, quoting=csv.QUOTE_ALL) for own in (ROWS[:3], [ROWS[0], *ROWS[3:]])
+    ),
+    "wrapped header.csv": saved([["long\nid", "text", "and\nmore"], *ROWS[1:]]),
+    "title with a comma.csv": "Reviews, 2020\n" + saved(row[:2] for row in ROWS),
+    "title that names the column.csv": "Survey, text, 2024\n\n" + saved(ROWS),
+    "two headers.csv": "Details,,More\n" + saved(ROWS),
     "one column.csv": saved([row[1]] for row in ROWS),
     "one column with semicolons.csv": saved(([row[1]] for row in ROWS), delimiter=";"),
     "quoted.tsv": saved(ROWS, delimiter="\t"),
@@ -82,6 +90,20 @@ def test_cells_are_cut_as_the_csv_module_cuts_them(blocks, has_quotes):
     assert found == expected
 
 
+@given(st.lists(st.sampled_from(["text", "count", "0", "12", *',;\t "\n\n\ufeff']), max_size=25).map("".join))
+def test_any_table_is_read_or_refused(content):
+    with new_store() as store, scratch() as folder:
+        store.count_sentences([])
+        table = write(folder / "a.csv", content)
+        with suppress(InputError):
+            store.count_files(table, field="text")
+            store.uncount(table, field="text")
+        assert_holds(store, [])
+        for layout in "ngram,count", "count,ngram", "-,ngram,count":
+            with suppress(InputError):
+                store.import_files(table, columns=layout, again=True)
+
+
 def test_a_tsv_file_that_quotes_nothing(store):
     store.count_files(write("a.tsv", 'id\ttext\n1\t"open\n2\tshut" and "so"\n'), field="text")
     assert_holds(store, [['"open'], ['shut"', "and", '"so"']])
@@ -94,13 +116,16 @@ def test_a_tsv_file_that_quotes_nothing(store):
         ("a.csv", "id,text\n1,a, b\n", "line 2: the row has 3 cells"),
         ("a.csv", 'id,text\n1,"a\nb"\nc\n', "line 4: the row has 1 cell,"),
         ("a.csv", "id,body\n1,a\n", "no column named 'text'; its columns are 'id', 'body'"),
+        ("a.csv", "id,body\n1,a\n2,text\n3,b\n", "no column named 'text'"),
+        ("a.tsv", '"id"\t"text"\n"1"\t"a \\"b\\""\n', 'line 2: a cell starts with "'),
+        ("a.csv", "word\na\ntext\nb\n", "no column named 'text'"),
         ("a.csv", "text,text\n1,a\n", "several columns"),
         ("a.csv", b"id,text\n1,\xe9\n", "line 2: the text is not utf-8"),
         ("a.parquet", parquet(text=[1]), "int64"),
         ("a.parquet", parquet(text=["a", "b\0"]), "row 2"),
         ("a.parquet", parquet(text=TEXTS)[:-9], "cannot read a.parquet"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_bad_table(run, name, content, cause):
     assert cause in run.fails("count", write(name, content), "--field", "text")
@@ -113,6 +138,30 @@ def test_a_table_with_only_a_header_has_no_text(store):
 def test_stray_quotes_that_pair_up_across_rows(run):
     run("import", write("a", '1\t"\t50\n2\tthe\t40\n3\t12"\t2\n'), "--columns=-,ngram,count")
     assert run.counts() == {'"': 50, "the": 40, '12"': 2}
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["the", "of", "text", "b", "c", "d", "e"],
+        ["fine boats", "send a letter, text, or call", "red, white, blue", "one, two, three"],
+        ["first line\nname\tvalue", "c"],
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"index": False}, {"sep": "\t"}, {"sep": "\t", "index": False}])
+def test_rows_that_look_like_a_header_or_like_two_rows(store, texts, options):
+    pd.DataFrame({"text": texts}).to_csv("table", **options)
+    store.count_files("table", field="text")
+    assert_holds(store, [line.split() for text in texts for line in text.split("\n")])
+
+
+def test_new_rows_that_change_how_the_old_ones_are_read(run):
+    old = 'id\ttext\n1\t"Yes"\n2\tno\n'
+    run("count", write("a.tsv", old), "--field", "text", "--order", 1)
+    assert "uncount it" in run.fails("count", write("a.tsv", old + '3\t"Hi" there\n'), "--field", "text")
+    run("uncount", "a.tsv", "--field", "text")
+    run("count", "a.tsv", "--field", "text")
+    assert run.counts() == {'"Yes"': 1, "no": 1, '"Hi"': 1, "there": 1, "<s>": 3, "</s>": 3}
 
 
 def test_a_row_of_one_column_that_looks_like_a_header(run):
@@ -190,9 +239,14 @@ COUNTS = {("the",): 7, ("the", "1,2"): 3}
             "#Total No. of N-Gram Types: 2\n#Total No. of N-Gram Tokens: 10\n1\t7\t1\tthe\n2\t3\t1\tthe 1,2\n",
         ),
         ("ngram,-,count", "Type\tRank\tFreq\tRange\nthe\t1\t7\t1\nthe 1,2\t2\t3\t1\n"),
+        ("-,ngram,count", ',0,1\n0,the,7\n1,"the 1,2",3\n'),
+        ("-,ngram,count", '"word" "n"\n"1" "the" 7\n"2" "the 1,2" 3\n'),
+        ("ngram,count", '"word" "n"\n"the" 7\n"the 1,2" 3\n'),
+        ("ngram,count", '"the\n1,2",3\nthe,7\n'),
+        ("ngram,count", 'word,count,note,k\nthe,7,"x\ny",1\n"the 1,2",3,,\n'),
         ("ngram,count", parquet(gram=["the", "the 1,2"], n=[7, 3])),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_count_tables(run, layout, content):
     run("import", write("table", content), f"--columns={layout}", "--lower")
@@ -224,6 +278,12 @@ def test_a_count_table_that_grows_and_has_aliases(run):
         pytest.param("ngram,count", parquet(a=[["a"]], n=[1]), "not large_list", id="lists"),
         pytest.param("ngram,count", parquet(a=["a\0"], n=[1]), "row 1: the n-gram has a NUL", id="NUL"),
         ("ngram,count", "word,2019\na,1\n", "line 1: this may be a header"),
+        ("ngram,count", "0,1\na,1\n", "line 1: this may be a header"),
+        ("ngram,count", "word,count\nthe,many\na,5\n", "line 2: 'many'"),
+        ("ngram,count", "word,count\nhello, world,7\na,5\n", "line 2: the row has 3 cells"),
+        ("ngram,count", "word,count\na,1,200\nb,2,500\n", "line 2: the row has 3 cells"),
+        ("ngram,count", "word\tcount\nthe\t12 500\nof\t8 300\nboat\t40\n", "line 2: '12 500'"),
+        ("ngram,count", "a,2\nb,1\nTotal,3\n,\n", "line 3: the row is the sum"),
         ("ngram,count", "a,n/a\nb,1\n", "line 1"),
         ("ngram,count", "a\t1 200\nb\t1\nc\t1\n", "line 1"),
         ("ngram,count", "a,2\nb,1\nTotal,3\n", "line 3: the row is the sum"),

@@ -2,10 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -15,25 +14,19 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, SettingsError, quoted
 from ngramdb.base.settings import Reading
 from ngramdb.base.strings import are_blank, as_lines, as_numpy, byte_lengths, split_text, string
+from ngramdb.counts.table_shape import WHITE_SPACE, shape_of
 from ngramdb.counts.table_writer import without_protection
 from ngramdb.files.blocks import Block
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.text.fields import Fields, split_lines
+from ngramdb.text.headers import Shape
 from ngramdb.text.inputs import Opened
-from ngramdb.text.tables import DELIMITERS, Rows, Shape, Table, cells_of
+from ngramdb.text.tables import Rows, Table
 
 log = logging.getLogger(__name__)
 
-_NUMBER = re.compile(r"\s*[-+]?[0-9][-+0-9.,eE]*\s*")
-_MEANT_AS_A_NUMBER = re.compile(
-    r"^(?!freq|count).*\b\d|^(nan|n/?a|-?inf(inity)?|null|none|#.+[!?]|#n/a|[-?])$", re.IGNORECASE
-)
-_HEADER_WITH_A_YEAR = re.compile(
-    r"\W*(word|(n-?|uni|bi|tri)gram|token|term|type|phrase)s?(\W+(19|20)\d\d)+\W*", re.IGNORECASE
-)
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _YEARS = re.compile(r"(\t[0-9]+,[0-9]+,[0-9]+)+")
-_WHITE_SPACE = " "
 
 
 def parse_layout(layout: str) -> list[str]:
@@ -79,11 +72,11 @@ def _parquet_rows(table: Table, roles: list[str]) -> Iterator[Rows]:
 
 
 def _delimited_rows(table: Table, roles: list[str]) -> Iterator[Rows]:
-    if not (shape := _shape_of(table.head, roles, table.name)):
+    if not (shape := shape_of(table.head, roles, table.name)):
         return
     if shape.skipped_lines > 1:
         log.info("%s: the table starts in line %s", table.name, shape.skipped_lines + 1)
-    if shape.delimiter == _WHITE_SPACE:
+    if shape.delimiter == WHITE_SPACE:
         yield from (_cut_at_white_space(block, shape, roles[0] == "count") for block in table.blocks())
     else:
         for rows in table.rows(shape, _wanted_columns(roles)):
@@ -100,55 +93,21 @@ def _cut_at_white_space(block: Block, shape: Shape, is_count_first: bool) -> Row
     return Rows([ngrams.filter(is_row), counts.filter(is_row)], places.compress(is_row), block.error)
 
 
-def _shape_of(head: Sequence[str], roles: list[str], name: str) -> Shape | None:
-    """The delimiter is the one that gives most lines a number for their count."""
-    if not any(map(str.strip, head)):
-        return None
-    at = roles.index("count")
-
-    def split(line: str, delimiter: str) -> list[str]:
-        if delimiter == _WHITE_SPACE:
-            # AntConc's heading '#Total No. of Types: 12' ends in a number too.
-            return [] if line.startswith("#Total") else line.split(None, 1) if at == 0 else line.rsplit(None, 1)
-        return line.rstrip("\n").split("\t") if delimiter == "\t" else cells_of(line, delimiter)
-
-    def counts_by(delimiter: str) -> dict[int, str]:
-        rows = enumerate(split(line, delimiter) for line in head)
-        return {number: cells[at].strip(' "\n') for number, cells in rows if len(cells) >= len(roles)}
-
-    def fit(delimiter: str) -> float:
-        """White space also fits a table with tabs, so it must do so far better."""
-        numbers = filter(_NUMBER.fullmatch, counts_by(delimiter).values())
-        return len(list(numbers)) / (2 if delimiter == _WHITE_SPACE else 1)
-
-    delimiter = max(chain(DELIMITERS, _WHITE_SPACE * (len(roles) == 2)), key=fit)
-    counts = counts_by(delimiter)
-    if (sound := next((number for number, count in counts.items() if _NUMBER.fullmatch(count)), None)) is None:
-        raise InputError(f"no line at the start of {name} has the columns {','.join(roles)}")
-    # The rows start after the header. One that has a bad count is no part of the heading, and must be reported.
-    rows = [number for number in counts if number <= sound and head[number].strip()]
-    header = max((own for own in rows if counts[own] and not _MEANT_AS_A_NUMBER.search(counts[own])), default=None)
-    if header is None and head[sound].strip() == f"{delimiter}0":  # As pandas heads a Series that has no name.
-        header, sound = sound, min(sound + 1, len(head) - 1)
-    if header is None and _HEADER_WITH_A_YEAR.fullmatch(head[sound]):
-        advice = "put a header above it if it is a row, or else head the counts with a word"
-        raise InputError(f"{name}, line {sound + 1}: this may be a header or a row; {advice}")
-    first = rows[0] if header is None else header + 1
-    names = None if header is None else split(head[header], delimiter)
-    return Shape(delimiter, names, len(split(head[sound], delimiter)), first)
-
-
 def _refusing_a_total(pieces: Iterable[Rows]) -> Iterator[Rows]:
     """A spreadsheet's last row may add up the others."""
-    total, rows = 0.0, None
+    total, last = 0.0, None
     for rows in pieces:
+        counts = pc.ascii_trim_whitespace(rows.columns[-1])
+        filled = np.flatnonzero(byte_lengths(counts))
         with suppress(pa.ArrowInvalid):
-            total += pc.sum(pc.ascii_trim_whitespace(rows.columns[-1]).cast(pa.float64()), min_count=0).as_py()
+            total += pc.sum(counts.take(filled).cast(pa.float64()), min_count=0).as_py()
+        last = (rows, filled[-1]) if len(filled) else last
         yield rows
-    if rows and len(rows.places):
-        label, count = (column[-1].as_py().strip() for column in (rows.columns[0], rows.columns[-1]))
+    if last:
+        (columns, places, blame), row = last
+        label, count = (column[row].as_py().strip() for column in (columns[0], columns[-1]))
         if _TOTAL.fullmatch(label) and count.isdecimal() and 2 * int(count) == total:
-            raise rows.blame(int(rows.places[-1]), "the row is the sum of the others, and no n-gram; delete it")
+            raise blame(int(places[row]), "the row is the sum of the others, and no n-gram; delete it")
 
 
 def ngrams_in_rows(rows: Rows, *, fractional: bool) -> tuple[Array, Fields]:

@@ -91,8 +91,8 @@ class Meant:
         if has_folder_of_sources:
             # Their text could be that of other sources, which must stay.
             strangers = [given for given in unknown if given.is_in_folder and given.name not in doubted]
-            if strangers:
-                log.warning("left out, as no source of the store: %s", listed([given.name for given in strangers]))
+            if names := [given.name for given in strangers if given.path not in self._by_name]:
+                log.warning("left out, as no source of the store: %s", listed(names))
             unknown = [given for given in unknown if not given.is_in_folder or given.name in doubted]
         if unknown:
             self._find_by_digest(unknown, doubted)

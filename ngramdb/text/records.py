@@ -2,14 +2,18 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import reduce
+from unicodedata import normalize
+from zlib import crc32
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Reading
-from ngramdb.base.strings import joined, string
+from ngramdb.base.strings import as_lines, joined, string
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.text.columns import as_text_column
+from ngramdb.text.headers import find_header
 from ngramdb.text.inputs import Input, Opened
-from ngramdb.text.tables import Rows, Table, find_header
+from ngramdb.text.tables import Rows, Table
 
 _MOST_NAMES = 12
 _CHUNK_BYTES = 2**21
@@ -27,7 +31,16 @@ def texts_in_table(opened: Opened, reading: Reading) -> Iterator[Rows]:
         def all_but_the_last(size: int) -> int:
             return max(sum(len(rows.places) for rows in rows_within(size)) - 1, 0)
 
+        def checksum(size: int, rows: int) -> int:
+            lines = (as_lines(own.columns[0]) for own in _between(rows_within(size), 0, rows))
+            return reduce(lambda so_far, data: crc32(data, so_far), lines, 0)
+
         first = all_but_the_last(opened.skip) if opened.skip else 0
+        if first and opened.skip < copy.size and checksum(opened.skip, first) != checksum(copy.size, first):
+            raise InputError(
+                f"{name} has grown, and its new rows show that its quotes or its header were misread;"
+                " uncount it, and then count it again"
+            )
         end = all_but_the_last(copy.size) if opened.drops_fragment else None
         yield from _between(rows_within(copy.size) if copy.size else (), first, end)
 
@@ -51,7 +64,7 @@ def listed_names(names: Sequence[str]) -> str:
 
 def _column_of(table: Table, field: str) -> Iterator[Rows]:
     def is_the_field(name: str) -> bool:
-        return name.strip().casefold() == field.strip().casefold()
+        return normalize("NFC", name.strip().casefold()) == normalize("NFC", field.strip().casefold())
 
     shape = None if table.is_parquet else find_header(table.head, is_the_field)
     names = shape.header or [] if shape else column_names(table)

@@ -1,8 +1,7 @@
 """Tables as people save them: CSV, TSV and Parquet."""
 
-import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -13,16 +12,16 @@ import pyarrow.compute as pc
 from ngramdb.base.arrays import Array, ranges
 from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.settings import Reading
-from ngramdb.base.strings import Strings, are_blank, as_numpy, string
+from ngramdb.base.strings import Strings, are_blank, as_numpy, positions_in, strings
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.opening import naming_failures
 from ngramdb.files.spool import Copy
 from ngramdb.text.delimited import BrokenQuoteError, Cells, cut_into_cells
+from ngramdb.text.headers import NO_DELIMITER, Shape
 
 PARQUET_SIGNATURE = b"PAR1"
-DELIMITERS = "\t,;|"
 _LINES_OF_A_HEAD = 100
-_NO_DELIMITER = "\0"
+_BOM = "\ufeff"
 _ROWS_OF_PARQUET = 2**13
 
 
@@ -35,20 +34,12 @@ class Rows(NamedTuple):
     blame: Callable[[int, str], InputError]
 
 
-class Shape(NamedTuple):
-    delimiter: str
-    header: list[str] | None
-    width: int
-    skipped_lines: int
-
-
 class Table:
     """It is read from a copy, as that takes more than one pass."""
 
     def __init__(self, copy: Copy, name: str, reading: Reading) -> None:
         self.name, self._copy, self._reading = name, copy, reading
         self.is_parquet = copy.read(0, len(PARQUET_SIGNATURE)) == PARQUET_SIGNATURE
-        csv.field_size_limit(2**31 - 1)  # It has no other switch than this one, for the whole process.
 
     @property
     def head(self) -> list[str]:
@@ -100,16 +91,23 @@ class Table:
 
     def _has_quotes(self, shape: Shape) -> bool:
         """A spreadsheet quotes the cells of a TSV file as those of a CSV file. Other programs quote nothing there."""
-        if shape.delimiter not in ("\t", _NO_DELIMITER):
+
+        def is_so_throughout(test: Callable[[Cells, int], bool], has_quotes: bool) -> bool:
+            return all(test(cells, shape.width) for cells in self._cells(shape, has_quotes=has_quotes))
+
+        if shape.delimiter not in ("\t", NO_DELIMITER) or self._has_a_quoted_header(shape):
             return True
         try:
             tallest_row = max((np.diff(own.lines).max() for own in self._cells(shape, has_quotes=True)), default=1)
         except BrokenQuoteError:
             return False
-        if tallest_row > 1 and shape.width > 1:  # Or two stray quotes, if each line is a whole row.
-            unquoted = self._cells(shape, has_quotes=False)
-            return not all(_fill_the_width(cells, shape.width) for cells in unquoted)
-        return True
+        if tallest_row == 1 or shape.width == 1 or not is_so_throughout(_fill_the_width, False):
+            return True
+        # Each line is a whole row, so two stray quotes have paired up; unless the rows' numbers say otherwise.
+        return is_so_throughout(_are_numbered, True) and not is_so_throughout(_are_numbered, False)
+
+    def _has_a_quoted_header(self, shape: Shape) -> bool:
+        return bool(shape.header) and self.head[shape.skipped_lines - 1].endswith('"\n')
 
     def _cells(self, shape: Shape, *, has_quotes: bool) -> Iterator[Cells]:
         def without_heading(block: Block) -> bytes:
@@ -129,44 +127,19 @@ class Table:
 
 
 def _are_the_header(cells: Cells, header: list[str] | None) -> Array:
+    """A joined file may bring its byte order mark. Without one, a lone cell is likelier to be text."""
     matches: Array = cells.widths == len(header or ())
     for at, name in enumerate(header or ()):
-        matches[matches] = as_numpy(pc.equal(cells.at(cells.firsts.compress(matches) + at), string(name)))
+        spellings = [name] * (len(header or ()) > 1) + [_BOM + name, f'{_BOM}"{name}"'] * (at == 0)
+        matches[matches] = positions_in(cells.at(cells.firsts.compress(matches) + at), strings(spellings)) >= 0
     return matches
+
+
+def _are_numbered(cells: Cells, width: int) -> bool:
+    return bool(as_numpy(pc.ascii_is_decimal(cells.at(cells.firsts[cells.widths == width]))).all())
 
 
 def _fill_the_width(cells: Cells, width: int) -> bool:
     """Whether all rows do, but for blank lines."""
     others = cells.widths != width
     return bool((cells.widths[others] == 1).all() and are_blank(cells.at(cells.firsts[others])).all())
-
-
-def cells_of(line: str, delimiter: str) -> list[str]:
-    """Of one line by itself, leniently."""
-    return next(csv.reader([line.rstrip("\n")], delimiter=delimiter), [])
-
-
-def find_header(head: Sequence[str], is_wanted: Callable[[str], bool] = bool) -> Shape | None:
-    """The first line with a wanted cell. If that is its only cell, it may be a title above a header with more."""
-    lone = None
-    for number, line in enumerate(head):
-        wanted = {own: cells for own in DELIMITERS if any(map(is_wanted, cells := cells_of(line, own)))}
-        if not wanted:
-            continue
-        delimiter, cells = max(wanted.items(), key=lambda item: _filled(item[1]))
-        shape = Shape(delimiter if len(cells) > 1 else _NO_DELIMITER, cells, len(cells), number + 1)
-        if _filled(cells) == 1:
-            lone = lone or shape
-        elif lone is None or _is_most_of(head, shape):
-            return shape
-    return lone
-
-
-def _filled(cells: Iterable[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
-
-
-def _is_most_of(head: Sequence[str], shape: Shape) -> bool:
-    """Whether the table of this shape has more rows than there are other lines."""
-    rows = list(filter(None, csv.reader(head[shape.skipped_lines - 1 :], delimiter=shape.delimiter)))
-    return 2 * sum(len(row) == shape.width for row in rows) > _filled(head[: shape.skipped_lines - 1]) + len(rows)
