@@ -55,7 +55,9 @@ def test_the_hash_of_a_word(words):
 @given(st.sets(st.integers(1, 3000), max_size=700), st.integers(1, 50), st.sampled_from([3, 3000]))
 def test_a_table_finds_what_it_holds(keys, spare, asked):
     entries = np.array([(key, key + 1) for key in keys], WORD_ENTRY)
-    table = ProbingTable.holding(entries, 3 * len(keys) // 2 + spare)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ngramdb.lm.probing._ENTRIES_A_PIECE", 7)
+        table = ProbingTable.holding(entries, 3 * len(keys) // 2 + spare)
     found, is_found = table.find(np.arange(1, asked + 1, dtype=np.uint64))
     assert found["id"][is_found].tolist() == sorted(key + 1 for key in keys if key <= asked)
 

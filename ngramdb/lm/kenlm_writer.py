@@ -25,7 +25,7 @@ from ngramdb.lm.words import CAPITAL_UNK
 _HIGHEST_ORDER = 6
 _SLOTS_AN_NGRAM = 1.5
 _ROUNDING = 1e-6
-_ZEROS = np.float32(0), np.float32(-0.0)
+_ZERO_OF_A_CONTEXT, _OTHER_ZERO = np.float32(0), np.float32(-0.0)
 
 
 class _Order(NamedTuple):
@@ -42,7 +42,8 @@ class _Order(NamedTuple):
         size = np.minimum(np.abs(self.log_prob[rows]), -LOG_ZERO)
         records["prob"][rows] = np.where(self.is_suffix[rows], size, -size)
         if records.dtype != layout.TOP:
-            backoff, zero = np.maximum(self.log_backoff[rows], LOG_ZERO), np.where(self.is_context[rows], *_ZEROS)
+            backoff = np.maximum(self.log_backoff[rows], LOG_ZERO)
+            zero = np.where(self.is_context[rows], _ZERO_OF_A_CONTEXT, _OTHER_ZERO)
             records["backoff"][rows] = np.where(backoff, backoff, zero)
 
 
