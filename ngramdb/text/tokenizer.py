@@ -12,7 +12,8 @@ from ngramdb.text.trie import TokenTrie
 NOT_IN_A_WORD = r"[\x00\t-\r ]"
 UNICODE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _BOM, _SOFT_HYPHEN = "\ufeff", "\xad"
-_OUTER_UNDERSCORES = re.compile(r"(?<!\S)_+|_+(?!\S)")
+_OUTER_UNDERSCORES = re.compile(r"_(?:(?<!\S_)_*|_*(?!\S))")
+"""A pattern that starts with a plain character is found far faster."""
 
 
 class Tokenizer:
