@@ -5,7 +5,7 @@ fork. The `filelock` package would make a program's forks fail whenever two of i
 """
 
 import errno
-import secrets
+import os
 import sqlite3
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -38,7 +38,7 @@ def _lock(file: Path, cleanup: ExitStack) -> bool:
     """
     try:
         locked = cleanup.enter_context(closing(_connect(file)))
-        mark = secrets.randbits(31)
+        mark = int.from_bytes(os.urandom(4), signed=True)
         locked.executescript(f"PRAGMA journal_mode = OFF; PRAGMA user_version = {mark}; BEGIN IMMEDIATE")
         with closing(_connect(file)) as by_name:
             return _mark_of(by_name) == _mark_of(locked)

@@ -42,8 +42,8 @@ class QueryParser:
 
     def words(self, connection: Connection, ngram: Ngram) -> list[str]:
         if isinstance(ngram, str):
-            words = self.tokenizer.split(ngram)
-        elif isinstance(ngram, bytes) or not hasattr(ngram, "__iter__"):
+            return self.split(ngram)
+        if isinstance(ngram, bytes) or not hasattr(ngram, "__iter__"):
             words = [self._word(connection, ngram)]
         else:
             words = [self._word(connection, word) for word in ngram]

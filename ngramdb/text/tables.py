@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -41,7 +42,7 @@ class Table:
         self.name, self._copy, self._reading = name, copy, reading
         self.is_parquet = copy.read(0, len(PARQUET_SIGNATURE)) == PARQUET_SIGNATURE
 
-    @property
+    @cached_property
     def head(self) -> list[str]:
         """The first lines of a delimited file."""
         lines = (io.StringIO(block.data.decode(), newline="\n") for block in self.blocks())
@@ -72,7 +73,7 @@ class Table:
         try:
             for cells in self._cells(shape, has_quotes=self._has_quotes(shape)):
                 self._refuse_stray_cells(cells, shape.width)
-                rows = np.flatnonzero((cells.widths >= shape.width) & ~_are_the_header(cells, shape.header))
+                rows = np.flatnonzero((cells.widths >= shape.width) & ~_are_the_header(cells, shape.header or []))
                 if len(firsts := cells.firsts.take(rows)):
                     yield Rows([cells.at(firsts + at) for at in columns], cells.lines.take(rows), self._error)
         except BrokenQuoteError as error:
@@ -126,11 +127,11 @@ class Table:
         return InputError(f"{self.name}, line {line}: {problem}")
 
 
-def _are_the_header(cells: Cells, header: list[str] | None) -> Array:
+def _are_the_header(cells: Cells, header: list[str]) -> Array:
     """A joined file may bring its byte order mark. Without one, a lone cell is likelier to be text."""
-    matches: Array = cells.widths == len(header or ())
-    for at, name in enumerate(header or ()):
-        spellings = [name] * (len(header or ()) > 1) + [_BOM + name, f'{_BOM}"{name}"'] * (at == 0)
+    matches: Array = cells.widths == len(header)
+    for at, name in enumerate(header):
+        spellings = [name] * (len(header) > 1) + [_BOM + name, f'{_BOM}"{name}"'] * (at == 0)
         matches[matches] = positions_in(cells.at(cells.firsts.compress(matches) + at), strings(spellings)) >= 0
     return matches
 
