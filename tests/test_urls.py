@@ -1,6 +1,8 @@
 """Inputs on a local S3 server and a local web server."""
 
 import gzip
+import os
+from pathlib import Path
 
 import fsspec
 import pytest
@@ -8,7 +10,7 @@ import reference
 from processes import free_port, serving
 from reference import assert_holds, prose, text_of, upload, write
 
-from ngramdb import InputError, RefusedError
+from ngramdb import InputError, NgramStore, RefusedError
 
 FIRST, SECOND, THIRD = (prose(300, seed) for seed in range(3))
 
@@ -77,6 +79,31 @@ def test_names_that_look_like_offsets_and_patterns_that_match_folders(store, buc
     store.count_files(f"{bucket}/a?/*:10")
     store.count_files(f"{bucket}/a*")
     assert store.get_many("abcd"[at] for at in range(4)) == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("name", ["x;touch ran|", "x;touch ran |", "a::b", "*", "[ab]"])
+def test_the_name_of_an_object_is_only_a_name(run, bucket, name):
+    files = fsspec.filesystem("s3")
+    files.pipe_file(f"{bucket}/text/{name}", b"the object\n")
+    files.pipe_file(f"{bucket}/text/a", b"another\n")
+    for _ in range(2):
+        run("count", f"{bucket}/text")
+    assert (run.counts()["the object"], run.counts()["another"]) == (1, 1)
+    run("uncount", f"{bucket}/text")
+    assert (run.counts(), os.listdir()) == ({}, ["ngrams.db"])
+
+
+def test_a_url_that_ends_like_a_command(run, bucket):
+    run("count", upload(f"{bucket}/x;touch ran|", "the object\n"))
+    assert (run.counts()["the object"], os.listdir()) == (1, ["ngrams.db"])
+
+
+@pytest.mark.parametrize("name", ["x;touch ran|", "ark:x;touch ran|"])
+def test_a_file_that_vanishes_does_not_become_a_command(name):
+    path = Path(write("x;touch ran|", "key a b\n"))
+    with NgramStore(progress=lambda *_: path.unlink(missing_ok=True)) as store, pytest.raises(InputError):
+        store.count_files([write("first.txt", "a\n"), name, "false |"], allow_commands=True)
+    assert not os.path.exists("ran")
 
 
 def test_a_web_server_that_sends_only_whole_files(store):

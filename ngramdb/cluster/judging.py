@@ -6,11 +6,10 @@ from functools import partial
 
 from ngramdb.base.errors import NgramDBError, RefusedError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import Reading
 from ngramdb.cluster.workers import Workers
 from ngramdb.sources.recognising import Verdict, recognise
 from ngramdb.sources.records import Known
-from ngramdb.text.inputs import Input, file_chunks, table_chunks
+from ngramdb.text.inputs import Input
 
 
 @dataclass
@@ -22,17 +21,14 @@ class _Judgement:
     errors: list[tuple[str, NgramDBError]] = field(default_factory=list)
 
 
-def for_workers(given: Input, reading: Reading) -> Input:
-    """The same input, for a process in another folder on another machine."""
-    if given.full_name is None or given.is_script:
+def require_readable_by_workers(given: Input) -> None:
+    if given.target is None or given.is_script:
         kind = "a script" if given.is_script else "a stream"
         raise RefusedError(f"{given.name} is {kind}, which workers cannot read; save its text in a file that they see")
-    return replace(given, chunks=partial(table_chunks if given.is_table else file_chunks, given.full_name, reading))
 
 
 def recognise_on(
     workers: Workers,
-    reading: Reading,
     inputs: list[Input],
     known: Known,
     on_error: Callable[[str, NgramDBError], None],
@@ -44,7 +40,7 @@ def recognise_on(
     portions = [portion for source in known.sources.values() for portion in source.portions]
     task = workers.submit(
         judge,
-        inputs=[for_workers(given, reading) for given in inputs],
+        inputs=inputs,
         known=Known(known.places, partial(list, portions), known.has_expired),
         resources=workers.for_a_task,
         may_replace=may_replace,

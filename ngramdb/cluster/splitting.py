@@ -20,7 +20,6 @@ from ngramdb.base.errors import FileChangedError, InputError
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import Reading, Settings
-from ngramdb.cluster.judging import for_workers
 from ngramdb.cluster.workers import Pending, Workers
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.shelf import Shelf
@@ -69,7 +68,7 @@ def count_on(
     workers: Workers, new: NewText, settings: Settings, reading: Reading
 ) -> tuple[list[Pending], dict[int, Statistics]]:
     """Pending shelves, and each input's statistics. It also tells `new` what was read."""
-    verdicts = [replace(verdict, input=for_workers(verdict.input, reading)) for verdict in new.verdicts]
+    verdicts = new.verdicts
     sizes = [verdict.input.size for verdict in verdicts]
     most, resources = _bytes_a_task(sizes, workers, settings), workers.for_a_task
     shared_settings = workers.share(settings)

@@ -119,7 +119,7 @@ def ppl(
     Example:
       ngramdb ppl model.arpa.gz test.txt --db ngrams.db
     """
-    from ngramdb.files.opening import display_name
+    from ngramdb.files.names import display_name
     from ngramdb.lm.model import LanguageModel
     from ngramdb.lm.scores import Perplexity
 

@@ -14,7 +14,8 @@ from ngramdb.base.errors import EncodingError, InputError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import FIELD, MAX_WORD_BYTES, Name, Permission
 from ngramdb.files.decoding import Decoder, Undecodable
-from ngramdb.files.opening import display_name, open_input, read_chunks
+from ngramdb.files.names import display_name
+from ngramdb.files.opening import open_input, read_chunks
 
 WORD_TOO_LONG = "a word is longer than the limit of 1 MiB"
 _UP_TO_A_BLANK_LINE = re.compile(rb".*\n[ \t\v\f]*\n", re.DOTALL)

@@ -1,4 +1,7 @@
-"""What an extended filename or a table specifier means. Nothing here opens anything."""
+"""What an extended filename or a table specifier means. Nothing here opens anything.
+
+Only a name that a user has typed is parsed. From then on it is a `Target`, and so are the files that a listing finds.
+"""
 
 import os
 import re
@@ -7,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from ngramdb.base.errors import InputError
 from ngramdb.base.settings import Name
-from ngramdb.files.urls import is_url
+from ngramdb.files.urls import Url, is_url, without_secrets
 
 _SPECIFIER = re.compile(r"(?:[^:,/]*,)*(?:ark|scp)(?:,[^:,/]*)*:")
 _OFFSET = re.compile(r"(.+):([0-9]+)", re.DOTALL)
@@ -17,42 +20,71 @@ _WRITE_FLAGS = {"b", "t", "f", "nf", "p"}
 
 
 class Target(NamedTuple):
-    """Where bytes come from or go: a path, a URL, a command, or (with an empty `text`) a standard stream."""
+    """Where bytes come from or go: a standard stream, a file, a URL or a command."""
 
     kind: Literal["standard", "file", "url", "command"]
+    name: str
+    """For messages and records."""
     text: str = ""
+    """A file's path, or the command."""
     offset: int = 0
+    url: Url | None = None
+
+    @classmethod
+    def of_file(cls, path: Name) -> "Target":
+        return cls("file", display_name(path), os.fspath(path))
+
+    @classmethod
+    def of_url(cls, url: Url) -> "Target":
+        return cls("url", as_utf8(url.name), url=url)
 
 
-def parse_filename(name: Name, *, writing: bool = False) -> Target:
+def display_name(name: Name) -> str:
+    """A typed name as it may be shown and recorded."""
+    text = "stdin" if name in ("", "-") else os.fspath(name)
+    if "://" in text:
+        head, _, rest = text.partition(":")
+        text = f"{head}:{without_secrets(rest)}" if is_url(rest) else without_secrets(text)  # A table, or a file.
+    return as_utf8(text)
+
+
+def as_utf8(name: str) -> str:
+    """Spells out the bytes that are not UTF-8. A file's name may have them, but messages and records may not."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+def parse_filename(name: Name | Target, *, writing: bool = False) -> Target:
+    if isinstance(name, Target):
+        return name
+    shown = display_name(name)
     if name in ("", "-"):
-        return Target("standard")
+        return Target("standard", "stdout" if writing else shown)
     if not isinstance(name, str) or os.path.lexists(name):
-        return Target("file", os.fspath(name))
+        return Target.of_file(name)
     problem = None
     if "\0" in name:
         problem = "it holds a NUL"
     elif is_specifier(name):
         problem = "it names a table, where a file is wanted"
-    elif writing and name.startswith("|"):
-        return Target("command", name[1:].strip())
-    elif not writing and name.endswith("|") and not name.startswith("|"):
-        return Target("command", name[:-1].strip())
     elif is_url(name):
         if not writing:
-            return Target("url", name)
+            return Target.of_url(Url.parse(name))
         problem = "a URL can only be read; write to '| command' to upload"
+    elif writing and name.startswith("|"):
+        return Target("command", shown, name[1:].strip())
+    elif not writing and name.endswith("|") and not name.startswith("|"):
+        return Target("command", shown, name[:-1].strip())
     elif "|" in name:
         problem = "a command is written " + ("'| command'" if writing else "'command |'")
     elif name != name.strip():
         problem = "it starts or ends with white space"
     elif offset := _OFFSET.fullmatch(name):
         if not writing and len(offset[2]) < 19:
-            return Target("file", offset[1], int(offset[2]))
+            return Target("file", shown, offset[1], int(offset[2]))
         problem = "an output takes no byte offset" if writing else "its byte offset is too large"
     if problem:
-        raise InputError(f"'{name}' is not a valid {'output' if writing else 'input'} name: {problem}")
-    return Target("file", name)
+        raise InputError(f"'{shown}' is not a valid {'output' if writing else 'input'} name: {problem}")
+    return Target.of_file(name)
 
 
 def split_off_range(name: Name) -> tuple[Name, str | None]:
@@ -68,18 +100,12 @@ def is_specifier(name: Name) -> bool:
 
 def parse_input(name: Name) -> Target:
     """What is behind an input's name, which may be a table's."""
-    return parse_filename(ReadSpecifier.parse(str(name)).name if is_specifier(name) else name)
-
-
-def file_of(name: Name) -> str:
-    """Empty for stdin and commands."""
-    target = parse_input(name)
-    return target.text if target.kind == "file" else ""
+    return ReadSpecifier.parse(str(name)).target if is_specifier(name) else parse_filename(name)
 
 
 @dataclass(frozen=True)
 class ReadSpecifier:
-    name: str
+    target: Target
     is_script: bool
     permissive: bool
 
@@ -88,7 +114,7 @@ class ReadSpecifier:
         kinds, flags, name = _take_apart(specifier, _READ_FLAGS)
         if len(kinds) != 1:
             raise InputError(f"'{specifier}' is not a valid rspecifier: it needs exactly one of 'ark' and 'scp'")
-        return cls(name, kinds == ["scp"], _last_wins(flags, "p", "np"))
+        return cls(parse_filename(name), kinds == ["scp"], _last_wins(flags, "p", "np"))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from ngramdb.files.compression import COMPRESSED_SUFFIXES, compressing, decompre
 from ngramdb.files.names import Target, parse_filename, parse_input
 from ngramdb.files.pipes import command_stream
 from ngramdb.files.terminal import made_safe
-from ngramdb.files.urls import is_url, open_url, without_secrets
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -25,27 +24,18 @@ _SQLITE_HEADER = b"SQLite format 3\0"
 _being_replaced: list[Path] = []
 
 
-def display_name(name: Name) -> str:
-    """For messages and the history. A file's name need not be UTF-8, but those must be."""
-    text = "stdin" if name in ("", "-") else os.fspath(name)
-    if "://" in text:
-        head, _, rest = text.partition(":")
-        text = f"{head}:{without_secrets(rest)}" if is_url(rest) else without_secrets(text)  # A table, or a file.
-    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
-
-
 @contextmanager
-def open_input(name: Name, *, allow_commands: Permission = False) -> Iterator[BinaryIO]:
+def open_input(name: Name | Target, *, allow_commands: Permission = False) -> Iterator[BinaryIO]:
     """The decompressed bytes of a file, a URL, stdin, `command |` or `file:offset`."""
     target = _permitted(name, allow_commands, writing=False)
     with ExitStack() as stack:
-        with naming_failures(display_name(name)):
+        with naming_failures(target.name):
             if target.kind == "standard":
                 raw = sys.stdin.buffer
             elif target.kind == "command":
                 raw = stack.enter_context(command_stream(target.text, writing=False))
-            elif target.kind == "url":
-                raw = stack.enter_context(open_url(target.text))
+            elif target.url:
+                raw = stack.enter_context(target.url.open())
             elif _being_replaced and (path := Path(target.text).resolve()) in _being_replaced:
                 raise _also_an_input(path)
             else:
@@ -53,7 +43,9 @@ def open_input(name: Name, *, allow_commands: Permission = False) -> Iterator[Bi
             if not hasattr(raw, "peek"):  # A URL, or a stdin that the program has replaced.
                 raw = io.BufferedReader(cast(io.RawIOBase, raw))
                 stack.callback(raw.detach)
-            stream = decompressed(cast(io.BufferedReader, raw), target.text * (target.kind != "command"))
+            stream = decompressed(
+                cast(io.BufferedReader, raw), target.name if target.url else target.text * (target.kind == "file")
+            )
             if stream is not raw:
                 stack.enter_context(stream)
             if target.offset:
@@ -140,7 +132,7 @@ def open_output(
 def refuse_overwriting(path: Path, inputs: Iterable[Name]) -> None:
     for name in inputs:
         source = parse_input(name)
-        if source.kind != "command" and is_same_file(path, source.text or "/dev/stdin"):
+        if source.kind in ("file", "standard") and is_same_file(path, source.text or "/dev/stdin"):
             raise _also_an_input(path)
     with suppress(OSError), open(path, "rb") as existing:
         if existing.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
@@ -158,10 +150,10 @@ def _also_an_input(path: Path) -> RefusedError:
     return RefusedError(f"the output {path} is also an input or the store; choose another name")
 
 
-def _permitted(name: Name, allow_commands: Permission, *, writing: bool) -> Target:
+def _permitted(name: Name | Target, allow_commands: Permission, *, writing: bool) -> Target:
     target = parse_filename(name, writing=writing)
     if target.kind == "command" and not allow_commands:
-        raise RefusedError(f"'{name}' is a command; {Advice.ALLOW_COMMANDS}")
+        raise RefusedError(f"'{target.name}' is a command; {Advice.ALLOW_COMMANDS}")
     return target
 
 

@@ -2,9 +2,11 @@
 
 import os
 import time
+from stat import S_ISREG
 from typing import NamedTuple
 
-from ngramdb.files.urls import Remote, file_at, is_url
+from ngramdb.files.names import Target
+from ngramdb.files.urls import Remote
 
 _SECOND = 10**9
 _CLOCK_TICK = _SECOND // 50
@@ -34,10 +36,11 @@ class Status(NamedTuple):
         return self.device, self.inode
 
 
-def status_at(path: str) -> Status | None:
+def status_at(target: Target) -> Status | None:
+    """None where there is no such file."""
     try:
-        if is_url(path):
-            return Status.of_remote(file) if (file := file_at(path)) else None
-        return Status.of(os.stat(path))
+        if target.url:
+            return Status.of_remote(file) if (file := target.url.file()) else None
+        return Status.of(found) if S_ISREG((found := os.stat(target.text)).st_mode) else None
     except Exception:  # Each of fsspec's services has exception classes of its own.
         return None

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO, Protocol, cast
 from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.settings import MAX_WORD_BYTES, Name, Permission
 from ngramdb.files.decoding import Decoder, Undecodable
-from ngramdb.files.names import split_off_range
-from ngramdb.files.opening import display_name, naming_failures, open_input, open_output, seek
+from ngramdb.files.names import Target, parse_filename, split_off_range
+from ngramdb.files.opening import naming_failures, open_input, open_output, seek
 
 BINARY_MARKER = b"\0B"
 NEWLINE_WITHIN_BYTES = 2**16
@@ -129,9 +129,11 @@ class KaldiObject(Protocol):
 
 
 @contextmanager
-def open_stream(name: Name, *, allow_commands: Permission = False, encoding: str = "utf-8") -> Iterator[InputStream]:
-    with open_input(name, allow_commands=allow_commands) as source:
-        stream = InputStream(source, display_name(name), encoding, source.tell() if source.seekable() else 0)
+def open_stream(
+    name: Name | Target, *, allow_commands: Permission = False, encoding: str = "utf-8"
+) -> Iterator[InputStream]:
+    with open_input(target := parse_filename(name), allow_commands=allow_commands) as source:
+        stream = InputStream(source, target.name, encoding, source.tell() if source.seekable() else 0)
         stream.skip(_BOM)
         yield stream
 

@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Name, Permission
 from ngramdb.files.compression import without_compression_suffix
-from ngramdb.files.names import ReadSpecifier, WriteSpecifier, parse_filename, split_off_range
+from ngramdb.files.names import ReadSpecifier, Target, WriteSpecifier, parse_filename, split_off_range
 from ngramdb.files.opening import is_same_file, open_output
 from ngramdb.kaldi.basic_types import check_token
 from ngramdb.kaldi.holders import Holder, Value
@@ -53,7 +53,7 @@ class _TableReader(Generic[Value]):
 
     def __init__(
         self,
-        rspecifier: str,
+        rspecifier: str | ReadSpecifier,
         holder: type[Holder[Value]],
         *,
         allow_commands: Permission = False,
@@ -61,7 +61,7 @@ class _TableReader(Generic[Value]):
     ) -> None:
         if b"\0" in " ".encode(encoding):
             raise InputError(f"a table that is read record by record cannot be {encoding}; convert it to UTF-8")
-        self._specifier = ReadSpecifier.parse(rspecifier)
+        self._specifier = ReadSpecifier.parse(rspecifier) if isinstance(rspecifier, str) else rspecifier
         self._holder = holder
         self._allow_commands = allow_commands
         self._encoding = encoding
@@ -77,9 +77,9 @@ class _TableReader(Generic[Value]):
         while archive := self._take_idle_archive():
             archive.cleanup.close()
 
-    def _open(self, name: Name, *, is_from_script: bool = False) -> AbstractContextManager[InputStream]:
+    def _open(self, target: Target, *, is_from_script: bool = False) -> AbstractContextManager[InputStream]:
         may_run = False if is_from_script and self._allow_commands == "named" else self._allow_commands
-        return open_stream(name, allow_commands=may_run, encoding=self._encoding)
+        return open_stream(target, allow_commands=may_run, encoding=self._encoding)
 
     def _read_records(self) -> Generator[tuple[str, Value], None, None]:
         if self._specifier.is_script:
@@ -88,11 +88,11 @@ class _TableReader(Generic[Value]):
                     if (holder := self._load(key, location)) is not None:
                         yield key, holder.value
             return
-        with self._open(self._specifier.name) as stream:
+        with self._open(self._specifier.target) as stream:
             yield from read_archive(stream, self._holder, permissive=self._specifier.permissive)
 
     def _read_script(self) -> Generator[tuple[str, str], None, None]:
-        with self._open(self._specifier.name) as stream:
+        with self._open(self._specifier.target) as stream:
             while key := stream.read_token():
                 location = stream.read_line().strip(" \t")
                 if not location:
@@ -107,7 +107,7 @@ class _TableReader(Generic[Value]):
                 holder.select(ranges)
         except InputError as error:
             if not self._specifier.permissive:
-                raise InputError(f"{self._specifier.name}, key {quoted(key)}: {error}") from error
+                raise InputError(f"{self._specifier.target.name}, key {quoted(key)}: {error}") from error
             log.warning("skipped the key %s: %s", quoted(key), error)
             return None
         return holder
@@ -115,21 +115,21 @@ class _TableReader(Generic[Value]):
     def _read_from(self, location: str) -> Holder[Value]:
         target = parse_filename(location)
         if not target.offset:
-            with self._open(location, is_from_script=True) as stream:
+            with self._open(target, is_from_script=True) as stream:
                 return _read_value(stream, self._holder)
-        with self._borrowed_archive(target.text, location) as stream:
+        with self._borrowed_archive(target) as stream:
             stream.seek(target.offset)
             return _read_value(stream, self._holder)
 
     @contextmanager
-    def _borrowed_archive(self, name: str, location: str) -> Iterator[InputStream]:
+    def _borrowed_archive(self, target: Target) -> Iterator[InputStream]:
         """Neighbouring lines mostly point into one archive, so it stays open. Only one thread has it at a time."""
         archive = self._take_idle_archive()
-        if archive is None or (archive.name, archive.process) != (name, os.getpid()):
+        if archive is None or (archive.name, archive.process) != (target.text, os.getpid()):
             if archive:
                 archive.cleanup.close()
-            stream = (cleanup := ExitStack()).enter_context(self._open(location, is_from_script=True))
-            archive = _OpenArchive(name, os.getpid(), stream, cleanup)
+            stream = (cleanup := ExitStack()).enter_context(self._open(target, is_from_script=True))
+            archive = _OpenArchive(target.text, os.getpid(), stream, cleanup)
         try:
             yield archive.stream
         finally:
@@ -201,7 +201,9 @@ class RandomAccessTableReader(_TableReader[Value], Mapping[str, Value]):
         with closing(pairs):
             for key, entry in pairs:
                 if key in index:
-                    raise InputError(f"{self._specifier.name} has the key {quoted(key)} twice; read it sequentially")
+                    raise InputError(
+                        f"{self._specifier.target.name} has the key {quoted(key)} twice; read it sequentially"
+                    )
                 index[key] = entry
         return index
 

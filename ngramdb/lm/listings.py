@@ -10,7 +10,7 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, SettingsError
 from ngramdb.base.settings import BOS, Name
 from ngramdb.files.blocks import open_blocks
-from ngramdb.files.opening import display_name
+from ngramdb.files.names import display_name
 from ngramdb.lm.mixing import best_weights
 from ngramdb.lm.scores import Perplexity, Scores
 from ngramdb.lm.tables import from_logs

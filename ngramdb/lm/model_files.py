@@ -11,7 +11,8 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Name, Permission
-from ngramdb.files.opening import display_name, naming_failures, open_input, peeked, read_chunks
+from ngramdb.files.names import parse_filename
+from ngramdb.files.opening import naming_failures, open_input, peeked, read_chunks
 from ngramdb.lm.arpa_reader import read_arpa
 from ngramdb.lm.arpa_writer import write_arpa
 from ngramdb.lm.kenlm_layout import SIGNATURE
@@ -25,8 +26,9 @@ def read_model(
     name: Name, encoding: str, allow_commands: Permission, order: int, resources: Resources
 ) -> BackoffTables | KenlmModel:
     """Up to an order."""
-    shown, resources = display_name(name), resources.for_a_model()
-    with open_input(name, allow_commands=allow_commands) as stream:
+    target, resources = parse_filename(name), resources.for_a_model()
+    shown = target.name
+    with open_input(target, allow_commands=allow_commands) as stream:
         head, chunks = peeked(read_chunks(stream, shown, resources.block_bytes), len(SIGNATURE))
         if not head.startswith(SIGNATURE):
             return read_arpa(chunks, shown, encoding, resources, order)

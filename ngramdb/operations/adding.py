@@ -79,13 +79,14 @@ class _Run:
     def until_done(self) -> Added:
         """Starts again if files were rotated meanwhile, or, with `keep_going`, without those that cannot be read."""
         database, changes = self.store.database, 0
+        listing = Listing(self.job.reading, database.files, self.job.exclude, self._fail)
         while True:
             self.failures = dict(self.unreadable)
             is_new, settings = self.store.is_new, self.store.settings_for_run(self.job.defaults, self.job.reading)
             moment = [] if is_new else database.look_up(ledger.mark_in_time)
             state = None if is_new else database.look_up(ledger.load_state)
             known = Known() if is_new else source_records.look_up_known(database, self.job.labels.kind)
-            inputs, verdicts = self._inputs(), []
+            inputs, verdicts = self._inputs(listing), []
             try:
                 verdicts = self._judge(inputs, known, settings, state)
                 return self._add(inputs, verdicts, settings, moment, is_new)
@@ -95,8 +96,7 @@ class _Run:
                 if not (self.job.keep_going and self._find_unreadable(verdicts, settings)):
                     raise
 
-    def _inputs(self) -> list[Input]:
-        listing = Listing(self.job.reading, self.store.database.files, self.job.exclude, self._fail)
+    def _inputs(self, listing: Listing) -> list[Input]:
         inputs, streams = [], Counter[str]()
         for given in self.job.list_inputs(listing):
             try:

@@ -18,7 +18,6 @@ from ngramdb.counts.filters import CutOff
 from ngramdb.db import ledger, paths, totals
 from ngramdb.db.database import Database
 from ngramdb.db.rewrite import Rewrite
-from ngramdb.files.urls import is_url
 from ngramdb.operations.adding import Job, Made, add_inputs
 from ngramdb.operations.count import cut_off_for, finish_counting, require_first_count
 from ngramdb.operations.handle import Handle, Write
@@ -30,7 +29,7 @@ from ngramdb.text.listing import Listing
 from ngramdb.text.pipeline import default_settings
 
 try:
-    from ngramdb.cluster.judging import for_workers, recognise_on
+    from ngramdb.cluster.judging import recognise_on, require_readable_by_workers
     from ngramdb.cluster.shuffle import Finished, shuffle
     from ngramdb.cluster.splitting import count_on
     from ngramdb.cluster.workers import Workers, connected
@@ -68,8 +67,9 @@ def _count(
 ) -> Added:
     def list_inputs(listing: Listing) -> list[Input]:
         inputs, path = listing.inputs(names), store.database.path
-        full_names = [str(for_workers(given, reading).path) for given in inputs]
-        on_disk = [name for name in full_names[:1] + full_names[-1:] if not is_url(name) and os.path.exists(name)]
+        for given in inputs:
+            require_readable_by_workers(given)
+        on_disk = [given.target.text for given in inputs[:1] + inputs[-1:] if given.target and not given.target.url]
         workers.require_shared(path if path.is_dir() else path.parent, on_disk)
         return inputs
 
@@ -99,7 +99,7 @@ def _count(
         added = Added(*statistics, new_ngrams=totals.ngrams_in(write.parts) - before)
         return finish_counting(write, recording, added, by_input, cut_off)
 
-    recognise = partial(recognise_on, workers, reading)
+    recognise = partial(recognise_on, workers)
     job = Job(list_inputs, make, default_settings(names), reading, labels, recognise=recognise, **options)
     return add_inputs(store, job)
 

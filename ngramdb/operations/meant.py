@@ -10,9 +10,7 @@ from ngramdb.base.errors import InputError, NgramDBError, RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Name, Reading
 from ngramdb.db import source_records
-from ngramdb.files.names import file_of
-from ngramdb.files.opening import display_name
-from ngramdb.files.urls import is_url
+from ngramdb.files.names import display_name, parse_input
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Write
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, StartIndex
@@ -58,7 +56,8 @@ class Meant:
     def find_by_name(self, names: list[Name], listing: Listing) -> None:
         """A file that is gone stands for all sources of that name, and a folder for all that are under it."""
         for name in names:
-            path = display_name(name if is_url(name) else os.path.realpath(file_of(name)))
+            target = parse_input(name)
+            path = target.name if target.url else display_name(os.path.realpath(target.text))
             exact = [own for own in (path, display_name(name)) if own in self._by_name]
             found = exact or [own for own in self._by_name if own.startswith(os.path.join(path, ""))]
             if not (found or os.path.isdir(name)):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE, Name, Reading, Settings
-from ngramdb.files.opening import display_name
+from ngramdb.files.names import display_name
 from ngramdb.lm.listings import listing_of
 from ngramdb.lm.mixing import mixed
 from ngramdb.lm.model import LanguageModel

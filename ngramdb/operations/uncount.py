@@ -9,9 +9,8 @@ from ngramdb.base.errors import RefusedError, how_many, quoted
 from ngramdb.base.results import Removed
 from ngramdb.base.settings import Name, Reading
 from ngramdb.db import ledger, source_records
-from ngramdb.files.names import file_of
-from ngramdb.files.opening import display_name
-from ngramdb.files.urls import exists_at, is_url
+from ngramdb.files.names import display_name, parse_input
+from ngramdb.files.opening import naming_failures
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.meant import Meant
@@ -108,6 +107,7 @@ def _read_ahead(given: Input, copies: ExitStack, store: Handle) -> Input:
 
 
 def _is_missing(name: Name) -> bool:
-    if is_url(name):
-        return not exists_at(str(name))
-    return bool(file := file_of(name)) and not os.path.exists(file)
+    if url := (target := parse_input(name)).url:
+        with naming_failures(target.name):
+            return not url.exists()
+    return target.kind == "file" and not os.path.exists(target.text)

@@ -139,5 +139,5 @@ def _without_twins(files: list[File]) -> Iterator[File]:
 
 
 def _is_as_listed(file: File) -> bool:
-    status = file.input.status
-    return bool(status and status.stamp and status == status_at(file.path))
+    status, target = file.input.status, file.input.target
+    return bool(status and status.stamp and target and status == status_at(target))

@@ -5,14 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import TypeAlias
 
 from ngramdb.base.errors import InputError
 from ngramdb.base.settings import PLAIN_READING
 from ngramdb.files.compression import without_compression_suffix
+from ngramdb.files.names import Target
 from ngramdb.files.status import status_at
-from ngramdb.files.urls import is_url
+from ngramdb.files.urls import Url, is_url
 from ngramdb.sources.fingerprints import StartIndex
 from ngramdb.sources.looking import File, look_at
 from ngramdb.sources.records import Fingerprint, Place, Source
@@ -42,7 +42,7 @@ class Places:
         for given in file.inputs:
             sources += self._by_path.get(without_compression_suffix(given.path or ""), ())
             for source, place in self._with_inode_of(given):
-                if given.status and (other := status_at(place.path)) and other.identity == given.status.identity:
+                if given.status and (other := status_at(_target_of(place))) and other.identity == given.status.identity:
                     sources.append(source)
         return list(dict.fromkeys(sources))
 
@@ -97,11 +97,11 @@ def are_rotations(path: str, other: str) -> bool:
 
 
 def input_at(place: Place) -> Input:
-    return Input(
-        place.path,
-        partial(file_chunks, place.path if is_url(place.path) else Path(place.path), PLAIN_READING),
-        place.path,
-    )
+    return Input(place.path, partial(file_chunks, _target_of(place), PLAIN_READING), place.path)
+
+
+def _target_of(place: Place) -> Target:
+    return Target.of_url(Url.parse(place.path)) if is_url(place.path) else Target.of_file(place.path)
 
 
 def _before_rotation(path: str) -> str:
@@ -110,8 +110,7 @@ def _before_rotation(path: str) -> str:
 
 
 def _holds(place: Place, text: Fingerprint) -> bool:
-    status = status_at(place.path)
-    if status is None or not (is_url(place.path) or os.path.isfile(place.path)):
+    if (status := status_at(_target_of(place))) is None:
         return False
     if place.stamp and place.stamp == status.stamp:
         return True

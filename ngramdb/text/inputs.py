@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 from ngramdb.base.errors import FileChangedError, InputError, NgramDBError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import PLAIN_READING, Name, Reading
+from ngramdb.base.settings import PLAIN_READING, Reading
 from ngramdb.files.blocks import Block, read_blocks
-from ngramdb.files.names import ReadSpecifier
-from ngramdb.files.opening import display_name, naming_failures, open_input, peeked, read_chunks
+from ngramdb.files.names import ReadSpecifier, Target
+from ngramdb.files.opening import naming_failures, open_input, peeked, read_chunks
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.files.status import Status
-from ngramdb.files.urls import is_streamed
 from ngramdb.kaldi.holders import Holder, Int32VectorHolder, TokenVectorHolder
 from ngramdb.kaldi.objects import BINARY_MARKER, NEWLINE_WITHIN_BYTES, cr_ends_records, open_stream
 from ngramdb.kaldi.tables import SequentialTableReader, read_archive
@@ -27,7 +26,7 @@ _RECORDS_A_CHUNK = 4096
 class Input:
     name: str
     chunks: Callable[[int], Generator[bytes, None, None]]
-    """Opens it, and reads it in pieces of about this size."""
+    """Opens it, and reads it in pieces of about this size. If it has a `path`, this works in any process."""
     path: str | None = None
     """The full path of what can be read again; None for stdin and pipes."""
     size: int | None = None
@@ -40,8 +39,8 @@ class Input:
     """Whether it only lists the files that have its text."""
     is_in_folder: bool = False
     """Whether it was not named, but found in a folder."""
-    full_name: str | None = None
-    """By which any process can open it, in any folder."""
+    target: Target | None = None
+    """The file or URL that has the `path`."""
 
 
 class Opened(NamedTuple):
@@ -126,8 +125,8 @@ class Replay(TemporaryBytes):
 
 def chunks_from(given: Input, start: int, size: int) -> Generator[bytes, None, None]:
     """From that byte on. Only a plain file can be entered there; of any other, all before it is read and dropped."""
-    if given.full_name and given.size is not None and not is_streamed(given.full_name):
-        yield from file_chunks(given.full_name, PLAIN_READING, size, start)
+    if (target := given.target) and given.size is not None and not (target.url and target.url.is_streamed):
+        yield from file_chunks(target, PLAIN_READING, size, start)
         return
     with closing(given.chunks(size)) as chunks:
         for chunk in chunks:
@@ -136,30 +135,29 @@ def chunks_from(given: Input, start: int, size: int) -> Generator[bytes, None, N
             start = max(start - len(chunk), 0)
 
 
-def file_chunks(name: Name, reading: Reading, size: int, start: int = 0) -> Generator[bytes, None, None]:
+def file_chunks(target: Target, reading: Reading, size: int, start: int = 0) -> Generator[bytes, None, None]:
     try:
-        with open_input(name, allow_commands=reading.allow_commands) as stream:
+        with open_input(target, allow_commands=reading.allow_commands) as stream:
             if start:
-                with naming_failures(display_name(name)):
+                with naming_failures(target.name):
                     stream.seek(start, io.SEEK_CUR)
-            yield from read_chunks(stream, display_name(name), size)
+            yield from read_chunks(stream, target.name, size)
     except InputError as error:
         if isinstance(error.__cause__, FileNotFoundError):  # It was there when it was listed.
-            raise FileChangedError(display_name(name)) from error
+            raise FileChangedError(target.name) from error
         raise
 
 
-def table_chunks(rspecifier: str, reading: Reading, size: int) -> Generator[bytes, None, None]:
+def table_chunks(specifier: ReadSpecifier, reading: Reading, size: int) -> Generator[bytes, None, None]:
     """The table as a text archive, which most tables already are."""
-    specifier = ReadSpecifier.parse(rspecifier)
     holder: type[Holder[Any]] = TokenVectorHolder if reading.symbols is None else Int32VectorHolder
     if specifier.is_script:
         with SequentialTableReader(
-            rspecifier, holder, allow_commands=reading.allow_commands, encoding=reading.encoding
+            specifier, holder, allow_commands=reading.allow_commands, encoding=reading.encoding
         ) as table:
             yield from _as_text(iter(table), reading.encoding)
         return
-    with open_stream(specifier.name, allow_commands=reading.allow_commands, encoding=reading.encoding) as stream:
+    with open_stream(specifier.target, allow_commands=reading.allow_commands, encoding=reading.encoding) as stream:
         if stream.peek(4096).partition(b" ")[2].startswith(BINARY_MARKER):
             yield from _as_text(read_archive(stream, holder, permissive=specifier.permissive), reading.encoding)
         else:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
@@ -13,10 +14,10 @@ from ngramdb.base.errors import InputError
 from ngramdb.base.settings import Name, Reading
 from ngramdb.files.compression import COMPRESSED_SUFFIXES
 from ngramdb.files.decoding import check_encoding
-from ngramdb.files.names import ReadSpecifier, is_specifier, parse_filename
-from ngramdb.files.opening import display_name, naming_failures
+from ngramdb.files.names import ReadSpecifier, Target, as_utf8, display_name, is_specifier, parse_filename
+from ngramdb.files.opening import naming_failures
 from ngramdb.files.status import Status
-from ngramdb.files.urls import Remote, file_at, files_under
+from ngramdb.files.urls import Remote
 from ngramdb.text.inputs import Input, file_chunks, table_chunks
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ class Listing:
         self._reading = reading
         self._exclude = [pattern.rstrip("/") for pattern in exclude]
         self._on_error = on_error
+        self._parsed: dict[Name, Target | ReadSpecifier] = {}
+        """A name keeps its meaning when it is listed again: a file `a|` that has vanished is still no command."""
         self._own_files = set()
         for path in store_files:
             with suppress(OSError):
@@ -59,54 +62,58 @@ class Listing:
         return inputs
 
     def _named(self, name: Name) -> Iterator[Input]:
-        table = ReadSpecifier.parse(str(name)) if is_specifier(name) else None
-        target = parse_filename(table.name if table else name)
-        chunks = partial(table_chunks, str(name), self._reading) if table else partial(file_chunks, name, self._reading)
-        real = size = status = None
-        shown = display_name(table.name if table else name)
-        if target.kind in ("file", "url") and self.is_excluded(target.text):
+        if name not in self._parsed:
+            self._parsed[name] = ReadSpecifier.parse(str(name)) if is_specifier(name) else parse_filename(name)
+        parsed = self._parsed[name]
+        table, target = (parsed, parsed.target) if isinstance(parsed, ReadSpecifier) else (None, parsed)
+        if target.kind in ("file", "url") and self.is_excluded(target.text or target.name):
             return
-        if target.kind == "url":
-            with naming_failures(shown):
-                remote = file_at(target.text)
-                inside = {} if remote else files_under(target.text)
+        size = status = None
+        if target.url:
+            with naming_failures(target.name):
+                remote = target.url.file()
+                inside = {} if remote else target.url.files_under()
             if not remote:
                 if table:
-                    raise InputError(f"{shown} is no file, and so no table")
+                    raise InputError(f"{target.name} is no file, and so no table")
                 yield from self._at_urls(inside)
                 return
-            real, size, status = target.text, remote.size, Status.of_remote(remote)
+            size, status = _size(target.name, remote.size), Status.of_remote(remote)
         elif target.kind == "file":
-            with naming_failures(shown):
+            with naming_failures(target.name):
                 found = os.stat(target.text)
             if S_ISDIR(found.st_mode) and not table:
                 yield from self._in_folder(str(Path(target.text)), os.path.realpath(target.text), found, ())
                 return
             if S_ISREG(found.st_mode) and not target.text.startswith(("/dev/stdin", "/dev/fd/")):
-                real, size, status = os.path.realpath(target.text), found.st_size, Status.of(found)
-        real = real and real + f":{target.offset}" * bool(target.offset)
-        yield Input(
-            display_name(name),
-            chunks,
-            real and display_name(real),
-            None if table else _size(target.text, size),
-            status,
-            is_table=bool(table),
-            is_script=bool(table and table.is_script),
-            full_name=real and (f"{str(name).partition(':')[0]}:{real}" if table else real),
-        )
+                size, status = _size(target.text, found.st_size), Status.of(found)
+                target = target._replace(text=os.path.realpath(target.text))
+        given = self._input(target, size, status)
+        if table:
+            chunks = partial(table_chunks, replace(table, target=target), self._reading)
+            given = replace(
+                given, name=display_name(name), chunks=chunks, size=None, is_table=True, is_script=table.is_script
+            )
+        yield given
+
+    def _input(self, target: Target, size: int | None, status: Status | None, *, is_in_folder: bool = False) -> Input:
+        """Without a status it is a stream, which can be read only once."""
+        chunks = partial(file_chunks, target, self._reading)
+        if status is None:
+            return Input(target.name, chunks)
+        path = target.name if target.url else as_utf8(target.text) + (f":{target.offset}" if target.offset else "")
+        return Input(target.name, chunks, path, size, status, is_in_folder=is_in_folder, target=target)
 
     def _at_urls(self, files: dict[str, Remote]) -> Iterator[Input]:
         """As for a folder on disk. They are given by their paths within it."""
         for path, file in files.items():
-            name, steps = display_name(file.url), path.split("/")
-            if any(self.is_excluded(name.rsplit("/", up)[0]) for up in range(len(steps) - 1)):
+            target, steps = Target.of_url(file.url), path.split("/")
+            if any(self.is_excluded(target.name.rsplit("/", up)[0]) for up in range(len(steps) - 1)):
                 continue
             if any(step.startswith(".") for step in steps):
-                log.info("%s: left out, since it is hidden", name)
+                log.info("%s: left out, since it is hidden", target.name)
                 continue
-            chunks, size = partial(file_chunks, file.url, self._reading), _size(name, file.size)
-            yield Input(name, chunks, name, size, Status.of_remote(file), is_in_folder=True, full_name=file.url)
+            yield self._input(target, _size(path, file.size), Status.of_remote(file), is_in_folder=True)
 
     def _in_folder(
         self, folder: str, real_folder: str, of_folder: os.stat_result, above: tuple[tuple[int, int], ...]
@@ -132,16 +139,11 @@ class Listing:
                 if found and S_ISDIR(found.st_mode):
                     yield from self._in_folder(name, path, found, (*above, identity))
                 elif found:
-                    yield self._found(entry, display_name(name), path, found)
+                    status = Status.of(found) if S_ISREG(found.st_mode) else None
+                    target = Target("file", as_utf8(name), path)
+                    yield self._input(target, _size(name, found.st_size), status, is_in_folder=True)
             except InputError as error:
                 self._on_error(display_name(name), error)
-
-    def _found(self, entry: os.DirEntry[str], name: str, path: str, found: os.stat_result) -> Input:
-        chunks = partial(file_chunks, entry, self._reading)  # As a path object, it is never taken for a command.
-        if not S_ISREG(found.st_mode):
-            return Input(name, chunks)
-        size = _size(name, found.st_size)
-        return Input(name, chunks, display_name(path), size, Status.of(found), is_in_folder=True, full_name=path)
 
     def is_excluded(self, name: str) -> bool:
         """A pattern may match the whole path, or its end after any slash."""
