@@ -7,10 +7,11 @@ import os
 import signal
 import socket
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 import reference
-from distributed import Client
+from distributed import Client, LocalCluster
 from processes import PATIENCE, contents, finished, free_port, serving, started, wait_until
 from reference import EXAMPLE, exported, prose, text_of, upload, write, zipfian
 
@@ -215,6 +216,49 @@ def test_a_client_that_is_killed_while_the_workers_write(cluster, signal_number)
     assert contents("counts") in (None, (reference.as_text(reference.count(TEXT, 3)), 3000, 1))
     assert finished(*arguments).returncode == 0
     reference.assert_holds(NgramStore("counts"), TEXT)
+
+
+def held_up(marker, function, *arguments, **keywords):
+    """The task goes on only when the client has given up."""
+    write(f"{marker}.begun", "")
+    wait_until(lambda: os.path.exists(marker))
+    try:
+        return function(*arguments, **keywords)
+    finally:
+        write(f"{marker}.ended", "")
+
+
+def test_tasks_that_outlast_ctrl_c_leave_no_drafts(client, monkeypatch):
+    submit, gather, marker = workers.Workers.submit_long, workers.Workers.gather, os.path.abspath("go")
+
+    def slowly(self, function, *pending, **arguments):
+        task = partial(held_up, marker, function) if function.__name__ == "write_part" else function
+        return submit(self, lambda *own, **named: task(*own, **named), *pending, **arguments)
+
+    def interrupted(self, stage, pending):
+        if stage == "writing":
+            wait_until(lambda: os.path.exists("go.begun"))
+            raise KeyboardInterrupt
+        return gather(self, stage, pending)
+
+    with NgramStore("counts", parts=1) as store:
+        store.count_sentences(["a"])
+        before = sorted(os.listdir("counts"))
+        monkeypatch.setattr(workers.Workers, "submit_long", slowly)
+        monkeypatch.setattr(workers.Workers, "gather", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            store.count_files(EXAMPLE, cluster=client)
+    write(marker, "")
+    wait_until(lambda: os.path.exists("go.ended"))
+    assert sorted(os.listdir("counts")) == before
+
+
+def test_a_cluster_that_adapts_from_no_workers(counts):
+    options = {"n_workers": 0, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        counts.count_files(write("a.txt", text_of(TEXT)), cluster=client)
+    reference.assert_holds(counts, TEXT)
 
 
 def test_no_scheduler():

@@ -7,6 +7,7 @@ from pathlib import Path
 import fsspec
 import pytest
 import reference
+from fsspec.implementations.memory import MemoryFileSystem
 from processes import free_port, serving
 from reference import assert_holds, prose, text_of, upload, write
 
@@ -116,3 +117,36 @@ def test_a_web_server_that_sends_only_whole_files(store):
             store.count_files(url)
     assert_holds(store, FIRST)
     assert b"secret" not in store.files[0].read_bytes()
+
+
+@pytest.mark.parametrize("marker", ["text", "text/", "text/deeper/", "text/deeper_$folder$"])
+@pytest.mark.parametrize("name", ["text", "text/", "te*"])
+def test_a_folder_that_has_a_marker_object(store, bucket, marker, name):
+    fsspec.filesystem("s3").call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key=marker, Body=b"")
+    upload(f"{bucket}/text/deeper/a.txt", "a\n")
+    store.count_files(f"{bucket}/{name}")
+    assert_holds(store, [["a"]])
+
+
+def test_unchanged_files_of_a_git_repository_are_not_fetched_again(store):
+    """Hugging Face gives no time and no ETag, only Git's id."""
+    opened = []
+
+    class Hub(MemoryFileSystem):
+        protocol, store, pseudo_dirs = "hub", {}, [""]
+
+        @classmethod
+        def _strip_protocol(cls, path):
+            return super()._strip_protocol(path.removeprefix("hub://"))
+
+        def info(self, path, **options):
+            return super().info(path, **options) | {"blob_id": "10c66461"}
+
+        def _open(self, path, mode="rb", **options):
+            opened.append(mode)
+            return super()._open(path, mode, **options)
+
+    fsspec.register_implementation("hub", Hub, clobber=True)
+    store.count_files(url := upload("hub://a.txt", text_of(FIRST)))
+    opened.clear()
+    assert (outcomes(store.count_files(url)), opened) == ({"a.txt": "skipped"}, [])

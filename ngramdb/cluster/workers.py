@@ -42,7 +42,9 @@ class Workers:
         self._submitted: WeakSet[Future] = WeakSet()
         if not client.nthreads():
             log.warning(_NO_WORKERS)
-            client.wait_for_workers(1)
+            # A cluster that adapts starts a worker only for a task, and keeps one as long as it holds a result.
+            self._first_task = self.submit(_itself, value=None)
+            self._first_task.result()
         by_address = client.scheduler_info(n_workers=-1)["workers"]
         workers = by_address.values()
         self._turns = cycle(sorted((turn, at) for at, own in by_address.items() for turn in range(own["nthreads"])))

@@ -14,6 +14,7 @@ from distributed import get_worker
 
 from ngramdb.base.arrays import slices_within
 from ngramdb.base.cuts import SAMPLES_A_RANGE, Cuts, Range, Sample
+from ngramdb.base.errors import ClusterError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Settings
 from ngramdb.cluster.shuffle import Finished, Summed
@@ -21,7 +22,7 @@ from ngramdb.cluster.workers import Pending, Workers
 from ngramdb.counts.merging import end_to_end
 from ngramdb.counts.shelf import Shelf, shelved
 from ngramdb.counts.value import Counts
-from ngramdb.db import ledger, totals
+from ngramdb.db import ledger, manifest, totals
 from ngramdb.db.database import Database
 from ngramdb.db.draft import Draft
 from ngramdb.db.rewrite import Rewrite
@@ -38,6 +39,8 @@ class _Store:
     name: str
     settings: Settings
     resources: Resources
+    beacon: Path
+    """A file that exists for as long as the client waits for the parts."""
 
     def add(self, base: str, addends: Iterable[Counts]) -> str:
         """Returns the name of the new file."""
@@ -47,7 +50,11 @@ class _Store:
         with closing(draft):
             for counts in addends:
                 add_counts(draft.connection, counts)
-            return draft.deliver(self.folder)
+            file = draft.deliver(self.folder)
+        if not self.beacon.exists():  # Dask cannot stop a task that runs, and the client has tidied up by now.
+            (self.folder / file).unlink(missing_ok=True)
+            raise ClusterError("the run has ended")
+        return file
 
     @contextmanager
     def shelf_of(self, file: str) -> Iterator[Shelf]:
@@ -60,8 +67,17 @@ class _Store:
 
 
 def write_on(workers: Workers, parts: Rewrite, ranges: list[Finished]) -> None:
+    beacon = manifest.new_draft(parts.folder)
+    try:
+        beacon.touch()
+        settings = ledger.load_settings(parts.records)
+        _write(workers, parts, ranges, _Store(parts.folder, parts.name, settings, workers.for_a_task, beacon))
+    finally:
+        beacon.unlink(missing_ok=True)
+
+
+def _write(workers: Workers, parts: Rewrite, ranges: list[Finished], store: _Store) -> None:
     """The first counts choose the cuts, and later ones may make new cuts necessary."""
-    store = _Store(parts.folder, parts.name, ledger.load_settings(parts.records), workers.for_a_task)
     if not totals.ngrams_in(parts):
         with parts.cut_anew(Cuts.even((sample for own in ranges for sample in own.samples), len(parts))):
             _add(workers, parts, ranges, store)

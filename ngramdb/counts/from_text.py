@@ -60,6 +60,6 @@ def count_inputs(
     names: list[Name], settings: Settings, reading: Reading, resources: Resources
 ) -> AbstractContextManager[Counts]:
     """All the text of these files, for a job that keeps nothing. A file that is named twice is read once."""
-    inputs = list({own.path or object(): own for own in text_inputs(names, reading)}.values())
+    inputs = list({given.identity: given for given in text_inputs(names, reading)}.values())
     sentences = read_sentences(open_each(inputs, resources), settings, reading, resources, cut_lines=True)
     return count_blocks(sentences, settings, resources)

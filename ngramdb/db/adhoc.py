@@ -15,6 +15,7 @@ from ngramdb.base.settings import Name
 from ngramdb.db import ledger, paths, schema
 from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
+from ngramdb.files.names import display_name
 
 log = logging.getLogger(__name__)
 Parameters: TypeAlias = Sequence[object] | Mapping[str, object]
@@ -86,7 +87,7 @@ def read(
         with database.reading(is_lent=True) as parts:
             for part, connection in enumerate(parts):
                 for name, path in attach.items():
-                    _attach(connection, name, Path(path))
+                    _attach(connection, name, path)
                 connection.rows("PRAGMA query_only = ON")
                 yield from header_and_rows(part, connection)
 
@@ -128,9 +129,9 @@ def _fetched_whole(header_and_rows: Iterable[tuple[Any, ...]]) -> QueryResult:
     return QueryResult(row for row in list(header_and_rows))
 
 
-def _attach(connection: Connection, name: str, path: Path) -> None:
-    if not path.is_file():
-        raise StoreError(f"there is no database at {path} to attach")
+def _attach(connection: Connection, name: str, file: Name) -> None:
+    if not (path := Path(file)).is_file():
+        raise StoreError(f"there is no database at {display_name(file)} to attach")
     connection.rows("ATTACH ? AS ?", (paths.uri(path.resolve()), name))
     connection.rows('SELECT 1 FROM "{}".sqlite_master LIMIT 1'.format(name.replace('"', '""')))
 

@@ -19,6 +19,8 @@ from ngramdb.db.parts import Parts
 from ngramdb.db.snapshot import Snapshots
 from ngramdb.db.store_file import StoreFile
 from ngramdb.db.transaction import step, transaction
+from ngramdb.files.names import display_name
+from ngramdb.files.urls import is_url
 
 Result = TypeVar("Result")
 
@@ -33,6 +35,10 @@ class Database:
     def __init__(self, path: Name, resources: Resources, name: str | None = None, parts: int | None = None) -> None:
         if parts is not None and not (isinstance(parts, Integral) and 1 <= parts <= MAX_PARTS):
             raise SettingsError(f"the number of parts must be from 1 to {MAX_PARTS}, not {parts!r}")
+        if is_url(path):
+            raise StoreError(
+                f"a store is a file or a folder, and {display_name(path)} is a URL; copy it to a disk first"
+            )
         self.name = name or os.fspath(path)
         self.path = Path(os.path.realpath(path))
         self.resources = resources

@@ -100,7 +100,7 @@ def require_room_for_a_store(folder: Path, name: str) -> None:
     names = {path.name for path in folder.iterdir()}
     if FIRST_MANIFEST in names:
         names = {own for own in names if not _is_disposable(own)}
-    if MANIFEST not in names and any(not own.startswith(".") and own != "lost+found" for own in names):
+    if MANIFEST not in names and not all(map(disk.is_hidden, names)):
         raise StoreError(f"{name} has files but no {MANIFEST}; a new store in parts needs a new or empty folder")
 
 

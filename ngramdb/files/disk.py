@@ -14,6 +14,19 @@ _SECONDS_BETWEEN_SYNCS = 0.1
 _OPEN_FILES = 10_240
 """The most that macOS grants."""
 _OTHER_OPEN_FILES = 128
+_HIDDEN_BY_THE_SYSTEM = {
+    "desktop.ini",
+    "thumbs.db",
+    "$recycle.bin",
+    "system volume information",
+    "__macosx",
+    "lost+found",
+}
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file manager would hide it. The name decides, so that a folder reads the same on every system."""
+    return name.startswith((".", "~$")) or name.lower() in _HIDDEN_BY_THE_SYSTEM
 
 
 def sync(descriptor: int) -> None:

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 
 from ngramdb.base.errors import InputError
 from ngramdb.base.settings import Name
-from ngramdb.files.urls import Url, is_url, without_secrets
+from ngramdb.files.secrets import text_without_secrets, without_secrets
+from ngramdb.files.urls import Url, is_url
 
 _SPECIFIER = re.compile(r"(?:[^:,/]*,)*(?:ark|scp)(?:,[^:,/]*)*:")
 _OFFSET = re.compile(r"(.+):([0-9]+)", re.DOTALL)
@@ -43,8 +44,7 @@ def display_name(name: Name) -> str:
     """A typed name as it may be shown and recorded."""
     text = "stdin" if name in ("", "-") else os.fspath(name)
     if "://" in text:
-        head, _, rest = text.partition(":")
-        text = f"{head}:{without_secrets(rest)}" if is_url(rest) else without_secrets(text)  # A table, or a file.
+        text = without_secrets(text) if is_url(text) else text_without_secrets(text)  # A table or a command has one.
     return as_utf8(text)
 
 
@@ -113,7 +113,9 @@ class ReadSpecifier:
     def parse(cls, specifier: str) -> "ReadSpecifier":
         kinds, flags, name = _take_apart(specifier, _READ_FLAGS)
         if len(kinds) != 1:
-            raise InputError(f"'{specifier}' is not a valid rspecifier: it needs exactly one of 'ark' and 'scp'")
+            raise InputError(
+                f"'{display_name(specifier)}' is not a valid rspecifier: it needs exactly one of 'ark' and 'scp'"
+            )
         return cls(parse_filename(name), kinds == ["scp"], _last_wins(flags, "p", "np"))
 
 
@@ -129,11 +131,13 @@ class WriteSpecifier:
         kinds, flags, archive = _take_apart(specifier, _WRITE_FLAGS)
         script = None
         if kinds == ["scp"]:
-            raise InputError(f"writing through a script ('{specifier}') is not supported; use ark,scp:ARK,SCP")
+            raise InputError(
+                f"writing through a script ('{display_name(specifier)}') is not supported; use ark,scp:ARK,SCP"
+            )
         if kinds == ["ark", "scp"] and "," in archive:
             archive, script = archive.split(",", 1)
         elif kinds != ["ark"]:
-            raise InputError(f"'{specifier}' is not a valid wspecifier: write ark:OUT or ark,scp:ARK,SCP")
+            raise InputError(f"'{display_name(specifier)}' is not a valid wspecifier: write ark:OUT or ark,scp:ARK,SCP")
         binary, flush = not _last_wins(flags, "t", "b"), _last_wins(flags, "f", "nf")
         return cls(archive, script, binary, flush)
 
@@ -141,11 +145,11 @@ class WriteSpecifier:
 def _take_apart(specifier: str, known_flags: set[str]) -> tuple[list[str], list[str], str]:
     head, colon, name = specifier.partition(":")
     if not colon:
-        raise InputError(f"'{specifier}' is not a table specifier: start it with 'ark:' or 'scp:'")
+        raise InputError(f"'{display_name(specifier)}' is not a table specifier: start it with 'ark:' or 'scp:'")
     options = head.split(",")
     for option in options:
         if option not in known_flags | {"ark", "scp"}:
-            raise InputError(f"'{specifier}' has the unknown option '{option}'")
+            raise InputError(f"'{display_name(specifier)}' has the unknown option '{option}'")
     return [option for option in options if option not in known_flags], options, name
 
 

@@ -17,6 +17,7 @@ from ngramdb.files.compression import COMPRESSED_SUFFIXES, compressing, decompre
 from ngramdb.files.names import Target, parse_filename, parse_input
 from ngramdb.files.pipes import command_stream
 from ngramdb.files.terminal import made_safe
+from ngramdb.files.urls import file_name_in
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -40,17 +41,22 @@ def open_input(name: Name | Target, *, allow_commands: Permission = False) -> It
                 raise _also_an_input(path)
             else:
                 raw = stack.enter_context(open(target.text, "rb"))
-            if not hasattr(raw, "peek"):  # A URL, or a stdin that the program has replaced.
+            if not hasattr(raw, "peek"):  # A stdin that the program has replaced.
                 raw = io.BufferedReader(cast(io.RawIOBase, raw))
                 stack.callback(raw.detach)
-            stream = decompressed(
-                cast(io.BufferedReader, raw), target.name if target.url else target.text * (target.kind == "file")
-            )
+            stream = decompressed(cast(io.BufferedReader, raw), _name_with_suffix(target))
             if stream is not raw:
                 stack.enter_context(stream)
             if target.offset:
                 seek(stream, target.offset)
         yield stream
+
+
+def _name_with_suffix(target: Target) -> str:
+    """What promises that the bytes are compressed. A web server may have decompressed `a.gz` on the way."""
+    if target.url:
+        return "" if target.url.is_on_the_web else file_name_in(target.name)
+    return target.text if target.kind == "file" else ""
 
 
 def seek(stream: BinaryIO, offset: int) -> None:
@@ -70,15 +76,7 @@ def naming_failures(name: str) -> Iterator[None]:
     except NgramDBError:
         raise
     except Exception as error:  # Each decompressor has exception classes of its own.
-        raise InputError(f"cannot read {name}: {_cause_of(error)}") from error
-
-
-def _cause_of(error: BaseException) -> object:
-    """fsspec reports most failures as a missing file, whose message is only the URL."""
-    if isinstance(error, FileNotFoundError) and not error.strerror:
-        reason = error.__cause__
-        return getattr(reason, "strerror", None) or getattr(reason, "message", None) or "No such file"
-    return getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def read_chunks(stream: BinaryIO, name: str, size: int) -> Iterator[bytes]:
@@ -110,7 +108,10 @@ def open_output(
         yield name
         return
     target = _permitted(name, allow_commands, writing=True)
-    with explaining_os_errors(f"write {target.text or 'to stdout'}"), ExitStack() as stack:
+    with (
+        explaining_os_errors(f"write {'to stdout' if target.kind == 'standard' else target.name}"),
+        ExitStack() as stack,
+    ):
         if target.kind == "standard":
             sys.stdout.flush()
             yield made_safe(sys.stdout.buffer)

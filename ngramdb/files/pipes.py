@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, cast
 
 from ngramdb.base.errors import InputError, recognising_closed_pipes
+from ngramdb.files.secrets import text_without_secrets
 
 # `cat big | head` ends with a broken pipe, and that is no failure.
 _BROKEN_PIPE = (-signal.SIGPIPE, 128 + signal.SIGPIPE) if hasattr(signal, "SIGPIPE") else ()
@@ -46,7 +47,7 @@ def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
         with suppress(BrokenPipeError), recognising_closed_pipes():
             stream.close()
     if status and status not in _BROKEN_PIPE:
-        raise InputError(f"the command '{command}' failed with exit status {status}")
+        raise InputError(f"the command '{text_without_secrets(command)}' failed with exit status {status}")
 
 
 def _kill_with_children(process: "subprocess.Popen[bytes]") -> None:

@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Name, Permission
 from ngramdb.files.compression import without_compression_suffix
-from ngramdb.files.names import ReadSpecifier, Target, WriteSpecifier, parse_filename, split_off_range
+from ngramdb.files.names import ReadSpecifier, Target, WriteSpecifier, display_name, parse_filename, split_off_range
 from ngramdb.files.opening import is_same_file, open_output
 from ngramdb.kaldi.basic_types import check_token
 from ngramdb.kaldi.holders import Holder, Value
@@ -227,11 +227,15 @@ class TableWriter(Generic[Value]):
         with ExitStack() as outputs:
             if specifier.script is not None:
                 if parse_filename(specifier.archive, writing=True).kind != "file":
-                    raise InputError(f"'{wspecifier}': a script can point only into an archive that is a file")
+                    raise InputError(
+                        f"'{display_name(wspecifier)}': a script can point only into an archive that is a file"
+                    )
                 if without_compression_suffix(specifier.archive) != specifier.archive:
-                    raise InputError(f"'{wspecifier}': Kaldi cannot follow a script into a compressed archive")
+                    raise InputError(
+                        f"'{display_name(wspecifier)}': Kaldi cannot follow a script into a compressed archive"
+                    )
                 if is_same_file(specifier.archive, specifier.script):
-                    raise InputError(f"'{wspecifier}': the archive and the script need different names")
+                    raise InputError(f"'{display_name(wspecifier)}': the archive and the script need different names")
                 script = open_output(specifier.script, allow_commands=allow_commands, inputs=inputs)
                 self._script = outputs.enter_context(script)
             archive = open_output(specifier.archive, allow_commands=allow_commands, inputs=inputs)

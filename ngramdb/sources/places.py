@@ -27,11 +27,13 @@ _ROTATION_SUFFIX = re.compile(r"[._-]\d[\d_-]*$")
 
 class Places:
     def __init__(self, sources: Iterable[Source], changed: Iterable[Input]) -> None:
-        self._changed = {given.path for given in changed}
+        self._changed = {path for given in changed for path in _paths_of(given)}
         self._by_path: dict[str, list[Source]] = defaultdict(list)
         self._by_inode: dict[str | None, list[tuple[Source, Place]]] = defaultdict(list)
         self._holding: dict[Source, list[Place]] = {}
         for source in sources:
+            if is_url(source.latest.path) and not source.places:  # Another link with the same name has its place.
+                self._by_path[without_compression_suffix(source.latest.path)].append(source)
             for place in source.places:
                 self._by_path[without_compression_suffix(place.path)].append(source)
                 self._by_inode[place.inode].append((source, place))
@@ -40,9 +42,11 @@ class Places:
         """The sources that were last seen in this very file: at its path, compressed or not, or at a hard link."""
         sources: list[Source] = []
         for given in file.inputs:
-            sources += self._by_path.get(without_compression_suffix(given.path or ""), ())
+            for path in _paths_of(given):
+                sources += self._by_path.get(without_compression_suffix(path), ())
             for source, place in self._with_inode_of(given):
-                if given.status and (other := status_at(_target_of(place))) and other.identity == given.status.identity:
+                other = status_at(Target.of_file(place.path))
+                if given.status and other and other.identity == given.status.identity:
                     sources.append(source)
         return list(dict.fromkeys(sources))
 
@@ -64,7 +68,7 @@ class Places:
         _, inode, modified, _ = map(str, file.input.status)
         log = _before_rotation(file.path)
         return [
-            ("inode and time", inode, modified),
+            ("inode and time", inode if file.input.status.inode else None, modified),
             ("name and time", os.path.basename(log), modified),
             ("rotated", log if log in self._by_path or os.path.exists(log) else None),
             ("distinctive",),
@@ -77,7 +81,7 @@ class Places:
 def weak_clues(file: File, *, has_grown: bool) -> Iterator[Clue]:
     """These only raise a doubt. A deleted file's inode goes to the next file, but a renamed one would keep its time."""
     yield "name", os.path.basename(without_compression_suffix(file.path))
-    if has_grown and file.input.status:
+    if has_grown and file.input.status and file.input.status.inode:
         yield "inode", str(file.input.status.inode)
 
 
@@ -96,12 +100,21 @@ def are_rotations(path: str, other: str) -> bool:
     return os.path.basename(_before_rotation(path)) == os.path.basename(_before_rotation(other))
 
 
-def input_at(place: Place) -> Input:
-    return Input(place.path, partial(file_chunks, _target_of(place), PLAIN_READING), place.path)
+def input_at(place: Place) -> Input | None:
+    """None for a URL that we may not request."""
+    if not is_url(place.path):
+        target = Target.of_file(place.path)
+    elif url := Url.from_record(place.path):
+        target = Target.of_url(url)
+    else:
+        return None
+    return Input(place.path, partial(file_chunks, target, PLAIN_READING), place.path, target=target)
 
 
-def _target_of(place: Place) -> Target:
-    return Target.of_url(Url.parse(place.path)) if is_url(place.path) else Target.of_file(place.path)
+def _paths_of(given: Input) -> list[str]:
+    """Those under which it may have been recorded."""
+    url = given.target and given.target.url
+    return [given.path or "", url.earlier_name] if url else [given.path or ""]
 
 
 def _before_rotation(path: str) -> str:
@@ -110,11 +123,14 @@ def _before_rotation(path: str) -> str:
 
 
 def _holds(place: Place, text: Fingerprint) -> bool:
-    if (status := status_at(_target_of(place))) is None:
+    """A URL that we may not request is taken to be as it was."""
+    if not ((given := input_at(place)) and given.target):
+        return True
+    if (status := status_at(given.target)) is None:
         return False
     if place.stamp and place.stamp == status.stamp:
         return True
     try:
-        return bool(look_at(input_at(place), StartIndex([text]), text.size).starts)
+        return bool(look_at(given, StartIndex([text]), text.size).starts)
     except InputError:
         return False

@@ -63,18 +63,18 @@ def recognise(
     places = {place.path: place for place in known.places}
     verdicts: dict[Input, Verdict] = {}
     changed: list[Input] = []
-    paths = set()
+    named = set()
     for given in inputs:
         place = places.get(given.path or "")
         if not (given.path and given.status):
             verdicts[given] = as_new(given)
-        elif given.path in paths:
+        elif given.identity in named:
             verdicts[given] = Verdict(given, "skipped", None, note="named twice, read once")
         elif place and place.stamp and place.stamp == given.status.stamp and not given.is_script:
             verdicts[given] = Verdict(given, "skipped", place.source)
         else:
             changed.append(given)
-        paths.add(given.path)
+        named.add(given.identity)
     if changed:
         verdicts |= {own.input: own for own in _Judge(changed, known, on_error, resources, may_replace).verdicts()}
     in_order = [verdicts[given] for given in inputs if given in verdicts]
@@ -214,9 +214,10 @@ class _Judge:
                 find_in(file, file.input, reach)
         for source in self._sources if unknown else ():
             if (reach := index.reach_within(source.latest.fingerprint)) and not self._found.get(source):
-                for place in self._places.holding(source)[:1]:
-                    with suppress(InputError):
-                        find_in(source, input_at(place), reach)
+                original = next(filter(None, map(input_at, self._places.holding(source))), None)
+                with suppress(InputError):
+                    if original:
+                        find_in(source, original, reach)
             for earlier in filter(None, (unknown.get(portion.digest) for portion in source.portions)):
                 if not (source in self._places.at_home_in(earlier) and self._has_left(source)):
                     copies.setdefault(earlier, source)

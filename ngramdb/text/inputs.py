@@ -41,6 +41,13 @@ class Input:
     """Whether it was not named, but found in a folder."""
     target: Target | None = None
     """The file or URL that has the `path`."""
+    is_html: bool = False
+    """Whether a web server says so."""
+
+    @property
+    def identity(self) -> object:
+        """Equal for two names of one input. Two links that differ only in their tokens may lead to two files."""
+        return self.target.url if self.target and self.target.url else self.path or self
 
 
 class Opened(NamedTuple):
@@ -125,7 +132,7 @@ class Replay(TemporaryBytes):
 
 def chunks_from(given: Input, start: int, size: int) -> Generator[bytes, None, None]:
     """From that byte on. Only a plain file can be entered there; of any other, all before it is read and dropped."""
-    if (target := given.target) and given.size is not None and not (target.url and target.url.is_streamed):
+    if (target := given.target) and given.size is not None and not (target.url and target.url.is_on_the_web):
         yield from file_chunks(target, PLAIN_READING, size, start)
         return
     with closing(given.chunks(size)) as chunks:

@@ -9,13 +9,14 @@ from ngramdb.base.settings import Reading, Settings
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.opening import peeked
 from ngramdb.files.spool import TemporaryBytes
-from ngramdb.files.urls import is_url
+from ngramdb.files.urls import file_name_in, is_url
 from ngramdb.text.inputs import Input
 from ngramdb.text.records import column_names, listed_names
 from ngramdb.text.tables import PARQUET_SIGNATURE, Table
 
 HEAD_BYTES = 2**16
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_HTML_SUFFIXES = (".html", ".htm")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
@@ -39,8 +40,7 @@ def has_columns(given: Input, reading: Reading) -> bool:
     """Whether the text is a column of CSV, TSV or Parquet."""
     if reading.field is None:
         return False
-    with closing(given.chunks(HEAD_BYTES)) as chunks:
-        return not is_json(given.name, peeked(chunks, HEAD_BYTES)[0])
+    return not is_json(given.name, _head_of(given))
 
 
 def refuse_mistaken_text(given: Input, reading: Reading) -> None:
@@ -50,18 +50,25 @@ def refuse_mistaken_text(given: Input, reading: Reading) -> None:
     folder, name = os.path.split(given.name)
     plain = without_compression_suffix(name.lower())
     as_it_is = "--as-is reads it as plain text"
+    if given.is_html and _suffix_of(given.name) not in _HTML_SUFFIXES and _head_of(given).lstrip().startswith(b"<"):
+        raise RefusedError(
+            f"{given.name} is a web page, such as a folder's index; name each file's own URL; {as_it_is}"
+        )
     if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
         raise RefusedError(f"{given.name} is a Kaldi transcript: name it as ark:{given.name}; {as_it_is}")
-    if _suffix_of(name) in _JSON_SUFFIXES:
+    if _suffix_of(given.name) in _JSON_SUFFIXES:
         raise RefusedError(f"{given.name} is JSON: name the text's field, as in --field text; {as_it_is}")
-    if _suffix_of(name) in _TABLE_SUFFIXES and not reading.weights and (columns := _columns_of(given, reading)):
+    if _suffix_of(given.name) in _TABLE_SUFFIXES and not reading.weights and (columns := _columns_of(given, reading)):
         raise RefusedError(f"{given.name} is a table: name the text's column with --field, from {columns}; {as_it_is}")
 
 
 def _suffix_of(name: str) -> str:
-    return os.path.splitext(
-        without_compression_suffix(name.lower().partition("#")[0] if is_url(name) else name.lower())
-    )[1]
+    return os.path.splitext(without_compression_suffix(file_name_in(name) if is_url(name) else name))[1].lower()
+
+
+def _head_of(given: Input) -> bytes:
+    with closing(given.chunks(HEAD_BYTES)) as chunks:
+        return peeked(chunks, HEAD_BYTES)[0]
 
 
 def _columns_of(given: Input, reading: Reading) -> str:

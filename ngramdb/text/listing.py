@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,13 +15,17 @@ from ngramdb.base.errors import InputError
 from ngramdb.base.settings import Name, Reading
 from ngramdb.files.compression import COMPRESSED_SUFFIXES
 from ngramdb.files.decoding import check_encoding
+from ngramdb.files.disk import is_hidden
 from ngramdb.files.names import ReadSpecifier, Target, as_utf8, display_name, is_specifier, parse_filename
 from ngramdb.files.opening import naming_failures
 from ngramdb.files.status import Status
-from ngramdb.files.urls import Remote
+from ngramdb.files.urls import Remote, file_name_in
 from ngramdb.text.inputs import Input, file_chunks, table_chunks
 
 log = logging.getLogger(__name__)
+
+_OF_A_JOB = re.compile(r"_(temporary|metadata|common_metadata|SUCCESS|(started|committed)_[0-9a-z]+)|.*_\$folder\$")
+"""What Spark, Hadoop and Dask leave beside their output. Other names with an underscore, such as `_posts`, are text."""
 
 
 def _fail(name: str, error: InputError) -> None:
@@ -66,9 +71,9 @@ class Listing:
             self._parsed[name] = ReadSpecifier.parse(str(name)) if is_specifier(name) else parse_filename(name)
         parsed = self._parsed[name]
         table, target = (parsed, parsed.target) if isinstance(parsed, ReadSpecifier) else (None, parsed)
-        if target.kind in ("file", "url") and self.is_excluded(target.text or target.name):
+        if target.kind in ("file", "url") and self.is_excluded(target.text or file_name_in(target.name)):
             return
-        size = status = None
+        size, status, is_html = None, None, False
         if target.url:
             with naming_failures(target.name):
                 remote = target.url.file()
@@ -78,7 +83,11 @@ class Listing:
                     raise InputError(f"{target.name} is no file, and so no table")
                 yield from self._at_urls(inside)
                 return
-            size, status = _size(target.name, remote.size), Status.of_remote(remote)
+            size, status, is_html = (
+                _size(file_name_in(target.name), remote.size),
+                Status.of_remote(remote),
+                remote.is_html,
+            )
         elif target.kind == "file":
             with naming_failures(target.name):
                 found = os.stat(target.text)
@@ -88,7 +97,7 @@ class Listing:
             if S_ISREG(found.st_mode) and not target.text.startswith(("/dev/stdin", "/dev/fd/")):
                 size, status = _size(target.text, found.st_size), Status.of(found)
                 target = target._replace(text=os.path.realpath(target.text))
-        given = self._input(target, size, status)
+        given = replace(self._input(target, size, status), is_html=is_html)
         if table:
             chunks = partial(table_chunks, replace(table, target=target), self._reading)
             given = replace(
@@ -108,10 +117,11 @@ class Listing:
         """As for a folder on disk. They are given by their paths within it."""
         for path, file in files.items():
             target, steps = Target.of_url(file.url), path.split("/")
-            if any(self.is_excluded(target.name.rsplit("/", up)[0]) for up in range(len(steps) - 1)):
+            name = target.name[: target.name.rindex(path) + len(path)]  # Without the archive that it may be in.
+            if any(self.is_excluded(name.rsplit("/", up)[0]) for up in range(len(steps))):
                 continue
-            if any(step.startswith(".") for step in steps):
-                log.info("%s: left out, since it is hidden", target.name)
+            if reason := next(filter(None, map(_reason_to_leave_out, steps)), None):
+                log.info("%s: left out, since %s", target.name, reason)
                 continue
             yield self._input(target, _size(path, file.size), Status.of_remote(file), is_in_folder=True)
 
@@ -130,8 +140,8 @@ class Listing:
             name = entry.name if folder == "." else entry.path
             if self._exclude and self.is_excluded(name):
                 continue
-            if entry.name.startswith("."):
-                log.info("%s: left out, since it is hidden", display_name(name))
+            if reason := _reason_to_leave_out(entry.name):
+                log.info("%s: left out, since %s", display_name(name), reason)
                 continue
             try:
                 path = os.path.realpath(name) if entry.is_symlink() else real_prefix + entry.name
@@ -148,6 +158,13 @@ class Listing:
     def is_excluded(self, name: str) -> bool:
         """A pattern may match the whole path, or its end after any slash."""
         return any(fnmatch(name, pattern) or fnmatch(name, f"*/{pattern}") for pattern in self._exclude)
+
+
+def _reason_to_leave_out(name: str) -> str | None:
+    """For a file or folder that was found in a folder."""
+    if is_hidden(name):
+        return "it is hidden"
+    return "it is a job's working file, and not its data" if _OF_A_JOB.fullmatch(name) else None
 
 
 def _status_unless_gone(name: str) -> os.stat_result | None:

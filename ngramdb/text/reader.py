@@ -12,6 +12,7 @@ from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PLAIN_READING, Name, Reading, Settings, SettingsOptions, as_names
 from ngramdb.base.strings import Strings, as_lines, as_text, join_each
+from ngramdb.files.names import display_name
 from ngramdb.files.opening import open_output
 from ngramdb.files.terminal import write_text
 from ngramdb.kaldi import Holder, Int32VectorHolder, TableWriter, TokenVectorHolder
@@ -120,7 +121,8 @@ class TextReader:
                 if (ids < 0).any():
                     word = quoted(block.words[int(ids.argmin())].as_py())
                     raise InputError(
-                        f"{to_ids} has neither {word} nor {settings.unk}; name its unknown word with --unk"
+                        f"{display_name(str(to_ids))} has neither {word} nor {settings.unk};"
+                        " name its unknown word with --unk"
                     )
                 block = replace(block, words=pa.array(ids))
             yield block

@@ -6,6 +6,7 @@ from itertools import chain, takewhile
 
 from ngramdb.base.errors import InputError, SettingsError, quoted
 from ngramdb.base.settings import Name, Reading, Settings
+from ngramdb.files.names import display_name
 from ngramdb.text.tokenizer import Tokenizer, check_word
 
 
@@ -18,7 +19,7 @@ def read_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Readi
     if isinstance(given, str | os.PathLike):
         words = [fields[0] for _, fields in _read_rows(given, tokenizer, reading)]
         if not words:
-            raise InputError(f"the vocabulary {given} is empty, so every word would be unknown")
+            raise InputError(f"the vocabulary {display_name(given)} is empty, so every word would be unknown")
     else:
         words = list(map(check_word, given))
     return list(map(tokenizer.respell, words))
