@@ -33,6 +33,7 @@ from ngramdb.base.settings import (
     Name,
     Permission,
     Reading,
+    ReadingOptions,
     Settings,
     SettingsOptions,
     Side,
@@ -129,7 +130,7 @@ class NgramStore:
         keep_going: bool = False,
         min_count: Count | Sequence[Count] | None = None,
         cluster: Any = None,
-        **reading: Any,
+        **reading: Unpack[ReadingOptions],
     ) -> Added:
         """Counts files, folders, stdin and Kaldi tables. What the store already has is skipped, unless `again`.
 
@@ -139,7 +140,7 @@ class NgramStore:
         from ngramdb.operations.count import count_files
 
         options = {"again": again, "exclude": _as_list(exclude), "dry_run": dry_run, "keep_going": keep_going}
-        names, how_to_read = as_names(inputs), Reading(**reading)
+        names, how_to_read = as_names(inputs), Reading.of(reading)
         if cluster is None:
             return count_files(self._handle, names, how_to_read, label, date, min_count, **options)
         from ngramdb.operations.count_on_cluster import count_on_cluster
@@ -222,7 +223,7 @@ class NgramStore:
         before: str | datetime.date | None = None,
         exclude: str | Iterable[str] = (),
         force: bool = False,
-        **reading: Any,
+        **reading: Unpack[ReadingOptions],
     ) -> Removed:
         """Takes text out: that of the inputs or, if the store keeps its text, that with a label or before a date.
 
@@ -235,7 +236,7 @@ class NgramStore:
             raise InputError("name either the inputs to take out, or a label or date")
         if inputs is None:
             return uncount_kept(self._handle, label, before, force=force)
-        return uncount_inputs(self._handle, as_names(inputs), Reading(**reading), _as_list(exclude), force=force)
+        return uncount_inputs(self._handle, as_names(inputs), Reading.of(reading), _as_list(exclude), force=force)
 
     def erase(self, words: str | Iterable[str]) -> int:
         """Makes the words the unknown word, and leaves no trace of them. Returns how many n-grams had one."""

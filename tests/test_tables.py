@@ -3,6 +3,8 @@
 import csv
 import gzip
 import io
+import itertools
+import json
 import shutil
 import subprocess
 from contextlib import suppress
@@ -12,10 +14,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import reference
 from hypothesis import example, given
 from hypothesis import strategies as st
+from processes import finished
 from reference import assert_holds, exported, new_store, scratch, write
 
 from ngramdb import InputError, NgramStore, RefusedError
@@ -53,6 +57,10 @@ TABLES = {
     "one column.csv": saved([row[1]] for row in ROWS),
     "one column with semicolons.csv": saved(([row[1]] for row in ROWS), delimiter=";"),
     "quoted.tsv": saved(ROWS, delimiter="\t"),
+    "quoted with bars.csv": saved(ROWS, delimiter="|"),
+    "joined in capitals.csv": saved([*ROWS[:3], ["ID", "Text", "More"], *ROWS[3:]]),
+    "nulls.jsonl": "".join(json.dumps({"Text": text or None}) + "\n" for text in TEXTS),
+    "mixed.jsonl": "".join(json.dumps({["text", "TEXT"][at % 2]: text}) + "\n" for at, text in enumerate(TEXTS)),
     "unnamed": saved(ROWS),
     "packed.tsv.gz": gzip.compress(saved(ROWS, delimiter="\t").encode()),
     "nulls.parquet": parquet(id=range(6), Text=[*TEXTS, None]),
@@ -65,7 +73,7 @@ def test_a_column_of_text(store, name):
     store.count_files(write(name, TABLES[name]), field="text")
     assert store.count_files(name, field="TEXT").sentences == 0
     assert_holds(store, SENTENCES)
-    store.uncount(name, field="text")
+    store.uncount(name)
     assert_holds(store, [])
 
 
@@ -104,8 +112,9 @@ def test_any_table_is_read_or_refused(content):
                 store.import_files(table, columns=layout, again=True)
 
 
-def test_a_tsv_file_that_quotes_nothing(store):
-    store.count_files(write("a.tsv", 'id\ttext\n1\t"open\n2\tshut" and "so"\n'), field="text")
+@pytest.mark.parametrize("delimiter", "\t|")
+def test_a_file_that_quotes_nothing(store, delimiter):
+    store.count_files(write("a.tsv", 'id;text\n1;"open\n2;shut" and "so"\n'.replace(";", delimiter)), field="text")
     assert_holds(store, [['"open'], ['shut"', "and", '"so"']])
 
 
@@ -124,11 +133,86 @@ def test_a_tsv_file_that_quotes_nothing(store):
         ("a.parquet", parquet(text=[1]), "int64"),
         ("a.parquet", parquet(text=["a", "b\0"]), "row 2"),
         ("a.parquet", parquet(text=TEXTS)[:-9], "cannot read a.parquet"),
+        ("a.csv", "id,text,note\n1,Hello, world,\n", "line 2: the row has 4 cells"),
+        ("a.csv", "id,text\n1,a\ntext,id\nb,2\n", "line 3: the header comes again, with its columns in another"),
+        ("a.csv", 'id,text\n1,a\n\ufeff"Text",id\nb,2\n', "line 3: the header comes again"),
+        ("a.jsonl", '{"text": "a"}\n{"body": "b"}\n', "line 2: the record has no text"),
+        ("a.parquet", parquet(text=[["a"]]), "list"),
     ],
-    ids=range(12),
+    ids=range(17),
 )
 def test_a_bad_table(run, name, content, cause):
     assert cause in run.fails("count", write(name, content), "--field", "text")
+
+
+def parquet_with_bad_bytes():
+    pq.write_table(pa.table({"text": pa.array([b"a", b"b\xff"]).view(pa.string()), "n": [1, 1]}), data := io.BytesIO())
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.jsonl", '{"text": "a"}\n{"text": "b\\ud83d"}\n'), ("a.parquet", parquet_with_bad_bytes())],
+    ids=["JSON", "Parquet"],
+)
+def test_text_that_is_not_unicode(run, name, content):
+    arguments = [write(name, content), "--field", "text"]
+    assert " 2: the text is not" in run.fails("count", *arguments)
+    assert "1 of 2" in run.fails("count", write("b.csv", "text\nc\n"), *arguments, "--keep-going")
+    assert run.counts()["c"] == 1
+    assert run("split", *arguments, "--errors", "replace").stdout == "a\nb\ufffd\n"
+    assert run("split", *arguments, "--errors", "ignore").stdout == "a\nb\n"
+
+
+def test_a_refused_parquet_file_never_aborts_the_process():
+    write("a.parquet", parquet(text=[["a"] * 9] * 50_000))
+    results = [finished("count", "a.parquet", "--field", "text") for _ in range(12)]
+    assert {(result.returncode, result.stderr.count(b"\n")) for result in results} == {(1, 1)}
+
+
+def test_a_quote_that_is_never_closed_does_not_fill_the_memory(run):
+    lines = itertools.chain([b'1,"open\n'], itertools.repeat(b"2,more\n" * 2**19))
+    with pytest.raises(BrokenQuoteError):
+        list(cut_into_cells(lines, ",", 1, has_quotes=True))
+    table = write("a.csv", 'id,text\n1,"open\n' + "2,more\n" * 2**23)
+    assert 'line 2: a cell starts with " and has not ended within the limit of 32 MiB' in run.fails(
+        "count", table, "--field", "text"
+    )
+
+
+def test_a_folder_from_spark(run):
+    for name in "part-0.parquet", "_temporary/0/part-0.parquet", "_metadata", "_posts/part-1.parquet":
+        write(f"out/{name}", parquet(text=[name.split("/")[0]]))
+    write("out/_SUCCESS", "")
+    assert run("count", "out", "--field", "text", "--order", 1).stderr.count("left out") == 3
+    assert run.counts() == {"<s>": 2, "</s>": 2, "part-0.parquet": 1, "_posts": 1}
+
+
+TWO_FIELDS = {
+    "d.csv": "title,body\nT1,b1\nT2,b2\n",
+    "d.jsonl": '{"title": "T1", "body": "b1"}\n{"title": "T2", "body": "b2"}\n',
+    "d.parquet": parquet(title=["T1", "T2"], body=["b1", "b2"]),
+}
+
+
+@pytest.mark.parametrize("keep_text", [False, True])
+@pytest.mark.parametrize("name", TWO_FIELDS)
+def test_each_field_is_a_source_of_its_own(run, name, keep_text):
+    table, both = write(f"folder/{name}", TWO_FIELDS[name]), ["--field", "title", "--field", "body"]
+    titles, bodies, store = [["T1"], ["T2"]], [["b1"], ["b2"]], NgramStore(keep_text=keep_text)
+    assert run("split", table, *both).stdout.split() == ["T1", "b1", "T2", "b2"]
+    store.count_files(table, field="body")
+    assert "field 'body': already in the store" in run("count", table, *both).stderr
+    assert_holds(store, titles + bodies)
+    run("uncount", "folder", "--field", "title")
+    assert_holds(store, bodies)
+    run("count", "folder", *both)
+    run("uncount", table)
+    assert_holds(store, [])
+    run("count", "-", *both, stdin=TWO_FIELDS[name])
+    assert_holds(store, titles + bodies)
+    run("uncount", "-", stdin=TWO_FIELDS[name])
+    assert_holds(store, [])
 
 
 def test_a_table_with_only_a_header_has_no_text(store):
@@ -245,8 +329,11 @@ COUNTS = {("the",): 7, ("the", "1,2"): 3}
         ("ngram,count", '"the\n1,2",3\nthe,7\n'),
         ("ngram,count", 'word,count,note,k\nthe,7,"x\ny",1\n"the 1,2",3,,\n'),
         ("ngram,count", parquet(gram=["the", "the 1,2"], n=[7, 3])),
+        ("count,ngram,-,-", "7 the at0 41\n3 the 1,2 nn1 9\n"),
+        ("-,ngram,count,-", "rank word freq range\n1  the  7  41\n2  the 1,2  3  9\n"),
+        ("ngram,count,-", 'the,7,200\n"the 1,2",3,100\n'),
     ],
-    ids=range(19),
+    ids=range(22),
 )
 def test_count_tables(run, layout, content):
     run("import", write("table", content), f"--columns={layout}", "--lower")
@@ -284,6 +371,8 @@ def test_a_count_table_that_grows_and_has_aliases(run):
         ("ngram,count", "word,count\na,1,200\nb,2,500\n", "line 2: the row has 3 cells"),
         ("ngram,count", "word\tcount\nthe\t12 500\nof\t8 300\nboat\t40\n", "line 2: '12 500'"),
         ("ngram,count", "a,2\nb,1\nTotal,3\n,\n", "line 3: the row is the sum"),
+        ("ngram,count", "the,1,200\n", "line 1: 1,200 may be one count or two columns"),
+        ("count,ngram,-,-", "9 a at0 4\n9 b 4\n", "line 2: the row does not have the columns"),
         ("ngram,count", "a,n/a\nb,1\n", "line 1"),
         ("ngram,count", "a\t1 200\nb\t1\nc\t1\n", "line 1"),
         ("ngram,count", "a,2\nb,1\nTotal,3\n", "line 3: the row is the sum"),

@@ -146,7 +146,7 @@ def test_json_lines(run):
 
 
 @pytest.mark.parametrize(
-    "bad", ['{"text": 1}', "{}", '{"text": null}', '{"text": "a"', "[]", '{"text": "\\u0000"}', "null"]
+    "bad", ['{"text": 1}', "{}", '{"text": 5}', '{"text": "a"', "[]", '{"text": "\\u0000"}', "null"]
 )
 def test_a_bad_record_names_its_line(store, bad):
     with pytest.raises(InputError, match=r"a\.jsonl, line 3"):

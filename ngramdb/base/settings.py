@@ -3,9 +3,9 @@
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Literal, TypeAlias, TypedDict, get_args
+from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.numbers import check_order
@@ -117,13 +117,35 @@ class SettingsOptions(TypedDict, total=False):
     keep_text: bool | None
 
 
+class LayoutOptions(TypedDict, total=False):
+    """How to read text, as a caller says it; but for `weights`, which to a mixture are those of its models."""
+
+    encoding: str
+    errors: ErrorHandler
+    field: str | Sequence[str] | None
+    symbols: Name | None
+    as_is: bool
+    allow_commands: Permission
+
+
+class ReadingOptions(LayoutOptions, total=False):
+    weights: Literal["first", "last"] | None
+
+
+def require_known_keywords(given: Iterable[str], known: Collection[str]) -> None:
+    """Does for `**options` what Python does for named keywords."""
+    for keyword in given:
+        if keyword not in known:
+            raise TypeError(f"unexpected keyword argument {keyword!r}")
+
+
 @dataclass(frozen=True)
 class Reading:
     """How one run's files are laid out. Unlike settings, this may differ from run to run."""
 
     encoding: str = "utf-8"
     weights: Literal["first", "last"] | None = None
-    field: str | None = None
+    fields: tuple[str, ...] = ()
     symbols: Name | None = None
     as_is: bool = False
     allow_commands: Permission = False
@@ -136,6 +158,17 @@ class Reading:
             raise SettingsError(f"errors is one of {', '.join(get_args(ErrorHandler))}, not {quoted(self.errors)}")
         if self.weights not in (None, "first", "last"):
             raise SettingsError(f"weights stand 'first' or 'last' in a line, not {quoted(self.weights)}")
+        if len({name.casefold() for name in self.fields}) < len(self.fields):
+            raise SettingsError("a field is named twice")
+        if self.fields and self.as_is:
+            raise SettingsError("--as-is reads a table as plain text, and so does not go with --field")
+
+    @classmethod
+    def of(cls, options: ReadingOptions) -> "Reading":
+        require_known_keywords(options, ReadingOptions.__annotations__)
+        others: dict[str, Any] = dict(options)
+        named = others.pop("field", None)
+        return cls(fields=(named,) if isinstance(named, str) else tuple(named or ()), **others)
 
 
 DEFAULTS = Settings()

@@ -12,6 +12,7 @@ from ngramdb.base.arrays import Array, Growing, bounds_of
 
 Strings: TypeAlias = pa.Array
 """Always of type large_string, so that no column is limited to 2 GB."""
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
 def strings(words: Iterable[str]) -> Strings:
@@ -69,9 +70,9 @@ def slices_of(data: bytes | Array, offsets: Array) -> Strings:
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, bounds, pa.py_buffer(data))
 
 
-def is_utf8(data: memoryview) -> bool:
+def is_utf8(texts: Strings) -> bool:
     try:
-        slices_of(np.frombuffer(data, np.uint8), np.array([0, len(data)])).validate(full=True)
+        texts.validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True

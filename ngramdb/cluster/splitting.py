@@ -123,9 +123,9 @@ def survey(
     def ending_of(given: Input) -> re.Pattern[bytes] | None:
         if has_a_state or not has_plain_newlines(reading):
             return None
-        if has_paragraphs(settings, reading, given.is_table):
+        if has_paragraphs(settings, reading, given):
             return _END_OF_A_PARAGRAPH
-        return None if has_columns(given, reading) else _END_OF_A_LINE
+        return None if has_columns(given) else _END_OF_A_LINE
 
     stretches = [list(_marked_off(file, most_bytes, ending_of(file.input))) for file in new.opened(resources)]
     are_held_back = (verdict.input in new.held_back for verdict in new.verdicts)

@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import wraps
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from ngramdb.base.settings import Reading, SettingsOptions
+from ngramdb.base.settings import ReadingOptions, SettingsOptions
 from ngramdb.commands.options import (
     TYPED_COMMANDS,
     Aliases,
@@ -46,7 +46,8 @@ class TextFlags:
         Option(help="Each line starts or ends with a number: how many times it counts."),
     ] = None
     field: Annotated[
-        str | None, Option(metavar="NAME", help="The text's column in CSV, TSV, Parquet or JSON Lines.")
+        list[str] | None,
+        Option(metavar="NAME", help="The text's column in CSV, TSV, Parquet or JSON Lines. May be repeated."),
     ] = None
     symbols: Annotated[
         str | None, file_option("--symbols", help="The text is word ids, and this Kaldi table has their words.")
@@ -72,9 +73,16 @@ class TextFlags:
             eos=False if self.no_eos else None,
         )
 
-    def reading(self) -> dict[str, Any]:
-        given = {option.name: getattr(self, option.name) for option in fields(Reading) if hasattr(self, option.name)}
-        return given | {"allow_commands": self.allow_commands or TYPED_COMMANDS}
+    def reading(self) -> ReadingOptions:
+        return ReadingOptions(
+            encoding=self.encoding,
+            errors=self.errors,
+            weights=self.weights,
+            field=self.field,
+            symbols=self.symbols,
+            as_is=self.as_is,
+            allow_commands=self.allow_commands or TYPED_COMMANDS,
+        )
 
     def files(self) -> list[str]:
         return [name for name in (self.vocab, self.aliases, self.tokens, self.symbols) if name is not None]

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, SettingsError, quoted
 from ngramdb.base.settings import Reading
-from ngramdb.base.strings import are_blank, as_lines, as_numpy, byte_lengths, split_text, string
-from ngramdb.counts.table_shape import WHITE_SPACE, shape_of
+from ngramdb.base.strings import Strings, as_lines, as_numpy, byte_lengths, join_each, string
+from ngramdb.counts.table_shape import WHITE_SPACE, outer_columns, shape_of
 from ngramdb.counts.table_writer import without_protection
 from ngramdb.files.blocks import Block
 from ngramdb.files.spool import TemporaryBytes
@@ -77,20 +77,24 @@ def _delimited_rows(table: Table, roles: list[str]) -> Iterator[Rows]:
     if shape.skipped_lines > 1:
         log.info("%s: the table starts in line %s", table.name, shape.skipped_lines + 1)
     if shape.delimiter == WHITE_SPACE:
-        yield from (_cut_at_white_space(block, shape, roles[0] == "count") for block in table.blocks())
+        yield from (_cut_at_white_space(block, shape, roles, table.error) for block in table.blocks())
     else:
         for rows in table.rows(shape, _wanted_columns(roles)):
             yield rows._replace(columns=list(map(without_protection, rows.columns)))
 
 
-def _cut_at_white_space(block: Block, shape: Shape, is_count_first: bool) -> Rows:
-    lines, places = pc.ascii_trim_whitespace(split_text(block.data.decode(), "\n")), np.arange(block.lines + 1)
-    padded = pc.binary_join_element_wise(*[lines, string("")][:: 1 if is_count_first else -1], string(" "))
-    halves = pc.ascii_split_whitespace(padded, max_splits=1, reverse=not is_count_first)
-    ngrams, counts = (pc.list_element(halves, at) for at in ((1, 0) if is_count_first else (0, 1)))
-    # `uniq -c` counts blank lines too.
-    is_row = ~are_blank(ngrams if is_count_first else lines) & (places + block.origins[0].line > shape.skipped_lines)
-    return Rows([ngrams.filter(is_row), counts.filter(is_row)], places.compress(is_row), block.error)
+def _cut_at_white_space(block: Block, shape: Shape, roles: list[str], blame: Callable[[int, str], InputError]) -> Rows:
+    fields = Fields(*split_lines(block.data), np.arange(block.lines) + block.origins[0].line, blame)
+    is_blank = fields.lengths <= (roles == ["count", "ngram"])  # `uniq -c` counts blank lines too.
+    fields = fields.select(~is_blank & (fields.line > shape.skipped_lines))
+    before, after = outer_columns(roles)
+    fields.require(fields.lengths > before + after, f"the row does not have the columns {','.join(roles)}")
+    outer: dict[str, Strings] = {}
+    for role in roles[:before]:
+        outer[role], fields = fields.pop(first=True)
+    for role in roles[::-1][:after]:
+        outer[role], fields = fields.pop(first=False)
+    return Rows([join_each(fields.values, fields.lengths, " "), outer["count"]], fields.line, blame)
 
 
 def _refusing_a_total(pieces: Iterable[Rows]) -> Iterator[Rows]:

@@ -7,7 +7,7 @@ from ngramdb.base.errors import InputError
 from ngramdb.text.headers import DELIMITERS, Row, Shape, rows_in
 
 WHITE_SPACE = ""
-"""In place of a delimiter, where the count is simply a line's first or last word."""
+"""In place of a delimiter, where each column is a word, and the n-gram has all the words that the others leave."""
 
 _NUMBER = re.compile(r"\s*[-+]?[0-9]([-+0-9.,eE]|['\u2019\s][0-9]{3})*\s*")
 _MEANT_AS_A_NUMBER = re.compile(
@@ -27,7 +27,7 @@ def shape_of(head: Sequence[str], roles: list[str], name: str) -> Shape | None:
         return None
     at = roles.index("count")
     tables = {
-        delimiter: [row for row in _rows(head, delimiter, at) if len(row.cells) >= len(roles)]
+        delimiter: [row for row in _rows(head, delimiter, roles) if len(row.cells) >= len(roles)]
         for delimiter in _possible_delimiters(head, roles)
     }
 
@@ -52,19 +52,42 @@ def shape_of(head: Sequence[str], roles: list[str], name: str) -> Shape | None:
     if _HEADER_OR_ROW.fullmatch(head[sound.start]):
         advice = "put a header above it if it is a row, or else head the counts with a word"
         raise InputError(f"{name}, line {sound.start + 1}: this may be a header or a row; {advice}")
+    if delimiter == "," and len(roles) == at + 1 and all(_may_be_thousands(row.cells[at : at + 2]) for row in rows):
+        raise InputError(
+            f"{name}, line {sound.start + 1}: {','.join(sound.cells[at : at + 2])} may be one count or two columns;"
+            f" write counts without commas, or name the further column, as in --columns {','.join(roles)},-"
+        )
     return Shape(delimiter, None, len(sound.cells), rows[0].start)
+
+
+def outer_columns(roles: list[str]) -> tuple[int, int]:
+    """How many columns stand before the n-gram's, and how many after."""
+    return roles.index("ngram"), roles[::-1].index("ngram")
+
+
+def _may_be_thousands(cells: list[str]) -> bool:
+    return bool(re.fullmatch(r"\s*[0-9]{1,3},[0-9]{3}(\.[0-9]+)?\s*", ",".join(cells)))
 
 
 def _possible_delimiters(head: Sequence[str], roles: list[str]) -> list[str]:
     quotes_all_text = all('"' in line and _AS_R_WRITES_IT.fullmatch(line) for line in head)
-    return [*DELIMITERS, *[" "] * quotes_all_text, *[WHITE_SPACE] * (len(roles) == 2)]
+    before, after = outer_columns(roles)
+    # Where tabs part the columns, a space is within one.
+    may_have_spaces = len(roles) == 2 or not any("\t" in line.strip() for line in head)
+    is_in_one_piece = set(roles[before : len(roles) - after]) == {"ngram"}
+    return [*DELIMITERS, *[" "] * quotes_all_text, *[WHITE_SPACE] * (may_have_spaces and is_in_one_piece)]
 
 
-def _rows(head: Sequence[str], delimiter: str, place_of_count: int) -> list[Row]:
+def _rows(head: Sequence[str], delimiter: str, roles: list[str]) -> list[Row]:
     if delimiter != WHITE_SPACE:
         return list(rows_in(head, delimiter))
+    is_count_first = roles.index("count") < roles.index("ngram")
     return [
-        Row(line.rsplit(None, 1) if place_of_count else line.split(None, 1), number, number + 1)
+        Row(
+            line.split(None, len(roles) - 1) if is_count_first else line.rsplit(None, len(roles) - 1),
+            number,
+            number + 1,
+        )
         for number, line in enumerate(head)
         if not line.startswith("#Total")  # AntConc's heading '#Total No. of Types: 12' ends in a number too.
     ]

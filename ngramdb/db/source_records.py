@@ -76,16 +76,14 @@ def add_portions(connection: Connection, portions: Iterable[Portion]) -> None:
     _insert(connection, "INSERT INTO inputs", Portion._fields, portions)
 
 
-def save_places(connection: Connection, kind: str, vacated: list[str], places: Iterable[Place]) -> None:
+def save_places(connection: Connection, vacated: list[tuple[str, str]], places: Iterable[Place]) -> None:
     """A path that `erase` has hidden stays so."""
     rows = connection.execute(select(_FILES.path).where(_FILES.path.between(HIDDEN, f"{HIDDEN}~")))
     if hidden := {path for (path,) in rows}:
-        vacated = [*vacated, *map(hidden_path, vacated)]
+        vacated = [*vacated, *((hidden_path(path), kind) for path, kind in vacated)]
         places = [own._replace(path=path) if (path := hidden_path(own.path)) in hidden else own for own in places]
     with connection as driver:
-        driver.executemany(
-            "DELETE FROM counted_files WHERE path = ? AND kind = ? COLLATE NOCASE", [(own, kind) for own in vacated]
-        )
+        driver.executemany("DELETE FROM counted_files WHERE path = ? AND kind = ? COLLATE NOCASE", vacated)
     add_places(connection, places)
 
 

@@ -13,12 +13,13 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.errors import EncodingError, InputError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import FIELD, MAX_WORD_BYTES, Name, Permission
-from ngramdb.files.decoding import Decoder, Undecodable
+from ngramdb.files.decoding import Decoder, Undecodable, what_it_is
 from ngramdb.files.names import display_name
-from ngramdb.files.opening import open_input, read_chunks
+from ngramdb.files.opening import open_input, peeked, read_chunks
 
 WORD_TOO_LONG = "a word is longer than the limit of 1 MiB"
 _UP_TO_A_BLANK_LINE = re.compile(rb".*\n[ \t\v\f]*\n", re.DOTALL)
+_BYTES_OF_A_SIGNATURE = 32
 _SAMPLE_BYTES = 2 * MAX_WORD_BYTES
 
 
@@ -141,10 +142,14 @@ def _decode(
     line, is_blank = 1, True
     at_start = True
     start_of_line: list[bytes] = []
+    head, chunks = peeked(iter(chunks), _BYTES_OF_A_SIGNATURE)
+    head = head[:_BYTES_OF_A_SIGNATURE]
     for chunk, is_skipped in _cut_at(chunks, skip):
         try:
             data = decoder.as_utf8(chunk, final=not chunk)
         except Undecodable as error:
+            if kind := what_it_is(head):
+                raise InputError(f"{name} is not text, but {kind}") from None
             raise EncodingError(f"{name}, line {line + error.lines_before}: {error.problem}") from None
         if not is_skipped:
             if begun := b"".join(start_of_line):

@@ -4,8 +4,20 @@ import codecs
 import io
 from contextlib import suppress
 
+import numpy as np
+
 from ngramdb.base.errors import Advice, SettingsError, quoted
-from ngramdb.base.strings import is_utf8
+from ngramdb.base.strings import is_utf8, slices_of
+
+_NOT_TEXT: dict[bytes | tuple[bytes, ...], str] = {
+    b"SQLite format 3\0": "an SQLite database; 'ngramdb merge' adds a store, and other tables can be saved as CSV",
+    (b"ARROW1\0", b"FEA1", b"\xff\xff\xff\xff"): "an Arrow file; save it as Parquet, and name its column with --field",
+    b"PAR1": "a Parquet file; name its column with --field, or its --columns to import counts",
+    b"mmap lm http://kheafield.com": "a KenLM model; 'ngramdb ppl MODEL TEXT' scores a text with it",
+    b"SRILM_BINARY_COUNTS": "a binary count file; 'ngramdb import' adds it",
+    b"PK\3\4": "a zip archive or an Office document; unpack it, or save it as text or CSV",
+    b"%PDF-": "a PDF document; save its text first",
+}
 
 
 class Undecodable(Exception):
@@ -29,7 +41,7 @@ class Decoder:
         start, end = data.find(b"\n") + 1, data.rfind(b"\n") + 1
         if self._is_utf8 and end > start and b"\r" not in data and b"\0" not in data:
             lines = memoryview(data)[start:end]
-            if is_utf8(lines):
+            if is_utf8(slices_of(data, np.array([start, end]))):
                 state = self._decoder.getstate()
                 with suppress(Undecodable):
                     return b"".join([self._decoded(data[:start], False), lines, self._decoded(data[end:], final)])
@@ -47,6 +59,11 @@ class Decoder:
         if b"\0" in encoded:
             raise Undecodable(f"the text has a NUL; if it is UTF-16, {Advice.ENCODING}", text[: text.index("\0")])
         return encoded
+
+
+def what_it_is(head: bytes) -> str | None:
+    """For bytes that did not decode: which other kind of file starts so, and what to do with it."""
+    return next((kind for signature, kind in _NOT_TEXT.items() if head.startswith(signature)), None)
 
 
 def check_encoding(encoding: str) -> str:

@@ -4,14 +4,29 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Unpack
 
 import numpy as np
 
 from ngramdb.base.errors import RefusedError, SettingsError
 from ngramdb.base.numbers import MAX_ORDER, check_order
 from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
-from ngramdb.base.settings import BOS, EOS, PAUSE, SETTING_NAMES, UNK, Name, Permission, Reading, Settings, as_names
+from ngramdb.base.settings import (
+    BOS,
+    EOS,
+    PAUSE,
+    PLAIN_READING,
+    SETTING_NAMES,
+    UNK,
+    LayoutOptions,
+    Name,
+    Permission,
+    Reading,
+    ReadingOptions,
+    Settings,
+    SettingsOptions,
+    as_names,
+)
 from ngramdb.counts.from_text import count_inputs
 from ngramdb.files.opening import open_output
 from ngramdb.lm.estimate import estimate
@@ -30,6 +45,10 @@ from ngramdb.text.reader import TextReader
 from ngramdb.text.sentences import Sentences
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_vocab
+
+
+class TextOptions(SettingsOptions, ReadingOptions):
+    """All that can be said of a text that is counted without a store."""
 
 
 class LanguageModel:
@@ -68,13 +87,17 @@ class LanguageModel:
         prune: float | None = None,
         max_ngrams: int | None = None,
         threads: int | None = None,
+        memory: int = DEFAULT_MEMORY,
         progress: Progress = no_progress,
-        **options: Any,
+        **options: Unpack[TextOptions],
     ) -> "LanguageModel":
         """Estimates a model without a store. The other keywords are those of `NgramStore` and of its `count_files`."""
-        names, resources = as_names(inputs), Resources(options.pop("memory", DEFAULT_MEMORY), threads, progress)
-        choices = Choices({name: options.pop(name) for name in SETTING_NAMES if name in options})  # type: ignore[arg-type]
-        reading = Reading(**options)
+        names, resources = as_names(inputs), Resources(memory, threads, progress)
+        others: Any = dict(options)
+        chosen: Any = {name: others.pop(name) for name in SETTING_NAMES if name in others}
+        choices, reading = Choices(chosen), Reading.of(others)
+        if options.get("keep_text"):
+            raise SettingsError("a model keeps no text; keep_text is for a store")
         settings = choices.over(default_settings(names), reading)
         recipe = Recipe.of(smoothing, settings.order, predict_unk, like_srilm, False, Pruning(prune, max_ngrams))
         with count_inputs(names, settings, reading, resources) as counts:
@@ -129,10 +152,10 @@ class LanguageModel:
         ids = self.scorer().ids_of([word for word in self._words(context) if word != PAUSE])
         return self._predictor.best(ids, n) if n > 0 else []
 
-    def ppl(self, inputs: Name | Iterable[Name], **options: Any) -> Perplexity:
+    def ppl(self, inputs: Name | Iterable[Name], **options: Unpack[ReadingOptions]) -> Perplexity:
         return sum((block.total() for block in self.score_files(inputs, **options)), Perplexity())
 
-    def score_files(self, inputs: Name | Iterable[Name], **options: Any) -> Iterator[Scores]:
+    def score_files(self, inputs: Name | Iterable[Name], **options: Unpack[ReadingOptions]) -> Iterator[Scores]:
         """Blocks of sentences. Each iterates over its sentences' scores, and has their `total()`."""
         settings, blocks = self._read(inputs, options)
         return self._resources.map(self.scorer(settings).block, blocks)
@@ -169,6 +192,8 @@ class LanguageModel:
         tables, pruning = self.listed("pruning"), Pruning(threshold, max_ngrams)
         if not (pruning or low_probs):
             raise SettingsError("say what to prune by: a threshold, a number of n-grams, or low probabilities")
+        if history and not pruning:
+            raise SettingsError("a history model goes with a threshold or a number of n-grams")
         if pruning:
             judge = history.listed("a history model") if history else None
             tables = pruned_by_entropy(tables, pruning, judge, self._resources, like_srilm=like_srilm)
@@ -186,6 +211,8 @@ class LanguageModel:
         """Without longer n-grams, and those with other words. `add_words` adds the listed words that it lacks."""
         from ngramdb.lm.vocabularies import limited_to, with_words
 
+        if add_words and vocab is None:
+            raise SettingsError("add_words needs a vocabulary")
         tables = self.listed("restricting").up_to(self.order if order is None else check_order(order))
         if vocab is not None:
             reading = Reading(encoding, allow_commands=allow_commands)
@@ -202,7 +229,7 @@ class LanguageModel:
         weights: Sequence[float] | None = None,
         *,
         tune: Name | Iterable[Name] | None = None,
-        **options: Any,
+        **options: Unpack[LayoutOptions],
     ) -> "LanguageModel":
         """Their weighted sum: by these weights, by the best ones for the text `tune`, or else by equal ones."""
         from ngramdb.lm.mixing import checked_weights, mixed
@@ -210,9 +237,12 @@ class LanguageModel:
 
         if not models or (weights is not None and tune is not None):
             raise SettingsError("give at least one model, and either weights or a text to tune them on")
+        reading: ReadingOptions = {"weights": None, **options}
+        if Reading.of(reading) != PLAIN_READING and tune is None:
+            raise SettingsError("the options for reading text go with a text to tune the weights on")
         if weights is None:
             equal = [1 / len(models)] * len(models)
-            weights = equal if tune is None else LanguageModel.best_weights(models, tune, **options)
+            weights = equal if tune is None else LanguageModel.best_weights(models, tune, **reading)
         shares = checked_weights(weights, len(models))
         # A model with no weight would bring in words that have no probability.
         models, weights = list(compress(models, shares)), list(filter(None, shares))
@@ -221,7 +251,9 @@ class LanguageModel:
         return models[0]._with(mixed(tables, weights, resources, like_srilm=False))
 
     @staticmethod
-    def best_weights(models: "Sequence[LanguageModel]", inputs: Name | Iterable[Name], **options: Any) -> list[float]:
+    def best_weights(
+        models: "Sequence[LanguageModel]", inputs: Name | Iterable[Name], **options: Unpack[ReadingOptions]
+    ) -> list[float]:
         """Those that give the text the lowest perplexity. It is read as the first model reads text."""
         from ngramdb.lm.mixing import tuned_weights
 
@@ -233,8 +265,8 @@ class LanguageModel:
     def _with(self, tables: BackoffTables) -> "LanguageModel":
         return LanguageModel(tables, self.reader, self._resources)
 
-    def _read(self, inputs: Name | Iterable[Name], options: dict[str, Any]) -> tuple[Settings, Iterator[Sentences]]:
-        names, reading = as_names(inputs), Reading(**options)
+    def _read(self, inputs: Name | Iterable[Name], options: ReadingOptions) -> tuple[Settings, Iterator[Sentences]]:
+        names, reading = as_names(inputs), Reading.of(options)
         settings = self.reader.settings_for(names, reading)
         return settings, self.reader.read(names, reading, settings, self._resources)
 

@@ -1,13 +1,14 @@
 """Adding files, in stages: list them, judge them, read what is new, and only then take the lock and apply it."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
-from ngramdb.base.errors import FileChangedError, InputError, NgramDBError, RefusedError
+from ngramdb.base.errors import FileChangedError, InputError, NgramDBError, RefusedError, quoted
 from ngramdb.base.results import Added, FileReport, Statistics
 from ngramdb.base.settings import Reading, Settings
 from ngramdb.counts.value import Counts
@@ -85,10 +86,10 @@ class _Run:
             is_new, settings = self.store.is_new, self.store.settings_for_run(self.job.defaults, self.job.reading)
             moment = [] if is_new else database.look_up(ledger.mark_in_time)
             state = None if is_new else database.look_up(ledger.load_state)
-            known = Known() if is_new else source_records.look_up_known(database, self.job.labels.kind)
+            known_of = (lambda _: Known()) if is_new else partial(source_records.look_up_known, database)
             inputs, verdicts = self._inputs(listing), []
             try:
-                verdicts = self._judge(inputs, known, settings, state)
+                verdicts = self._judge(inputs, known_of, settings, state)
                 return self._add(inputs, verdicts, settings, moment, is_new)
             except (InputError, RefusedError) as error:
                 if isinstance(error, FileChangedError) and (changes := changes + 1) < _ATTEMPTS_WHILE_FILES_CHANGE:
@@ -110,18 +111,24 @@ class _Run:
                     self.copies.enter_context(self.replays.setdefault(key, Replay(given)))
                 given = self.replays[key].input
             if given.name not in self.failures:
-                inputs.append(given)
+                inputs += [replace(given, fields=(name,)) for name in given.fields] or [given]
         return inputs
 
     def _judge(
-        self, inputs: list[Input], known: Known, settings: Settings, state: ledger.State | None
+        self, inputs: list[Input], known_of: Callable[[str], Known], settings: Settings, state: ledger.State | None
     ) -> list[Verdict]:
         if self.job.again:
             return list(map(as_new, inputs))
         is_text, is_pruned = self.job.labels.kind != COUNTS, bool(state and state.lowest_pruned_order)
         may_replace = is_text and settings.keep_text and not is_pruned
-        verdicts = self.job.recognise(inputs, known, self._fail, self.store.resources, may_replace=may_replace)
-        return verdicts if is_text else list(self._wholly_imported(verdicts, known))
+        by_kind, verdicts = defaultdict(list), list[Verdict]()
+        for given in inputs:
+            by_kind[self.job.labels.kind_of(given)].append(given)
+        for kind, some in by_kind.items():
+            known = known_of(kind)
+            found = self.job.recognise(some, known, self._fail, self.store.resources, may_replace=may_replace)
+            verdicts += found if is_text else self._wholly_imported(found, known)
+        return verdicts
 
     def _wholly_imported(self, verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:
         for verdict in verdicts:
@@ -150,8 +157,8 @@ class _Run:
             with self.store.writing(made.settings, self.job.reading) as write, ExitStack() as stack:
                 before = _decisions(verdicts)
                 if ledger.mark_in_time(write.connection) != moment:
-                    known = source_records.load_known(write.connection, self.job.labels.kind)
-                    verdicts = self._judge(inputs, known, write.settings, ledger.load_state(write.connection))
+                    known_of = partial(source_records.load_known, write.connection)
+                    verdicts = self._judge(inputs, known_of, write.settings, ledger.load_state(write.connection))
                 if write.settings != made.settings or _decisions(verdicts) != before:
                     new = self._new_text(verdicts)
                     made = stack.enter_context(self.job.make(new, write.settings))
@@ -196,6 +203,8 @@ class _Run:
             note = verdict.note or (_KNOWN if verdict.outcome == "skipped" else "")
             if verdict.input in new.held_back:
                 note = "; ".join(filter(None, [note, "its last line is half written, and waits for a later run"]))
+            if note and len(self.job.reading.fields) > 1:
+                note = f"field {quoted(verdict.input.fields[0])}: {note}"
             sentences, words, _ = statistics.get(verdict.input, (0, 0, 0))
             files.append(FileReport(verdict.input.name, verdict.outcome, sentences, words, note))
         _log_notes(files)

@@ -12,7 +12,7 @@ import numpy as np
 from ngramdb.base.errors import InputError, RefusedError, SettingsError, how_many
 from ngramdb.base.numbers import Count, for_each_order
 from ngramdb.base.results import Added, Statistics
-from ngramdb.base.settings import DEFAULTS, PLAIN_READING, Name, Reading, Settings
+from ngramdb.base.settings import DEFAULTS, Name, Reading, Settings
 from ngramdb.counts.filters import CutOff
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.shelf import shelved
@@ -24,7 +24,7 @@ from ngramdb.operations.applying import listed, record_run, upsert
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.recording import Labels, Recording
 from ngramdb.sources.reading import NewText
-from ngramdb.sources.records import Fingerprint, kind_of_text, layout_of, new_source_name
+from ngramdb.sources.records import TEXT, Fingerprint, layout_of, new_source_name
 from ngramdb.text.pipeline import default_settings, read_sentences
 from ngramdb.text.python_input import blocks_from_python
 from ngramdb.text.sentences import Sentence
@@ -60,7 +60,7 @@ def count_files(
             added = upsert(store, write, counts, recording.portion_ids)
         return finish_counting(write, recording, added, counts.by_input, cut_off)
 
-    labels = Labels.of(kind_of_text(reading), label, moment)
+    labels = Labels.of(TEXT, label, moment)
     job = Job(lambda listing: listing.inputs(names), make, default_settings(names), reading, labels, **options)
     return add_inputs(store, job)
 
@@ -104,7 +104,7 @@ def count_sentences(
     label: str | None,
     moment: str | date | None,
 ) -> Added:
-    labels, settings = Labels.of(kind_of_text(PLAIN_READING), label, moment), store.settings_for_run(DEFAULTS)
+    labels, settings = Labels.of(TEXT, label, moment), store.settings_for_run(DEFAULTS)
     blocks = blocks_from_python(sentences, weights, settings, partial(_spell, store), store.resources)
     with count_blocks(blocks, settings, store.resources) as counts, store.writing(settings) as write:
         write.settings.require_same(settings, ours=store.database.name, theirs="this run")

@@ -23,7 +23,7 @@ from ngramdb.operations.count import cut_off_for, finish_counting, require_first
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.recording import Labels, Recording
 from ngramdb.sources.reading import NewText
-from ngramdb.sources.records import kind_of_text
+from ngramdb.sources.records import TEXT
 from ngramdb.text.inputs import Input
 from ngramdb.text.listing import Listing
 from ngramdb.text.pipeline import default_settings
@@ -51,7 +51,7 @@ def count_on_cluster(
     """The options are those of a `Job`."""
     if reading.symbols is not None and os.path.exists(reading.symbols):
         reading = replace(reading, symbols=Path(reading.symbols).resolve())
-    labels = Labels.of(kind_of_text(reading), label, moment)
+    labels = Labels.of(TEXT, label, moment)
     with connected(cluster, store.resources) as workers, _in_parts(store, workers) as in_parts:
         return _count(in_parts, workers, names, reading, labels, min_count, options)
 

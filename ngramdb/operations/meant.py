@@ -4,6 +4,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from ngramdb.base.errors import InputError, NgramDBError, RefusedError
@@ -17,7 +18,7 @@ from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, StartIndex
 from ngramdb.sources.looking import look_at
 from ngramdb.sources.reading import Passage, passages_of
 from ngramdb.sources.recognising import recognise
-from ngramdb.sources.records import COUNTS, Portion, Source, kind_of_text
+from ngramdb.sources.records import COUNTS, TEXT, Known, Portion, Source, fields_of_kind, kind_of_text
 from ngramdb.text.inputs import Input
 from ngramdb.text.listing import Listing
 
@@ -37,13 +38,16 @@ class Meant:
         self.other_text: list[Input] = []
         """The inputs that are no source as a whole."""
         self._write = write
-        self._of_the_kind = source_records.load_known(write.connection, kind_of_text(reading))
+        self._fields = reading.fields
         self._chosen: dict[str, _Choice] = {}
         self._by_name: dict[str, list[Source]] = defaultdict(list)
         """Only text that is kept can go by its name."""
-        for source in self.known.sources.values() if write.settings.keep_text else ():
-            if source.latest.kind != COUNTS:
-                self._by_name[source.name].append(source)
+        recorded = {source.latest.kind for source in self.known.sources.values()} - {COUNTS}
+        kinds = [kind_of_text([field]) for field in reading.fields] or sorted(recorded | {TEXT})
+        self._by_kind = {kind: source_records.load_known(write.connection, kind) for kind in kinds}
+        """The sources of the fields that are named, or else those of all text."""
+        for source in _sources_in(self._by_kind) if write.settings.keep_text else ():
+            self._by_name[source.name].append(source)
 
     @property
     def portions(self) -> list[Portion]:
@@ -67,6 +71,14 @@ class Meant:
                     self._choose(source, None)
 
     def find(self, inputs: list[Input], resources: Resources) -> None:
+        """Each field that is named must be found. With none, an input stands for whatever was counted of it."""
+        if not self._fields:
+            self._find(inputs, self._by_kind, resources)
+        for field in self._fields:
+            kind = kind_of_text([field])
+            self._find([replace(given, fields=(field,)) for given in inputs], {kind: self._by_kind[kind]}, resources)
+
+    def _find(self, inputs: list[Input], by_kind: dict[str, Known], resources: Resources) -> None:
         doubted = set()
 
         def note_doubt(name: str, error: NgramDBError) -> None:
@@ -74,19 +86,24 @@ class Meant:
                 raise error
             doubted.add(name)
 
-        known, has_folder_of_sources = self._of_the_kind, bool(self._chosen)
-        verdicts = recognise(inputs, known, note_doubt, resources, may_replace=self._write.settings.keep_text)
-        unknown, older_copies = [given for given in inputs if given.name in doubted], []
-        for verdict in (own for own in verdicts if not own.is_refused):
-            given, source = verdict.input, known.sources.get(verdict.source or "")
-            if source and verdict.has_all_of(source):
-                self._choose(source, given)
-                has_folder_of_sources |= given.is_in_folder
-            elif source:
-                older_copies.append((given, source))
-            elif verdict.outcome == "added":
-                unknown.append(given)
-        unknown += [given for given, source in older_copies if source.latest.source not in self._chosen]
+        accounted_for, older_copies, has_folder_of_sources = set[Input](), [], bool(self._chosen)
+        for kind, known in by_kind.items():
+            originals = {replace(given, fields=fields_of_kind(kind)): given for given in inputs}
+            keeps_text = self._write.settings.keep_text
+            for verdict in recognise(list(originals), known, note_doubt, resources, may_replace=keeps_text):
+                given, source = originals[verdict.input], known.sources.get(verdict.source or "")
+                if verdict.is_refused:
+                    continue
+                if source and verdict.has_all_of(source):
+                    self._choose(source, given)
+                    accounted_for.add(given)
+                    has_folder_of_sources |= given.is_in_folder
+                elif source:
+                    older_copies.append((given, source))
+                elif verdict.outcome == "skipped":  # Another input has the same text.
+                    accounted_for.add(given)
+        accounted_for |= {given for given, source in older_copies if source.latest.source in self._chosen}
+        unknown = [given for given in inputs if given not in accounted_for]
         if has_folder_of_sources:
             # Their text could be that of other sources, which must stay.
             strangers = [given for given in unknown if given.is_in_folder and given.name not in doubted]
@@ -94,12 +111,12 @@ class Meant:
                 log.warning("left out, as no source of the store: %s", listed(names))
             unknown = [given for given in unknown if not given.is_in_folder or given.name in doubted]
         if unknown:
-            self._find_by_digest(unknown, doubted)
+            self._find_by_digest(unknown, _sources_in(by_kind), doubted)
 
     def shorter_records(self) -> Iterator[Portion]:
         """Release 0.1.0 recorded a file anew each time that it had grown, so those records have to go too."""
         by_digest = defaultdict(list)
-        for source in self._of_the_kind.sources.values():
+        for source in _sources_in(self._by_kind):
             if source.latest.layout is None:
                 by_digest[source.latest.digest].append(source.latest)
         index = StartIndex(portions[0].fingerprint for portions in by_digest.values())
@@ -110,10 +127,11 @@ class Meant:
                     if portion.path == first.path or portion.size >= ANY_NAME_FROM:
                         yield portion
 
-    def _find_by_digest(self, inputs: list[Input], doubted: set[str]) -> None:
+    def _find_by_digest(self, inputs: list[Input], sources: list[Source], doubted: set[str]) -> None:
         """Text that came through a pipe has no place, and a file's text may now come through one."""
         by_digest = defaultdict(list)
-        for source in self._of_the_kind.sources.values():
+        kinds = {source.latest.kind for source in sources}
+        for source in sources:
             for how_many, portion in enumerate(source.portions, 1):
                 if not portion.removal:
                     by_digest[portion.digest].append(_Choice(source, None, how_many))
@@ -123,11 +141,12 @@ class Meant:
             equals = [own for own in by_digest[digest] if own.source.latest.source not in self._chosen]
             counted_there = [own for own in equals if own.source.latest.path == (given.path or given.name)]
             was_taken_out = given.path and (given.path, digest) in uncounted
-            by_name = [] if was_taken_out else self._by_name.get(given.path or "", [])[-1:]
+            by_name = [] if was_taken_out else self._by_name.get(given.path or "", [])[::-1]
             if was_taken_out and not counted_there:
                 raise RefusedError(f"{given.name} has already been taken out of the store")
-            if found := [*counted_there, *(_Choice(source, None) for source in by_name), *equals]:
-                self._choose(found[0].source, given, found[0].how_many_portions)
+            if found := [*counted_there, *(_Choice(own, None) for own in by_name if own.latest.kind in kinds), *equals]:
+                for best in {choice.source.latest.kind: choice for choice in reversed(found)}.values():
+                    self._choose(best.source, given, best.how_many_portions)
             elif given.name in doubted:
                 raise RefusedError(f"{given.name} is not as it was when it was counted; uncount a copy of that version")
             else:
@@ -135,3 +154,7 @@ class Meant:
 
     def _choose(self, source: Source, given: Input | None, how_many_portions: int | None = None) -> None:
         self._chosen.setdefault(source.latest.source, _Choice(source, given, how_many_portions))
+
+
+def _sources_in(by_kind: dict[str, Known]) -> list[Source]:
+    return [source for known in by_kind.values() for source in known.sources.values()]

@@ -17,7 +17,8 @@ from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.taking_out import TakingOut
 from ngramdb.sources.reading import NewText, fragment_of, passages_of
 from ngramdb.sources.recognising import Verdict
-from ngramdb.sources.records import Fingerprint, Place, Portion, layout_of, local_time
+from ngramdb.sources.records import TEXT, Fingerprint, Place, Portion, kind_of_text, layout_of, local_time
+from ngramdb.text.inputs import Input
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Labels:
     """What a run says of its sources."""
 
     kind: str
+    """`TEXT` or `COUNTS`."""
     label: str | None = None
     date: str | None = None
     """In place of each file's own."""
@@ -36,6 +38,9 @@ class Labels:
         if label is not None and not (isinstance(label, str) and label.strip()):
             raise SettingsError("a label must be text, and not blank")
         return cls(kind, label, None if moment is None else local_time(moment))
+
+    def kind_of(self, given: Input) -> str:
+        return kind_of_text(given.fields) if self.kind == TEXT else self.kind
 
     def portion(self, portion_id: int, path: str, text: Fingerprint, modified: int | None = None) -> Portion:
         seconds = time.time() if modified is None else modified // 10**9
@@ -53,7 +58,7 @@ class Recording:
         self._verdicts = verdicts
         self._read = [verdict for verdict in verdicts if verdict.outcome != "skipped"]
         self._fingerprints = dict(zip((verdict.input for verdict in self._read), new.fingerprints, strict=True))
-        self.names = [verdict.input.name for verdict in self._read]
+        self.names = list(dict.fromkeys(verdict.input.name for verdict in self._read))
         self.portion_ids: Array = source_records.next_portion_id(write.connection) + np.arange(len(self._read))
 
     @property
@@ -66,8 +71,9 @@ class Recording:
         self._take_out_superseded_text()
         source_records.add_sketches(connection, dict(self._missing_sketches()))
         places = list(self._places())
-        vacated = [path for verdict in self._verdicts for path in verdict.left] + [own.path for own in places]
-        source_records.save_places(connection, self._labels.kind, vacated, (own for own in places if own.size))
+        vacated = [(path, self._labels.kind_of(verdict.input)) for verdict in self._verdicts for path in verdict.left]
+        vacated += [(place.path, place.kind) for place in places]
+        source_records.save_places(connection, vacated, [place for place in places if place.size])
 
     def _portions(self, by_input: Mapping[int, Statistics], was_filtered: bool) -> Iterator[Portion]:
         layout = layout_of(self._reading, self._labels.filter if was_filtered else None)
@@ -78,6 +84,7 @@ class Recording:
                 portion = self._labels.portion(portion_id, given.path or given.name, text, modified)
                 sentences, words, oovs = by_input.get(number, (0, 0, 0))
                 yield portion._replace(
+                    kind=self._labels.kind_of(given),
                     source=verdict.source or "",
                     version=verdict.earlier.latest.version + 1 if verdict.earlier else 1,
                     is_file=bool(given.path),
@@ -133,4 +140,6 @@ class Recording:
             if given.path and given.status and verdict.source and text:
                 _, inode, modified, stamp = given.status
                 stamp = None if verdict.is_refused else stamp
-                yield Place(given.path, self._labels.kind, verdict.source, text.size, stamp, str(inode), str(modified))
+                yield Place(
+                    given.path, self._labels.kind_of(given), verdict.source, text.size, stamp, str(inode), str(modified)
+                )

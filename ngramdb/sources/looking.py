@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from ngramdb.base.errors import FileChangedError, InputError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import Reading
+from ngramdb.base.settings import PLAIN_READING
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.status import status_at
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, Fingerprinter, StartIndex, checkpoint
@@ -106,7 +106,7 @@ def look_at_all(
 
 def likeness_to(file: File, portion: Portion) -> Likeness:
     """Release 0.1.0 made no sketches. The evidence is then a shared start, or almost the same size."""
-    earlier, reading = portion.fingerprint, portion.reading(Reading(field=portion.field))
+    earlier, reading = portion.fingerprint, portion.reading(PLAIN_READING)
     if earlier.sketch is None:
         shared = min(file.seen.size, earlier.size, ANY_NAME_FROM)
         is_as_long = is_distinctive(earlier) and abs(file.whole_size - earlier.size) <= _BYTES_OF_A_SMALL_EDIT
@@ -115,7 +115,7 @@ def likeness_to(file: File, portion: Portion) -> Likeness:
             if is_as_long or (shared and checkpoint(file.seen, shared) == checkpoint(earlier, shared))
             else "other"
         )
-    if has_columns(file.input, reading):
+    if has_columns(file.input):
         with closing(column_as_lines(file.input, reading)) as chunks:
             return likeness(chunks, earlier.sketch, earlier.size, file.whole_size)
     with closing(file.input.chunks(_CHUNK_BYTES)) as chunks:

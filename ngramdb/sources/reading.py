@@ -40,7 +40,7 @@ class NewText:
         with closing(open_each([self._from_memory(own) or own.input for own in self.verdicts], resources)) as files:
             for file, verdict in zip(files, self.verdicts, strict=True):
                 yield self._fingerprinting(file, verdict)
-                if verdict.input.path and has_columns(file.input, self._reading):
+                if verdict.input.path and has_columns(file.input):
                     # A table's bytes change throughout when a column is added, or when Parquet is written again.
                     sketch = sketch_of(column_as_lines(file.input, self._reading))
                     self.fingerprints[-1] = self.fingerprints[-1]._replace(sketch=sketch)
@@ -69,7 +69,7 @@ class NewText:
                 yield b"".join([last_line, memoryview(chunk)[:end]])
                 last_line.clear()
             last_line += chunk[end:]
-        if _is_cut_short(bytes(last_line), self._reading):
+        if _is_cut_short(bytes(last_line), given, self._reading):
             self.held_back.add(given)
             del last_line[max(counted - (size - len(last_line)), 0) :]
         if last_line:
@@ -88,7 +88,7 @@ class Passage(NamedTuple):
 
 def passages_of(given: Input, source: Source, how_many: int | None = None) -> Iterator[Passage]:
     """What the store holds of a source's first portions, or of all. Portions that were read alike are one passage."""
-    start = 0
+    given, start = replace(given, fields=source.latest.fields), 0
     for _, portions in groupby(
         source.portions[:how_many], lambda portion: (portion.layout, portion.erased_below, portion.removal)
     ):
@@ -124,7 +124,7 @@ def has_plain_newlines(reading: Reading) -> bool:
     return b"\n".decode(reading.encoding, "ignore") == "\n"
 
 
-def _is_cut_short(line: bytes, reading: Reading) -> bool:
+def _is_cut_short(line: bytes, given: Input, reading: Reading) -> bool:
     """Whether a last line that lacks its newline cannot be read as it is, but could once its writer goes on."""
     decoder = codecs.getincrementaldecoder(reading.encoding)(reading.errors)
     try:
@@ -132,7 +132,7 @@ def _is_cut_short(line: bytes, reading: Reading) -> bool:
     except UnicodeError:
         return False
     try:
-        if reading.field is not None and text.lstrip().startswith("{"):
+        if given.fields and text.lstrip().startswith("{"):
             json.loads(text)
         elif reading.weights and (fields := text.split()):
             float(fields[0 if reading.weights == "first" else -1])

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
@@ -16,6 +16,7 @@ from ngramdb.base.settings import PLAIN_READING, Reading
 
 COUNTS = "counts"
 """The kind of an imported file. All other kinds are text."""
+TEXT = "text"
 _IN_A_FIELD = "text in field "
 HIDDEN = "erased:"
 _LAYOUT = ("encoding", "errors", "weights", "columns")
@@ -81,11 +82,12 @@ class Portion(NamedTuple):
         return json.loads(self.layout).get("filter") if self.layout else None
 
     @property
-    def field(self) -> str | None:
-        return self.kind.removeprefix(_IN_A_FIELD) if self.kind.startswith(_IN_A_FIELD) else None
+    def fields(self) -> tuple[str, ...]:
+        return fields_of_kind(self.kind)
 
     def reading(self, given: Reading) -> Reading:
         """The caller's way of reading, but with this portion's encoding and weights where they are known."""
+        given = replace(given, fields=(), as_is=True)  # It was let in, and its inputs know their field.
         if self.layout is None:
             return given
         own = json.loads(self.layout)
@@ -166,9 +168,13 @@ def new_source_name() -> str:
     return os.urandom(12).hex()
 
 
-def kind_of_text(reading: Reading) -> str:
-    """Another field of the same file is other text."""
-    return "text" if reading.field is None else _IN_A_FIELD + reading.field
+def kind_of_text(fields: Sequence[str]) -> str:
+    """For no field, or for one: each field of a file is a source of its own."""
+    return _IN_A_FIELD + fields[0] if fields else TEXT
+
+
+def fields_of_kind(kind: str) -> tuple[str, ...]:
+    return (kind.removeprefix(_IN_A_FIELD),) if kind.startswith(_IN_A_FIELD) else ()
 
 
 def layout_of(reading: Reading, filter_: str | None = None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ngramdb.base.numbers import check_order
-from ngramdb.base.settings import SETTING_NAMES, Reading, Settings, SettingsOptions
+from ngramdb.base.settings import SETTING_NAMES, Reading, Settings, SettingsOptions, require_known_keywords
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_aliases, read_tokens, read_vocab
 
@@ -19,9 +19,8 @@ class Choices:
 
     def __init__(self, options: SettingsOptions) -> None:
         self._given: dict[str, Any] = {}
+        require_known_keywords(options, SETTING_NAMES)
         for name, value in options.items():
-            if name not in SETTING_NAMES:
-                raise TypeError(f"unexpected keyword argument {name!r}")
             if value is not None:
                 self._given[name] = _plain(name, value)
 

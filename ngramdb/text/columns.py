@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Array, slices_within
 from ngramdb.base.errors import InputError
-from ngramdb.base.strings import Strings, as_numpy, byte_lengths, joined
+from ngramdb.base.strings import TEXT_TYPES, Strings, as_numpy, byte_lengths, joined
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.prose import SentenceSplitter
 
@@ -56,7 +56,7 @@ def as_text_column(values: pa.Array) -> Strings:
         return pa.nulls(len(values), pa.large_string())
     if pa.types.is_dictionary(values.type):
         return as_text_column(values.dictionary).take(values.indices)
-    if values.type not in (pa.string(), pa.large_string(), pa.string_view()):
+    if values.type not in TEXT_TYPES:
         raise InputError(f"one column of text is needed, and this is of {values.type}")
     return values.cast(pa.large_string())
 

@@ -17,10 +17,15 @@ from ngramdb.base.strings import Strings, slices_of, take
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
 
 
+MAX_CELL_BYTES = 2**25
+"""Of one that has quotes and line ends. Without a limit, a quote that is never closed would fill the memory."""
+
+
 class BrokenQuoteError(Exception):
-    def __init__(self, line: int) -> None:
+    def __init__(self, line: int, *, is_too_long: bool = False) -> None:
         self.line = line
         """In which the row starts."""
+        self.is_too_long = is_too_long
 
 
 class Cells(NamedTuple):
@@ -47,7 +52,8 @@ def cut_into_cells(blocks: Iterable[bytes], delimiter: str, first_line: int, *, 
     line, held, later = first_line, b"", list[bytes]()
     for block in chain(filter(None, blocks), [b""]):
         later.append(block)
-        if block and sum(map(len, later)) < len(held):  # Or a huge cell would be read again and again.
+        # Or a huge cell would be read again and again.
+        if block and sum(map(len, later)) < min(len(held), MAX_CELL_BYTES - len(held)):
             continue
         cells, held, is_broken = _whole_rows(b"".join([held, *later]), ord(delimiter), line, has_quotes)
         line, later = int(cells.lines[-1]), []
@@ -55,6 +61,8 @@ def cut_into_cells(blocks: Iterable[bytes], delimiter: str, first_line: int, *, 
             yield cells
         if is_broken:
             break
+        if len(held) > MAX_CELL_BYTES:
+            raise BrokenQuoteError(line, is_too_long=True)
     if held:
         raise BrokenQuoteError(line)
 

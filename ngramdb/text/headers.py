@@ -4,6 +4,7 @@ import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
+from unicodedata import normalize
 
 DELIMITERS = "\t,;|"
 NO_DELIMITER = "\0"
@@ -21,6 +22,17 @@ class Row(NamedTuple):
     start: int
     """The number of lines before it."""
     end: int
+
+
+def folded(name: str) -> str:
+    """A column's name without what does not matter in it: case, outer spaces, and how its accents are encoded."""
+    return normalize("NFC", name.strip().casefold())
+
+
+def columns_named(field: str, names: Sequence[str]) -> list[int]:
+    """The places of the names that are just that, or else of those that are nearly that."""
+    exact = [at for at, name in enumerate(names) if name == field]
+    return exact or [at for at, name in enumerate(names) if folded(name) == folded(field)]
 
 
 def rows_in(head: Sequence[str], delimiter: str) -> Iterator[Row]:

@@ -41,6 +41,8 @@ class Input:
     """Whether it was not named, but found in a folder."""
     target: Target | None = None
     """The file or URL that has the `path`."""
+    fields: tuple[str, ...] = ()
+    """The columns or JSON fields that have its text."""
     is_html: bool = False
     """Whether a web server says so."""
 

@@ -1,6 +1,7 @@
 """What an input holds, by its name and its first bytes: lines, paragraphs, JSON Lines or a table."""
 
 import os
+import re
 from contextlib import closing
 from dataclasses import replace
 
@@ -16,13 +17,14 @@ from ngramdb.text.tables import PARQUET_SIGNATURE, Table
 
 HEAD_BYTES = 2**16
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_START_OF_A_MODEL = re.compile(rb"(\xef\xbb\xbf)?(\s|#[^\n]*\n)*+\\data\\\s+ngram\s+1\s*=")
 _HTML_SUFFIXES = (".html", ".htm")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
-def has_paragraphs(settings: Settings, reading: Reading, has_keys: bool) -> bool:
+def has_paragraphs(settings: Settings, reading: Reading, given: Input) -> bool:
     """A line that has a key or a weight is one sentence, even in prose."""
-    return settings.prose and reading.field is None and not (reading.weights or reading.symbols or has_keys)
+    return settings.prose and not (given.fields or given.is_table or reading.weights or reading.symbols)
 
 
 def is_json(name: str, head: bytes) -> bool:
@@ -33,19 +35,17 @@ def is_json(name: str, head: bytes) -> bool:
 
 def goes_by_lines(settings: Settings, reading: Reading, given: Input) -> bool:
     """Whether each newline ends what is counted, so that a file can be cut or continued there."""
-    return not (has_paragraphs(settings, reading, given.is_table) or has_columns(given, reading))
+    return not (has_paragraphs(settings, reading, given) or has_columns(given))
 
 
-def has_columns(given: Input, reading: Reading) -> bool:
+def has_columns(given: Input) -> bool:
     """Whether the text is a column of CSV, TSV or Parquet."""
-    if reading.field is None:
-        return False
-    return not is_json(given.name, _head_of(given))
+    return bool(given.fields) and not is_json(given.name, _head_of(given))
 
 
 def refuse_mistaken_text(given: Input, reading: Reading) -> None:
     """Stops a file whose ids, JSON or other columns would be counted as words."""
-    if given.is_table or given.path is None or reading.field is not None or reading.as_is:
+    if given.is_table or given.path is None or given.fields or reading.as_is:
         return
     folder, name = os.path.split(given.name)
     plain = without_compression_suffix(name.lower())
@@ -60,6 +60,15 @@ def refuse_mistaken_text(given: Input, reading: Reading) -> None:
         raise RefusedError(f"{given.name} is JSON: name the text's field, as in --field text; {as_it_is}")
     if _suffix_of(given.name) in _TABLE_SUFFIXES and not reading.weights and (columns := _columns_of(given, reading)):
         raise RefusedError(f"{given.name} is a table: name the text's column with --field, from {columns}; {as_it_is}")
+
+
+def refuse_a_model(name: str, head: bytes) -> None:
+    """By the first bytes, as a model often comes through a pipe or has any name."""
+    if _START_OF_A_MODEL.match(head):
+        raise RefusedError(
+            f"{name} is a language model, and not a text; 'ngramdb model' prunes, mixes and converts models,"
+            " and --as-is reads it as plain text"
+        )
 
 
 def _suffix_of(name: str) -> str:

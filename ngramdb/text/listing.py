@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
-from ngramdb.base.errors import InputError
+from ngramdb.base.errors import InputError, SettingsError
 from ngramdb.base.settings import Name, Reading
 from ngramdb.files.compression import COMPRESSED_SUFFIXES
 from ngramdb.files.decoding import check_encoding
@@ -99,6 +99,8 @@ class Listing:
                 target = target._replace(text=os.path.realpath(target.text))
         given = replace(self._input(target, size, status), is_html=is_html)
         if table:
+            if given.fields:
+                raise SettingsError(f"{display_name(name)} is a Kaldi table, which has no fields; leave out --field")
             chunks = partial(table_chunks, replace(table, target=target), self._reading)
             given = replace(
                 given, name=display_name(name), chunks=chunks, size=None, is_table=True, is_script=table.is_script
@@ -109,9 +111,18 @@ class Listing:
         """Without a status it is a stream, which can be read only once."""
         chunks = partial(file_chunks, target, self._reading)
         if status is None:
-            return Input(target.name, chunks)
+            return Input(target.name, chunks, fields=self._reading.fields)
         path = target.name if target.url else as_utf8(target.text) + (f":{target.offset}" if target.offset else "")
-        return Input(target.name, chunks, path, size, status, is_in_folder=is_in_folder, target=target)
+        return Input(
+            target.name,
+            chunks,
+            path,
+            size,
+            status,
+            is_in_folder=is_in_folder,
+            target=target,
+            fields=self._reading.fields,
+        )
 
     def _at_urls(self, files: dict[str, Remote]) -> Iterator[Input]:
         """As for a folder on disk. They are given by their paths within it."""

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import chain, groupby, repeat
 from typing import NamedTuple, cast
 
@@ -21,7 +22,7 @@ from ngramdb.text.columns import fields_of_records
 from ngramdb.text.fields import Fields
 from ngramdb.text.inputs import Input, Opened
 from ngramdb.text.json_lines import json_texts
-from ngramdb.text.kinds import HEAD_BYTES, has_paragraphs, is_json, refuse_mistaken_text
+from ngramdb.text.kinds import HEAD_BYTES, has_paragraphs, is_json, refuse_a_model, refuse_mistaken_text
 from ngramdb.text.listing import Listing
 from ngramdb.text.prose import splitter_for
 from ngramdb.text.records import texts_in_table
@@ -67,6 +68,14 @@ class _Records(NamedTuple):
         return np.full(len(lines), self.number)
 
 
+class _Form(NamedTuple):
+    """How an input's text is laid out. Only inputs of one form share a block."""
+
+    has_keys: bool
+    has_paragraphs: bool
+    fields: tuple[str, ...]
+
+
 class _Stages:
     """`pieces` reads the inputs in order, and `split` may then run on any thread."""
 
@@ -75,22 +84,20 @@ class _Stages:
         self._tokenizer, self._splitter = Tokenizer(settings), splitter_for(settings)
         symbols = {} if reading.symbols is None else read_symbols(reading.symbols, reading)
         self._symbol_words, self._symbol_ids = strings(symbols), strings(map(str, symbols.values()))
-        has_only_words = reading.weights is None and reading.field is None and not self._tokenizer.has_phrases
-        self._cuts_lines = cut_lines and has_only_words
+        self._cuts_lines = cut_lines and reading.weights is None and not self._tokenizer.has_phrases
 
-    def pieces(self, inputs: Generator[Opened, None, None]) -> Generator[tuple[Block | _Records, bool], None, None]:
-        """Each with whether it is from a Kaldi table, and so has keys."""
+    def pieces(self, inputs: Generator[Opened, None, None]) -> Generator[tuple[Block | _Records, _Form], None, None]:
         with closing(inputs):
-            for has_keys, files in groupby(inputs, lambda unread: unread.input.is_table):
+            for form, files in groupby(inputs, self._form_of):
                 for kind, pieces in groupby(chain.from_iterable(map(self._pieces_of, files)), type):
                     if kind is Block:
                         pieces = gathered(cast(Iterator[Block], pieces), self._block_bytes)
-                    yield from zip(pieces, repeat(has_keys))
+                    yield from zip(pieces, repeat(form))
 
-    def split(self, task: tuple[Block | _Records, bool]) -> Sentences:
-        piece, has_keys = task
-        fields, keys, weights = self._fields_of(piece, has_keys), None, None
-        if has_keys:
+    def split(self, task: tuple[Block | _Records, _Form]) -> Sentences:
+        piece, form = task
+        fields, keys, weights = self._fields_of(piece, form), None, None
+        if form.has_keys:
             keys, fields = fields.without_blanks().pop(first=True)
         if self._reading.weights:
             keys = None if keys is None else keys.filter(fields.lengths > 0)
@@ -101,34 +108,39 @@ class _Stages:
         sentences, numbers = tokenize(fields, self._tokenizer), piece.input_numbers(fields.line)
         return replace(sentences, weights=weights, keys=keys, inputs=numbers, unfinished=piece.unfinished)
 
+    def _form_of(self, opened: Opened) -> _Form:
+        given = opened.input
+        return _Form(given.is_table, has_paragraphs(self._settings, self._reading, given), given.fields)
+
     def _pieces_of(self, opened: Opened) -> Iterator[Block | _Records]:
-        reading, has_keys = self._reading, opened.input.is_table
-        if reading.field is not None:
-            head, chunks = peeked(opened.chunks, HEAD_BYTES)
-            opened = opened._replace(chunks=chunks)
-            if not is_json(opened.input.name, head):
-                return (_Records(rows, opened.number) for rows in texts_in_table(opened, reading))
-        limit = self._block_bytes if self._cuts_lines and not has_keys else None
-        if self._splitter and has_paragraphs(self._settings, reading, has_keys):
-            blocks = opened.blocks(reading, self._fault_in, cut_lines_at=limit, by_paragraph=True)
+        reading, form = self._reading, self._form_of(opened)
+        head, chunks = peeked(opened.chunks, HEAD_BYTES)
+        opened = opened._replace(chunks=chunks)
+        if form.fields:
+            if is_json(opened.input.name, head):
+                return opened.blocks(reading, lambda _: None)  # The other fields of a record may hold anything.
+            return (_Records(rows, opened.number) for rows in texts_in_table(opened, reading))
+        if not reading.as_is:
+            refuse_a_model(opened.input.name, head)
+        limit = self._block_bytes if self._cuts_lines and not form.has_keys else None
+        fault_in = partial(overlong_word, split=self._tokenizer.split)
+        if self._splitter and form.has_paragraphs:
+            blocks = opened.blocks(reading, fault_in, cut_lines_at=limit, by_paragraph=True)
             return self._splitter.in_whole_sentences(blocks, drops_last_paragraph=opened.drops_fragment)
-        return opened.blocks(reading, self._fault_in, cut_lines_at=limit)
+        return opened.blocks(reading, fault_in, cut_lines_at=limit)
 
-    def _fault_in(self, text: str) -> str | None:
-        # The other fields of a record may hold anything.
-        return overlong_word(text, self._tokenizer.split) if self._reading.field is None else None
-
-    def _fields_of(self, piece: Block | _Records, has_keys: bool) -> Fields:
+    def _fields_of(self, piece: Block | _Records, form: _Form) -> Fields:
         if isinstance(piece, _Records):
             records = piece.rows
-        elif self._reading.field is not None:
-            records = json_texts(piece, self._reading.field)
-        elif self._splitter and has_paragraphs(self._settings, self._reading, has_keys):
+        elif form.fields:
+            records = json_texts(piece, form.fields, self._reading.errors)
+        elif self._splitter and form.has_paragraphs:
             return self._splitter.sentences(piece.data, np.arange(piece.lines), piece.error)
         else:
             return Fields.of(piece)
-        (texts,), places, blame = records
-        return fields_of_records(texts, places, blame, None if self._reading.weights else self._splitter)
+        return fields_of_records(
+            *records.cell_by_cell(), records.blame, None if self._reading.weights else self._splitter
+        )
 
     def _spelled(self, fields: Fields) -> Fields:
         found = pc.index_in(fields.values, value_set=self._symbol_ids)

@@ -10,7 +10,15 @@ import pyarrow as pa
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import PLAIN_READING, Name, Reading, Settings, SettingsOptions, as_names
+from ngramdb.base.settings import (
+    PLAIN_READING,
+    Name,
+    Reading,
+    ReadingOptions,
+    Settings,
+    SettingsOptions,
+    as_names,
+)
 from ngramdb.base.strings import Strings, as_lines, as_text, join_each
 from ngramdb.files.names import display_name
 from ngramdb.files.opening import open_output
@@ -40,14 +48,18 @@ class TextReader:
         return [word if known is None or word in known else settings.unk for word in words]
 
     def sentences(
-        self, inputs: Name | Iterable[Name], *, to_ids: Name | None = None, **options: Any
+        self, inputs: Name | Iterable[Name], *, to_ids: Name | None = None, **options: Unpack[ReadingOptions]
     ) -> Iterator[tuple[str, list[Any]]]:
         """The key and the words of each sentence, or their ids in the symbol table `to_ids`.
 
         Outside a table, blank lines are skipped and the keys count from 1.
         """
-        for block in self._blocks(inputs, to_ids, Reading(**options)):
-            yield from zip(cast(Strings, block.keys).to_pylist(), block.as_lists(), strict=True)
+        blocks = self._blocks(inputs, to_ids, Reading.of(options))
+        return (
+            pair
+            for block in blocks
+            for pair in zip(cast(Strings, block.keys).to_pylist(), block.as_lists(), strict=True)
+        )
 
     def write_text(
         self,
@@ -55,10 +67,10 @@ class TextReader:
         output: Name | BinaryIO,
         *,
         to_ids: Name | None = None,
-        **options: Any,
+        **options: Unpack[ReadingOptions],
     ) -> None:
         """One sentence a line, without keys."""
-        names, reading = as_names(inputs), Reading(**options)
+        names, reading = as_names(inputs), Reading.of(options)
         with open_output(output, allow_commands=reading.allow_commands, inputs=names) as stream:
             write_text(stream, map(_as_lines, self._blocks(names, to_ids, reading)))
 
@@ -69,13 +81,14 @@ class TextReader:
         *,
         to_ids: Name | None = None,
         protect: Iterable[Name] = (),
-        **options: Any,
+        **options: Unpack[ReadingOptions],
     ) -> None:
         """A Kaldi table of token vectors or of ids. It may overwrite neither an input nor a file in `protect`."""
         names, allow_commands = as_names(inputs), options.get("allow_commands", False)
         holder: type[Holder[Any]] = TokenVectorHolder if to_ids is None else Int32VectorHolder
+        sentences = self.sentences(names, to_ids=to_ids, **options)
         with TableWriter(wspecifier, holder, allow_commands=allow_commands, inputs=[*names, *protect]) as table:
-            for key, words in self.sentences(names, to_ids=to_ids, **options):
+            for key, words in sentences:
                 table[key] = words
 
     def settings_for(self, names: Iterable[Name] = (), reading: Reading = PLAIN_READING) -> Settings:

@@ -2,16 +2,15 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from functools import reduce
-from unicodedata import normalize
+from functools import partial, reduce
 from zlib import crc32
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Reading
-from ngramdb.base.strings import as_lines, joined, string
+from ngramdb.base.strings import Strings, as_lines, joined, string
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.text.columns import as_text_column
-from ngramdb.text.headers import find_header
+from ngramdb.text.headers import columns_named, find_header, folded
 from ngramdb.text.inputs import Input, Opened
 from ngramdb.text.tables import Rows, Table
 
@@ -26,7 +25,7 @@ def texts_in_table(opened: Opened, reading: Reading) -> Iterator[Rows]:
         copy = copies.copy(opened.chunks)
 
         def rows_within(size: int) -> Iterator[Rows]:
-            return _column_of(Table(copy._replace(size=size), name, reading), reading.field or "")
+            return _column_of(Table(copy._replace(size=size), name, reading), opened.input.fields)
 
         def all_but_the_last(size: int) -> int:
             return max(sum(len(rows.places) for rows in rows_within(size)) - 1, 0)
@@ -62,25 +61,30 @@ def listed_names(names: Sequence[str]) -> str:
     return ", ".join(quoted(name.strip()) for name in names[:_MOST_NAMES]) + " and more" * (len(names) > _MOST_NAMES)
 
 
-def _column_of(table: Table, field: str) -> Iterator[Rows]:
-    def is_the_field(name: str) -> bool:
-        return normalize("NFC", name.strip().casefold()) == normalize("NFC", field.strip().casefold())
-
-    shape = None if table.is_parquet else find_header(table.head, is_the_field)
-    names = shape.header or [] if shape else column_names(table)
-    places = [at for at, name in enumerate(names) if name == field] or [
-        at for at, name in enumerate(names) if is_the_field(name)
-    ]
-    if len(places) != 1 and names:
-        problem = "several columns" if places else "no column"
-        raise InputError(f"{table.name} has {problem} named {quoted(field)}; its columns are {listed_names(names)}")
+def _column_of(table: Table, fields: Sequence[str]) -> Iterator[Rows]:
+    shape = None if table.is_parquet else find_header(table.head, lambda name: folded(name) == folded(fields[0]))
+    if not (names := shape.header or [] if shape else column_names(table)):
+        return
+    places = [_place_of(field, names, table.name) for field in fields]
     if shape:
         yield from table.rows(shape, places)
-    for rows in table.parquet_rows([names[places[0]]]) if table.is_parquet and places else ():
-        try:
-            yield rows._replace(columns=[as_text_column(rows.columns[0]).fill_null(string(""))])
-        except InputError as error:
-            raise InputError(f"{table.name}, column {quoted(field)}: {error}") from None
+    elif table.is_parquet:
+        for rows in table.parquet_rows([names[at] for at in places]):
+            yield rows._replace(columns=list(map(partial(_as_text, table.name), fields, rows.columns)))
+
+
+def _place_of(field: str, names: list[str], table_name: str) -> int:
+    if len(places := columns_named(field, names)) != 1:
+        problem = "several columns" if places else "no column"
+        raise InputError(f"{table_name} has {problem} named {quoted(field)}; its columns are {listed_names(names)}")
+    return places[0]
+
+
+def _as_text(table_name: str, field: str, column: Strings) -> Strings:
+    try:
+        return as_text_column(column).fill_null(string(""))
+    except InputError as error:
+        raise InputError(f"{table_name}, column {quoted(field)}: {error}") from None
 
 
 def _between(pieces: Iterable[Rows], first: int, end: int | None) -> Iterator[Rows]:

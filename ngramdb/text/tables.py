@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -12,16 +12,18 @@ import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Array, ranges
 from ngramdb.base.errors import InputError, how_many
-from ngramdb.base.settings import Reading
-from ngramdb.base.strings import Strings, are_blank, as_numpy, positions_in, strings
+from ngramdb.base.settings import ErrorHandler, Reading
+from ngramdb.base.strings import TEXT_TYPES, Strings, are_blank, as_numpy, is_utf8, positions_in, spans_of, strings
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.opening import naming_failures
 from ngramdb.files.spool import Copy
-from ngramdb.text.delimited import BrokenQuoteError, Cells, cut_into_cells
-from ngramdb.text.headers import NO_DELIMITER, Shape
+from ngramdb.text.delimited import MAX_CELL_BYTES, BrokenQuoteError, Cells, cut_into_cells
+from ngramdb.text.headers import NO_DELIMITER, Shape, folded
 
 PARQUET_SIGNATURE = b"PAR1"
 _LINES_OF_A_HEAD = 100
+_BYTES_AROUND_A_NAME = 8
+"""For a byte order mark, quotes and spaces."""
 _BOM = "\ufeff"
 _ROWS_OF_PARQUET = 2**13
 
@@ -33,6 +35,13 @@ class Rows(NamedTuple):
     places: Array
     """Each row's line, or its number in a Parquet file."""
     blame: Callable[[int, str], InputError]
+
+    def cell_by_cell(self) -> tuple[Strings, Array]:
+        """All cells of the first row, then those of the second, and so on; with the place of each."""
+        if (width := len(self.columns)) == 1:
+            return self.columns[0], self.places
+        by_rows = np.arange(width * len(self.places)).reshape(width, -1).T.ravel()
+        return pa.concat_arrays(self.columns).take(by_rows), np.repeat(self.places, width)
 
 
 class Table:
@@ -61,7 +70,8 @@ class Table:
             with naming_failures(self.name):
                 if (batch := next(batches, None)) is None:
                     return
-            yield Rows([batch[name] for name in columns], np.arange(len(batch)) + done + 1, blame)
+            places = np.arange(len(batch)) + done + 1
+            yield Rows([_decoded(batch[name], places, blame, self._reading.errors) for name in columns], places, blame)
             done += len(batch)
 
     def blocks(self) -> Iterator[Block]:
@@ -73,30 +83,47 @@ class Table:
         try:
             for cells in self._cells(shape, has_quotes=self._has_quotes(shape)):
                 self._refuse_stray_cells(cells, shape.width)
-                rows = np.flatnonzero((cells.widths >= shape.width) & ~_are_the_header(cells, shape.header or []))
+                rows = np.flatnonzero((cells.widths >= shape.width) & ~self._are_the_header(cells, shape.header or []))
                 if len(firsts := cells.firsts.take(rows)):
-                    yield Rows([cells.at(firsts + at) for at in columns], cells.lines.take(rows), self._error)
+                    yield Rows([cells.at(firsts + at) for at in columns], cells.lines.take(rows), self.error)
         except BrokenQuoteError as error:
             problem = 'a cell starts with " and does not end with it; a " within it must be doubled'
-            raise self._error(error.line, problem) from None
+            if error.is_too_long:
+                problem = f'a cell starts with " and has not ended within the limit of {MAX_CELL_BYTES >> 20} MiB'
+            raise self.error(error.line, problem) from None
 
     def _refuse_stray_cells(self, cells: Cells, width: int) -> None:
-        """Those of a row that is too short, and those beyond the last column, must be blank."""
+        """Only a blank row may have too few or too many. A last cell that is blank may have been pushed there."""
         rows = np.flatnonzero(cells.widths != width)
         widths = cells.widths.take(rows)
-        fitting = width * (widths > width)
-        is_blank = are_blank(cells.at(ranges(cells.firsts.take(rows) + fitting, widths - fitting)))
-        for row in np.repeat(rows, widths - fitting)[~is_blank][:1]:
-            found, wanted = how_many(int(cells.widths[row]), "cell"), how_many(width, "column")
-            raise self._error(int(cells.lines[row]), f"the row has {found}, where the table has {wanted}")
+        misfits = np.repeat(rows, widths)[~are_blank(cells.at(ranges(cells.firsts.take(rows), widths)))]
+        if len(misfits):
+            found, wanted = how_many(int(cells.widths[misfits[0]]), "cell"), how_many(width, "column")
+            raise self.error(int(cells.lines[misfits[0]]), f"the row has {found}, where the table has {wanted}")
+
+    def _are_the_header(self, cells: Cells, header: list[str]) -> Array:
+        """Which rows repeat it. One with the same names in another order is refused."""
+        is_header, names = np.zeros(len(cells.widths), bool), list(map(folded, header))
+        rows = np.flatnonzero(cells.widths == len(header))
+        for at in range(len(header)):
+            rows = rows[_may_be_names(cells, cells.firsts.take(rows) + at, header)]
+        for row in rows.tolist():
+            found = cells.at(cells.firsts[row] + np.arange(len(header))).to_pylist()
+            has_bom = found[0].startswith(_BOM)  # A joined file may bring its own.
+            found = list(map(folded, [found[0].removeprefix(_BOM).strip('"'), *found[1:]]))
+            if found != names and sorted(found) == sorted(names):
+                problem = "the header comes again, with its columns in another order; count each file by itself"
+                raise self.error(int(cells.lines[row]), problem)
+            is_header[row] = found == names and (len(header) > 1 or has_bom)  # A lone cell is likelier to be text.
+        return is_header
 
     def _has_quotes(self, shape: Shape) -> bool:
-        """A spreadsheet quotes the cells of a TSV file as those of a CSV file. Other programs quote nothing there."""
+        """A spreadsheet quotes cells whatever separates them. With tabs or `|`, other programs quote nothing."""
 
         def is_so_throughout(test: Callable[[Cells, int], bool], has_quotes: bool) -> bool:
             return all(test(cells, shape.width) for cells in self._cells(shape, has_quotes=has_quotes))
 
-        if shape.delimiter not in ("\t", NO_DELIMITER) or self._has_a_quoted_header(shape):
+        if shape.delimiter not in ("\t", "|", NO_DELIMITER) or self._has_a_quoted_header(shape):
             return True
         try:
             tallest_row = max((np.diff(own.lines).max() for own in self._cells(shape, has_quotes=True)), default=1)
@@ -121,19 +148,36 @@ class Table:
         import pyarrow.parquet
 
         with naming_failures(self.name):
-            return pyarrow.parquet.ParquetFile(pa.PythonFile(self._copy.as_file(), "r"), buffer_size=2**20)
+            # Reading ahead would call our file from Arrow's threads, which aborts a process that ends meanwhile.
+            file = pa.PythonFile(self._copy.as_file(), "r")
+            return pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
 
-    def _error(self, line: int, problem: str) -> InputError:
+    def error(self, line: int, problem: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {problem}")
 
 
-def _are_the_header(cells: Cells, header: list[str]) -> Array:
-    """A joined file may bring its byte order mark. Without one, a lone cell is likelier to be text."""
-    matches: Array = cells.widths == len(header)
-    for at, name in enumerate(header):
-        spellings = [name] * (len(header) > 1) + [_BOM + name, f'{_BOM}"{name}"'] * (at == 0)
-        matches[matches] = positions_in(cells.at(cells.firsts.compress(matches) + at), strings(spellings)) >= 0
-    return matches
+def _may_be_names(cells: Cells, which: Array, header: list[str]) -> Array:
+    """Which of these cells have one of the header's names. Most are ruled out by their length alone."""
+    longest = max(len(name.encode()) for name in header) + _BYTES_AROUND_A_NAME
+    may_be: Array = spans_of(cells.pool, 2 * which)[1] <= longest
+    bare = partial(pc.utf8_trim, characters=f' "{_BOM}')
+    texts, names = (pc.utf8_lower(bare(own)) for own in (cells.at(which[may_be]), strings(header)))
+    may_be[may_be] = positions_in(texts, names) >= 0
+    return may_be
+
+
+def _decoded(column: Any, places: Array, blame: Callable[[int, str], InputError], errors: ErrorHandler) -> Any:
+    """A column of Parquet, whose reader does not check that text is UTF-8."""
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    if column.type not in TEXT_TYPES or is_utf8(column := column.cast(pa.large_string())):
+        return column
+    texts = []
+    for place, data in zip(places.tolist(), column.cast(pa.large_binary()).to_pylist(), strict=True):
+        try:
+            texts.append(data and data.decode(errors=errors))
+        except UnicodeError:
+            raise blame(place, "the text is not UTF-8; --errors replace lets it pass") from None
+    return strings(texts)
 
 
 def _are_numbered(cells: Cells, width: int) -> bool:
