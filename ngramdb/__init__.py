@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ngramdb.text.reader import TextReader
     from ngramdb.text.trie import TokenTrie
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "ClusterError",
     "InputError",

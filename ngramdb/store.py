@@ -7,10 +7,11 @@ import operator
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal, Self, Unpack, overload
 
-from ngramdb.base.errors import InputError
+from ngramdb.base.errors import InputError, SettingsError
 from ngramdb.base.numbers import Count, check_order
 from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
 from ngramdb.base.results import (
@@ -27,6 +28,7 @@ from ngramdb.base.results import (
     Suggestion,
 )
 from ngramdb.base.settings import (
+    PLAIN_READING,
     Association,
     CountFormat,
     ErrorHandler,
@@ -41,6 +43,7 @@ from ngramdb.base.settings import (
 )
 from ngramdb.db import adhoc, lookup
 from ngramdb.db.database import Database
+from ngramdb.files.formats import count_format_for
 from ngramdb.lm.options import Pruning, Recipe, Smoothings
 from ngramdb.operations import edit, questions, summary
 from ngramdb.operations.handle import Handle
@@ -183,7 +186,7 @@ class NgramStore:
         return import_files(
             self._handle,
             lambda listing: listing.inputs(names),
-            Reading(encoding, allow_commands=allow_commands, errors=errors, columns=columns),
+            Reading(encoding, allow_commands=allow_commands, errors=errors, columns=columns, is_of_counts=True),
             cut=cut,
             limit_vocab=limit_vocab,
             intersect=intersect,
@@ -203,6 +206,8 @@ class NgramStore:
         """Adds other stores that have the same settings, or subtracts them. A new store takes theirs."""
         from ngramdb.operations.merge import merge_stores, subtract_stores
 
+        if again if subtract else force:
+            raise SettingsError("force goes with subtract, and again does not")
         if subtract:
             return subtract_stores(self._handle, as_names(stores), force=force)
         return merge_stores(self._handle, as_names(stores), again=again)
@@ -234,9 +239,12 @@ class NgramStore:
         has_filter = label is not None or before is not None
         if (inputs is not None) == has_filter:
             raise InputError("name either the inputs to take out, or a label or date")
+        how_to_read, patterns = Reading.of(reading), _as_list(exclude)
         if inputs is None:
+            if patterns or replace(how_to_read, allow_commands=False) != PLAIN_READING:
+                raise SettingsError("--exclude and the options for reading go with inputs, not with a label or date")
             return uncount_kept(self._handle, label, before, force=force)
-        return uncount_inputs(self._handle, as_names(inputs), Reading.of(reading), _as_list(exclude), force=force)
+        return uncount_inputs(self._handle, as_names(inputs), how_to_read, patterns, force=force)
 
     def erase(self, words: str | Iterable[str]) -> int:
         """Makes the words the unknown word, and leaves no trace of them. Returns how many n-grams had one."""
@@ -372,6 +380,8 @@ class NgramStore:
         each_part: bool = False,
     ) -> adhoc.QueryResult:
         """Runs one statement, which may change the store only with `write`. A reading one may `attach` other files."""
+        if write and each_part:
+            raise SettingsError("--each-part is for a query that reads")
         if write:
             return adhoc.write(self._database, query, parameters, attach or {})
         return adhoc.read(self._database, query, parameters, attach or {}, each_part=each_part)
@@ -422,19 +432,19 @@ class NgramStore:
         self,
         output: Name | BinaryIO = "-",
         *,
-        format: CountFormat = "text",
+        format: CountFormat | None = None,
         binary: bool = False,
         only_order: int | None = None,
         min_count: Count = 0,
         allow_commands: Permission = False,
     ) -> None:
-        """Writes a sorted count file or table, from one snapshot."""
+        """Writes a sorted count file or table, from one snapshot. By default, the output's name says which."""
         from ngramdb.operations.export import export
 
         export(
             self._handle,
             output,
-            count_format="binary" if binary else format,
+            count_format=count_format_for(output, format, binary=binary),
             only_order=only_order,
             min_count=min_count,
             allow_commands=allow_commands,
@@ -458,7 +468,7 @@ class NgramStore:
         from ngramdb.operations.model import estimate_model
 
         order = self.settings.order if order is None else check_order(order, self.settings.order)
-        recipe = Recipe.of(smoothing, order, predict_unk, like_srilm, force, Pruning(prune, max_ngrams))
+        recipe = Recipe.of(smoothing, order, predict_unk, like_srilm, force, Pruning.of(prune, max_ngrams))
         return estimate_model(self._handle, recipe, vocab, Reading(encoding, allow_commands=allow_commands))
 
     # As a Kaldi object
@@ -468,7 +478,9 @@ class NgramStore:
         from ngramdb.operations.imports import import_files
         from ngramdb.text.inputs import Input
 
-        import_files(self._handle, lambda _: [Input(stream.name, stream.chunks)], Reading(stream.encoding))
+        import_files(
+            self._handle, lambda _: [Input(stream.name, stream.chunks)], Reading(stream.encoding, is_of_counts=True)
+        )
 
     def write(self, stream: BinaryIO, binary: bool) -> None:
         self.export(stream, binary=binary)

@@ -104,7 +104,7 @@ def make_first_format(path):
         connection.executescript("""
             DROP TABLE pruned_totals; DROP TABLE counted_files; DROP TABLE kept_text;
             DELETE FROM inputs WHERE NOT is_file; DELETE FROM settings WHERE name IN ('keep_text', 'prose');
-            UPDATE alembic_version SET version_num = '0001'
+            ALTER TABLE state DROP COLUMN has_traces; UPDATE alembic_version SET version_num = '0001'
         """)
         for (column,) in connection.execute("SELECT name FROM pragma_table_info('inputs') WHERE cid > 6").fetchall():
             connection.execute(f"ALTER TABLE inputs DROP COLUMN {column}")

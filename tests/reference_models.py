@@ -7,6 +7,8 @@ from functools import partial
 
 import pytest
 
+from ngramdb import Smoothing
+
 EPSILON = 3e-6
 METHODS = ["modified-kn", "kn", "witten-bell", "absolute", "good-turing"]
 
@@ -244,7 +246,10 @@ def mixed(models, weights):
 
 def restricted(entries, words, order, new_words=()):
     probs = {key: own for key, own in listed_probs(entries).items() if len(key) <= order and set(key) <= set(words)}
-    return renormalised({(word,): 0 for word in new_words} | probs)
+    new = [(word,) for word in new_words if not probs.get((word,))]
+    unigrams = [own for key, own in probs.items() if len(key) == 1 and own]
+    room = max(1 - sum(unigrams), probs.get(("<unk>",)) or min(unigrams))
+    return renormalised(probs | {key: room / len(new) for key in new})
 
 
 def assert_same_probs(ours, theirs):
@@ -253,3 +258,8 @@ def assert_same_probs(ours, theirs):
     assert set(words) == {key for key in theirs if len(key) == 1}
     ngrams = [context + word for context in {(), *(key[:-1] for key in [*ours, *theirs])} for word in words]
     assert [prob(ours, own) for own in ngrams] == pytest.approx([prob(theirs, own) for own in ngrams], 1e-3, 1e-5)
+
+
+def smoothing_of(method, interpolate, min_count, discount):
+    """With the discount only if the method takes one."""
+    return Smoothing(method, interpolate, min_count, *[discount] * Smoothing(method).takes_a_discount)

@@ -31,6 +31,25 @@ def test_readers_see_the_last_commit_while_a_write_runs(run):
     assert run.counts()["a"] == 2
 
 
+def test_no_write_begins_while_another_process_checkpoints(store, monkeypatch):
+    """SQLite's own lock is free by then, and its older versions can damage the file."""
+    store.count_sentences(["a"])
+    rows_unless_locked, seen = Connection.rows_unless_locked, []
+
+    def with_a_rival(connection, sql, parameters=()):
+        if "wal_checkpoint" in sql:
+            seen.append(rival := rivals.enter_context(started("set", "b", 1, text=True)))
+            assert "waiting for another writer" in rival.stderr.readline()
+        return rows_unless_locked(connection, sql, parameters)
+
+    with ExitStack() as rivals, monkeypatch.context() as patched:
+        patched.setattr(Connection, "rows_unless_locked", with_a_rival)
+        store.count_sentences(["a"])
+        assert [rival.wait(PATIENCE) for rival in seen] == [0]
+    assert (store["a"], store["b"], os.listdir()) == (2, 1, ["ngrams.db"])
+    assert finished("sql", "PRAGMA wal_checkpoint").returncode == 1
+
+
 def test_an_export_is_one_snapshot():
     with NgramStore() as writer, NgramStore(memory=2**20) as reader:
         writer.count_sentences(LINES)
@@ -173,7 +192,7 @@ import contextlib, os, pathlib
 from ngramdb.db.lock_file import hold_lock
 for _ in range(300):
     with contextlib.ExitStack() as cleanup:
-        hold_lock(pathlib.Path("a lock?"), cleanup)
+        hold_lock(pathlib.Path("a lock?"), cleanup, pathlib.Path("ngrams.db"))
         os.mkdir("inside")
         os.rmdir("inside")
 """
@@ -194,7 +213,7 @@ def test_a_lock_file_that_is_replaced_just_after_it_was_opened_is_locked_anew():
 
     with ExitStack() as cleanup, pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setattr(sqlite3, "connect", connect_and_replace)
-        hold_lock(file, cleanup)
+        hold_lock(file, cleanup, Path("ngrams.db"))
         with closing(connect(file, timeout=0)) as other, pytest.raises(sqlite3.OperationalError, match="locked"):
             other.execute("BEGIN IMMEDIATE")
 
@@ -203,7 +222,7 @@ def test_a_waiting_writer_makes_the_folder_that_the_first_took_away():
     def meanwhile(file, cleanup):
         monkeypatch.undo()
         file.parent.rmdir()
-        hold_lock(file, cleanup)
+        hold_lock(file, cleanup, Path("ngrams.db"))
 
     with NgramStore("counts", parts=2) as store, pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setattr("ngramdb.db.rewrite.hold_lock", meanwhile)

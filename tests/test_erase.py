@@ -1,4 +1,7 @@
 import glob
+import gzip
+import os
+import shutil
 import sqlite3
 import threading
 from contextlib import closing
@@ -11,6 +14,7 @@ from hypothesis import strategies as st
 from reference import assert_holds, memories, prose, sentences, text_of, write
 
 from ngramdb import InputError, NgramStore
+from ngramdb.db import transaction
 
 
 def without(lines, erased):
@@ -25,7 +29,8 @@ def all_bytes():
 def test_the_words_become_the_unknown_word(lines, erased, memory, order):
     with reference.new_store(memory=memory, order=order) as store:
         store.count_sentences(lines)
-        assert store.erase(erased) == sum(bool(erased & set(ngram)) for ngram in reference.count(lines, order))
+        erased |= {"a!"} if "a" in erased else set()
+        assert store.erase(erased - {"a!"}) == sum(bool(erased & set(ngram)) for ngram in reference.count(lines, order))
         assert_holds(store, without(lines, erased))
 
 
@@ -62,7 +67,7 @@ def test_text_can_still_grow_and_go_after_an_erasure(keep_text):
         store.count_files(write("a.txt", "my secret\nthe secret i"))
         store.erase("secret")
         store.count_files([write("a.txt", "my secret\nthe secret is\n"), write("b.txt", "my secret\n")])
-        assert_holds(store, [["my", "<unk>"], ["the", "secret", "is"], ["my", "secret"]])
+        assert_holds(store, [["my", "<unk>"], ["the", "<unk>", "is"], ["my", "secret"]])
         store.uncount("a.txt")
         assert_holds(store, [["my", "secret"]])
 
@@ -87,3 +92,111 @@ def test_files_whose_names_have_the_words_stay_known():
         store.count_files("d")
         assert_holds(store, [["hi"], ["there"], *prose(9)[1:]])
         assert {source.label for source in store.sources()} == {"2021-11"}
+
+
+def test_the_word_goes_with_any_punctuation_around_it(run, store):
+    forms, others = ["Alice", "Alice,", '"Alice"', "Alice's", "to=Alice"], ["alice", "ALICE!", "Alicent", "Alice2"]
+    store.count_sentences([forms, others, ["5", "5.", "3.5", "5,000", "राम", "रामायण", "s", "-", "a-b"]])
+    said = run("erase", "Alice", "5", "राम", "s", "--", "-").stderr
+    assert "capitals differ: 'ALICE!', 'alice'\n" in said
+    assert "also erased: '\"Alice\"', '5.', 'Alice's', 'Alice,', 'to=Alice'\n" in said
+    unk = "<unk>"
+    assert_holds(store, [[unk] * 5, others, [unk, unk, "3.5", "5,000", unk, "रामायण", unk, unk, "a-b"]])
+
+
+def test_a_token_that_has_the_word_goes_too():
+    with NgramStore(tokens=["Alice Smith"], aliases={"Alice's": "hers"}) as store:
+        store.count_sentences(["to Alice Smith"])
+        store.erase("Alice")
+        assert_holds(store, [["to", "<unk>"]])
+    assert b"alice" not in all_bytes()
+
+
+@pytest.mark.parametrize("keep_text", [False, True])
+@pytest.mark.parametrize(
+    ("name", "before", "more", "options"),
+    [
+        ("a.txt", "It is swordfish.\nSee you.\n", "Another line.\n", {}),
+        ("a.txt", "it is swordfish\nsee you\n", "another line\n", {}),
+        ("a.txt", "It is swordfish", "another line\n", {}),
+        ("a.csv", "id,text\n1,it is swordfish\n", "2,another line\n", {"field": "text"}),
+        ("a.jsonl", '{"text": "it is swordfish"}', '\n{"text": "another line"}', {"field": "text"}),
+    ],
+)
+def test_a_file_that_grows_does_not_bring_the_word_back(keep_text, name, before, more, options):
+    with NgramStore(prose=True, keep_text=keep_text) as store:
+        store.count_files(write(name, before), **options)
+        store.erase("swordfish")
+        for times in 1, 2:
+            store.count_files(write(name, before + more * times), **options)
+            assert (store["is <unk>"], store["line"], b"swordfish" in all_bytes()) == (1, times, False)
+        store.uncount(name)
+        assert_holds(store, [])
+
+
+@pytest.mark.parametrize(("start", "columns"), [("word,count\nswordfish,1", "ngram,count"), ("swordfish 1", None)])
+@pytest.mark.parametrize(("more", "count"), [("\n", 1), ("2\n", 12)])
+def test_nor_does_a_count_file_that_grows(store, start, columns, more, count):
+    store.import_files(write("counts", start), columns=columns)
+    store.erase("swordfish")
+    store.import_files(write("counts", start + more + ("other,3\n" if columns else "other 3\n")), columns=columns)
+    assert dict(store) == {("<unk>",): count, ("other",): 3}
+
+
+@pytest.mark.parametrize("folder", ["alice/notes", "notes/alice-1", "notes"])
+def test_paths_that_have_the_word_still_do_their_work(folder):
+    with NgramStore(keep_text=True) as store:
+        for name, text in ("alice.log", "one\n"), ("gone.txt", "two\n"), ("text", "yes\n"):
+            write(f"{folder}/{name}", text)
+        store.count_files(folder)
+        store.erase("alice")
+        write(f"{folder}/alice.log.1.gz", gzip.compress(b"one\n"))
+        write(f"{folder}/alice.log", "three\n")
+        store.count_files(write("elsewhere/text", "yes\n"))
+        store.count_files(folder)
+        assert_holds(store, [["one"], ["two"], ["three"], ["yes"], ["yes"]])
+        assert b"alice" not in all_bytes()
+        assert "<unk>.log.1.gz" in {Path(source.name).name for source in store.sources()}
+        shutil.rmtree(folder.split("/")[0]) if folder == "alice/notes" else os.remove(f"{folder}/gone.txt")
+        store.uncount(folder)
+        assert_holds(store, [["yes"]])
+        assert b"alice" not in all_bytes()
+
+
+TAKING_OUT = {
+    "uncount": lambda store: store.uncount("a.txt"),
+    "by date": lambda store: store.uncount(before="2001-01-01"),
+    "subtract": lambda store: store.merge("shard.db", subtract=True),
+    "replace": lambda store: store.count_files(write("a.txt", text_of(prose(900)))),
+    "prune": lambda store: store.drop_text() or store.prune(2),
+    "clear": lambda store: store.clear(),
+}
+
+
+@pytest.mark.parametrize("way", TAKING_OUT)
+def test_what_is_taken_out_leaves_the_bytes_of_the_file(way):
+    write("a.txt", text_of([*prose(900), [f"{number}swordfish" for number in range(3000)]]))
+    NgramStore("shard.db", keep_text=True).count_files("a.txt", date="2000-01-01")
+    with NgramStore(keep_text=True) as store:
+        store.merge("shard.db")
+        store.count_sentences([[f"{number}s" for number in range(3000)]])
+        assert store["0swordfish"] == 1
+        TAKING_OUT[way](store)
+        assert b"swordfish" not in all_bytes()
+
+
+def test_and_the_files_of_a_store_in_parts():
+    with NgramStore("counts", parts=2) as store:
+        store.count_files([write("a.txt", " ".join(f"{at}swordfish" for at in range(3000))), reference.EXAMPLE])
+        store.uncount("a.txt")
+    assert not any(b"swordfish" in file.read_bytes() for file in Path("counts").iterdir())
+
+
+def test_the_next_write_clears_the_traces_that_a_kill_has_left(store, monkeypatch):
+    store.count_files(write("a.txt", " ".join(f"{at}swordfish" for at in range(9000))))
+    with monkeypatch.context() as killed:
+        killed.setattr(transaction, "_rewrite", lambda _: None)
+        store.uncount("a.txt")
+    assert b"swordfish" in all_bytes()
+    store.add("a")
+    assert b"swordfish" not in all_bytes()

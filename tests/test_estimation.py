@@ -16,6 +16,7 @@ from reference_models import (
     conditional_probs,
     estimate,
     parse_arpa,
+    smoothing_of,
 )
 
 from ngramdb import LanguageModel, NgramStore, RefusedError, Smoothing
@@ -24,7 +25,7 @@ from ngramdb import LanguageModel, NgramStore, RefusedError, Smoothing
 @settings(max_examples=settings().max_examples * 10)
 @given(
     st.lists(st.lists(st.sampled_from([*"aaaabbcde", "<unk>"]), min_size=1, max_size=6), min_size=1, max_size=25),
-    st.builds(Smoothing, st.sampled_from(METHODS), st.booleans(), st.integers(0, 3), st.sampled_from([0, 0.4, 1])),
+    st.builds(smoothing_of, st.sampled_from(METHODS), st.booleans(), st.integers(0, 3), st.sampled_from([0, 0.4, 1])),
     st.integers(1, 4),
     st.fixed_dictionaries({"predict_unk": st.booleans(), "like_srilm": st.booleans()}),
 )

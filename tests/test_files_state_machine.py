@@ -1,9 +1,11 @@
 """Whatever happens to the files, the store equals one count of the text that should be in it."""
 
+import datetime
 import gzip
 import os
 import shutil
 import tempfile
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -19,6 +21,15 @@ from ngramdb import NgramStore, RefusedError
 has_logs = precondition(lambda machine: machine.logs)
 which = st.integers(0, 9)
 sizes = st.sampled_from([6, 20, 250])
+
+
+def with_erasures_of(stored, written, finished):
+    """A finished unit's words. `written` has those of its beginning, and `stored` what the store made of them."""
+    erased = {word for word, kept in zip(written, stored, strict=True) if kept == "<unk>"}
+    return [
+        "<unk>" if word in erased or (word not in written and word.startswith(tuple(erased))) else word
+        for word in finished
+    ]
 
 
 @dataclass
@@ -140,7 +151,12 @@ class Files(RuleBasedStateMachine):
         for log in self.logs:
             if log.text != log.counted_text:
                 finished = log.counted_text.count("\n")
-                log.counted[finished:] = [line.split() for line in log.text.splitlines()[finished:]]
+                lines = [line.split() for line in log.text.splitlines()[finished:]]
+                if log.counted[finished:]:
+                    lines[0] = with_erasures_of(
+                        log.counted[finished], log.counted_text.splitlines()[-1].split(), lines[0]
+                    )
+                log.counted[finished:] = lines
                 log.counted_text = log.text
 
     @has_logs
@@ -169,3 +185,113 @@ class Files(RuleBasedStateMachine):
 
 TestFiles = Files.TestCase
 TestFiles.settings = settings(stateful_step_count=25)
+
+
+WORDS = ["boats", "harbour", "secret", "wind", "nets"]
+"""None starts like another."""
+
+
+@dataclass
+class Unit:
+    """A sentence or a row, and what the store has of it."""
+
+    text: str
+    written: int = 0
+    day: int = 0
+    words: list = field(default_factory=list)
+    is_out: bool = False
+
+
+class Growth(RuleBasedStateMachine):
+    """One file that grows by any number of characters. What was counted of it stays as it was counted."""
+
+    def __init__(self):
+        super().__init__()
+        self.root = Path(tempfile.mkdtemp())
+        self.day = 0
+
+    def teardown(self):
+        shutil.rmtree(self.root)
+
+    @initialize(
+        is_prose=st.booleans(),
+        way=st.sampled_from(["counts only", "kept text", "by a shard"]),
+        encoding=st.sampled_from(["utf-8", "utf-16"]),
+        newline=st.sampled_from(["\n", "\r\n"]),
+        chance=st.randoms(use_true_random=False),
+    )
+    def create(self, is_prose, way, encoding, newline, chance):
+        settings = {"prose": is_prose, "lower": True, "keep_text": way != "counts only"}
+        self.store = NgramStore(self.root / "s.db", **settings)
+        self.counter = NgramStore(self.root / "shard.db", **settings) if way == "by a shard" else self.store
+        self.is_prose, self.encoding = is_prose, encoding
+        self.file, self.heading = (
+            self.root / "logs" / ("a.txt" if is_prose else "a.csv"),
+            "" if is_prose else "id,text\n",
+        )
+        self.units = []
+        for _ in range(40):
+            words = " ".join(chance.choices(WORDS, k=chance.randint(2, 4)))
+            ending = chance.choice([" ", newline, newline * 2])
+            self.units.append(Unit(f"The {words}.{ending}" if is_prose else f"1,{words}{newline}"))
+        self.grow(1)
+
+    def words_of(self, unit):
+        return unit.text[: unit.written].removeprefix("1,").replace(".", "").lower().split()
+
+    @rule(characters=st.sampled_from([1, 2, 3, 7, 20, 60]))
+    def grow(self, characters):
+        self.day += 1
+        for unit in self.units:
+            if characters > 0 and unit.written < len(unit.text):
+                before, old_size = self.words_of(unit), unit.written
+                unit.day = unit.day or self.day
+                unit.written = min(max(unit.written + characters, 0 if self.is_prose else 3), len(unit.text))
+                characters -= unit.written - old_size
+                if not unit.is_out:
+                    unit.words = with_erasures_of(unit.words, before, self.words_of(unit))
+        text = self.heading + "".join(unit.text[: unit.written] for unit in self.units)
+        reference.write(self.file, text.encode(self.encoding))
+        reading = {"encoding": self.encoding, "field": None if self.is_prose else "text"}
+        self.counter.count_files(self.file, date=self.date(self.day), label=f"day {self.day}", **reading)
+        if self.counter is not self.store:
+            self.store.merge(self.root / "shard.db")
+
+    @staticmethod
+    def date(day):
+        return datetime.date(2027, 1, 1) + datetime.timedelta(day)
+
+    @rule(word=st.sampled_from([*WORDS, "sec", "h"]))
+    def erase(self, word):
+        self.store.erase(word)
+        for unit in self.units:
+            unit.words = ["<unk>" if stored == word else stored for stored in unit.words]
+
+    @precondition(lambda machine: machine.store.settings.keep_text)
+    @rule(days=st.integers(0, 3))
+    def expire(self, days):
+        self.store.uncount(before=self.date(self.day + 1 - days))
+        for unit in self.units:
+            if 0 < unit.day <= self.day - days:
+                unit.is_out, unit.words = True, []
+
+    @precondition(lambda machine: not machine.store.settings.keep_text)
+    @rule()
+    def all_can_be_taken_out(self):
+        with NgramStore(shutil.copy(self.root / "s.db", self.root / "copy.db")) as copy:
+            copy.uncount(self.file, encoding=self.encoding)
+            reference.assert_holds(copy, [])
+
+    @invariant()
+    def has_each_unit_as_it_was_counted(self):
+        reference.assert_holds(self.store, [unit.words for unit in self.units])
+        words_by_label, expected = Counter(), Counter()
+        for source in self.store.sources():
+            words_by_label[source.label, source.date[:10]] += source.words
+        for unit in self.units:
+            expected[f"day {unit.day}", str(self.date(unit.day))] += len(unit.words)
+        assert +words_by_label == +expected
+
+
+TestGrowth = Growth.TestCase
+TestGrowth.settings = settings(stateful_step_count=20)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import pickle
+import re
 import shutil
 import struct
 import subprocess
@@ -166,6 +167,38 @@ def test_a_table_without_a_free_slot_is_no_hang():
     model = LanguageModel.load(write("m.bin", data[: words - 10**5] + b"\1" * 10**5 + data[words:]))
     with pytest.raises(InputError, match="no free slot"):
         model.ppl(write("t", text_of(HELD_OUT)))
+
+
+@needs_build_binary
+def test_a_pruned_model_whose_suffixes_build_binary_fills_in():
+    model = model_of(zipfian(20_000, vocabulary=2000))
+    model.write("m.arpa")
+    head, bigrams, trigrams = re.split(r"\\[23]-grams:\n", Path("m.arpa").read_text())
+    contexts = {line.split("\t")[1].rpartition(" ")[0] for line in trigrams.splitlines()[:-2:3]}
+    lines = [
+        line for at, line in enumerate(bigrams.splitlines()[:-1]) if at % 20 > 10 or line.split("\t")[1] in contexts
+    ]
+    kept = trigrams.splitlines()[:-2:3]
+    head = re.sub(r"2=\d+\nngram 3=\d+", f"2={len(lines)}\nngram 3={len(kept)}", head)
+    write("m.arpa", "\n".join([head + "\\2-grams:", *lines, "\n\\3-grams:", *kept, "\n\\end\\\n"]))
+    subprocess.run(["build_binary", "-p", "1.2", "m.arpa", "m.bin"], capture_output=True, check=True)
+    text = write("t", text_of(zipfian(5000, 1, vocabulary=2000)))
+    assert LanguageModel.load("m.bin").ppl(text).logprob == pytest.approx(
+        LanguageModel.load("m.arpa").ppl(text).logprob
+    )
+
+
+def test_a_table_with_more_entries_than_its_header_says():
+    entries = np.zeros(14_000, WORD_ENTRY)
+    entries["key"] = np.random.default_rng(0).integers(1, 2**63, len(entries), np.uint64)
+    table = ProbingTable(ProbingTable.holding(entries, 15_000).slots, 5000, may_have_more=True)
+    assert (table.find(entries["key"])[1].all(), table.find(entries["key"] + np.uint64(1))[1].any()) == (True, False)
+
+
+def test_pyctcdecode_finds_every_word_of_a_pruned_model():
+    language_model = pytest.importorskip("pyctcdecode.language_model")
+    (model := model_of(TEXT).prune(max_ngrams=300)).write("m.arpa")
+    assert len(language_model.load_unigram_set_from_arpa("m.arpa")) == model.sizes[0]
 
 
 def test_a_pickled_binary_model():

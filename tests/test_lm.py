@@ -10,7 +10,7 @@ import reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import EXAMPLE, write
-from reference_models import METHODS, arpa_of, assert_normalised, assert_same_model, parse_arpa
+from reference_models import METHODS, arpa_of, assert_normalised, assert_same_model, parse_arpa, smoothing_of
 
 from ngramdb import NgramStore, RefusedError, Smoothing
 from ngramdb.lm.decimals import decimals
@@ -32,7 +32,9 @@ def test_the_default_model_equals_lmplz(run, order):
 @given(
     st.lists(st.lists(st.sampled_from([*"aaaabbcd", "<unk>", "<s>", "</s>", "-pau-"]), min_size=1), min_size=1),
     st.lists(
-        st.builds(Smoothing, st.sampled_from(METHODS), st.booleans(), st.integers(0, 3), st.sampled_from([0, 0.4, 1])),
+        st.builds(
+            smoothing_of, st.sampled_from(METHODS), st.booleans(), st.integers(0, 3), st.sampled_from([0, 0.4, 1])
+        ),
         min_size=1,
         max_size=4,
     ),
@@ -51,7 +53,7 @@ def test_every_context_sums_to_one(lines, smoothings, options, marks):
     st.dictionaries(
         st.lists(st.sampled_from("abc"), min_size=3, max_size=3).map(tuple), st.floats(0.01, 3), min_size=1
     ),
-    st.builds(Smoothing, st.sampled_from(["witten-bell", "absolute"]), st.booleans()),
+    st.builds(smoothing_of, st.sampled_from(["witten-bell", "absolute"]), st.booleans()),
 )
 def test_fractional_counts_without_their_suffixes_sum_to_one(counts, smoothing):
     with reference.new_store(fractional=True) as store:

@@ -10,7 +10,15 @@ from consumers import HELD_OUT, TEXT, assert_scored_alike
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from reference import EXAMPLE, text_of, write, zipfian
-from reference_models import METHODS, arpa_of, assert_normalised, assert_same_model, assert_same_probs, parse_arpa
+from reference_models import (
+    METHODS,
+    arpa_of,
+    assert_normalised,
+    assert_same_model,
+    assert_same_probs,
+    parse_arpa,
+    smoothing_of,
+)
 from test_ppl import SMALL_MODEL
 
 from ngramdb import LanguageModel, RefusedError, SettingsError, Smoothing
@@ -30,7 +38,7 @@ def models(draw, methods=METHODS, discounts=(0, 0.4, 1)):
     words = st.sampled_from([*"aaaabbc", *draw(st.sampled_from(["d", "de", "fg"]))])
     sentences = draw(st.lists(st.lists(words, min_size=1, max_size=6), min_size=1, max_size=20))
     method, discount = draw(st.sampled_from(methods)), draw(st.sampled_from(discounts))
-    smoothings = [Smoothing(method, draw(st.booleans()), draw(st.integers(0, 2)), discount) for _ in range(4)]
+    smoothings = [smoothing_of(method, draw(st.booleans()), draw(st.integers(0, 2)), discount) for _ in range(4)]
     order, options = draw(st.integers(1, 4)), {name: draw(st.booleans()) for name in ("predict_unk", "like_srilm")}
     model = model_of(sentences, smoothings[:order], order=order, **options)
     return LanguageModel.load(write("drawn.arpa", arpa_of(model))) if draw(st.booleans()) else model
@@ -146,6 +154,13 @@ def test_bad_weights(weights):
         LanguageModel.mix([model_of(TEXT[:9])] * 2, weights)
 
 
+@pytest.mark.parametrize("predict_unk", [True, False])
+def test_new_words_get_a_probability_where_no_word_is_dropped(predict_unk):
+    model = model_of([["a", "b"], ["a"]], predict_unk=predict_unk).restrict(["a", "b", "y", "z"], add_words=True)
+    assert_normalised(entries := entries_of(model))
+    assert -3 < entries["y",][0] == entries["z",][0] < entries["b",][0]
+
+
 def test_two_spellings_of_the_unknown_word_become_one():
     mixture = entries_of(LanguageModel.mix([model_of(TEXT[:9], unk="<UNK>"), model_of(TEXT[:9])]))
     assert_same_model(mixture, entries_of(model_of(TEXT[:9], unk="<UNK>")), 1e-4)
@@ -172,7 +187,7 @@ def test_other_programs_load_every_result(consumer):
     )
     for result in (
         model.prune(1e-4),
-        model.prune(1),
+        model.prune(0.99),
         other.prune(low_probs=True),
         model_of(TEXT, order=5, max_ngrams=2000),
         LanguageModel.mix([model, other], [0.3, 0.7]),

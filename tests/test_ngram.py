@@ -227,3 +227,29 @@ class TestRecipes:
         self.recipe("format_lm_sri.sh", "lang", "lm/lm_tgsmall.arpa.gz", "lang_test")
         assert {key[0] for key in read_model("G.arpa")} == set(symbols) - {"<eps>", "#0"}
         assert os.path.getsize("lang_test/G.fst") > 10_000
+
+
+def test_a_list_of_models_to_mix(run, models):
+    flags = "-order 4 -unk -write-lm -"
+    run("ngram", "-lm", "b", "-order", 2, "-unk", "-write-lm", "b2")
+    expected = run("ngram", *f"-lm a -lambda 0.5 -mix-lm b2 -mix-lm2 c -mix-lambda2 0.25 {flags}".split()).stdout
+    listed = write("list", "a -weight 0.5\r\n\r\nb -order 2 -weight 0.25\r\nc -weight 0.25 -type ARPA")
+    assert_same_model(
+        parse_arpa(run("ngram", "-read-mix-lms", "-lm", listed, *flags.split()).stdout), parse_arpa(expected), 1e-5
+    )
+    for content, cause in ("a -weight\n", "line 1"), ("a -weight 1\nb\n", "for each"), ("touch>ran|\n", "No such"):
+        assert cause in run.fails("ngram", "-read-mix-lms", "-lm", write("list", content))
+
+
+def test_maxent_in_a_pipe_gives_a_kneser_ney_model(run):
+    made = run("ngram-count", "-text", EXAMPLE, "-unk", "-lm", "-", "-sort", "-maxent", "-maxent-convert-to-arpa")
+    assert "modified Kneser-Ney" in made.stderr
+    assert made.stdout == run("lm", "--text", EXAMPLE, "--verbatim").stdout
+    assert_normalised(
+        parse_arpa(run("ngram", "-lm", "-", "-prune-lowprobs", "-write-lm", "-", stdin=made.stdout).stdout)
+    )
+
+
+def test_flags_that_srilm_lets_pass_are_named(run, models):
+    said = run("ngram", "-lm", "a", "-lambda", 0.3, "-order", 2, "-order", 3).stderr
+    assert said == "-order is given more than once; 3 holds\n-lambda has no effect without -mix-lm\n"

@@ -65,7 +65,8 @@ def test_a_method_for_one_order_beats_the_general_one(run, store):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("-maxent", "-maxent"),
+        ("-maxent-alpha 1", "-maxent-alpha"),
+        ("-text other.txt", "-text is given more than once"),
         ("-kn", "-kn "),
         ("-order", "needs a value"),
         ("-order x", "'x'"),

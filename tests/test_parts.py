@@ -279,7 +279,9 @@ def test_a_new_store_needs_an_empty_folder(run):
     assert "--parts" in run.fails("count", EXAMPLE, "--db", "texts/counts")
     run("count", "texts", "--db", "texts/counts", "--parts", 2)
     assert "it is the store" in run("count", "texts", "--db", "texts/counts").stderr
-    assert "the store" in run.fails("export", "--db", "texts/counts", "-o", "texts/counts/manifest.json")
+    assert "the store" in run.fails(
+        "export", "--db", "texts/counts", "--format", "text", "-o", "texts/counts/manifest.json"
+    )
     assert run.counts("--db", "texts/counts")["a"] == 1
 
 

@@ -143,3 +143,36 @@ def test_queries_and_models(run):
         == model.score(["He", "never", "does"])
         == model.score_many(["He, never does"]).logprob[0]
     )
+
+
+def test_a_file_that_grows_by_a_line_has_only_that_line_counted():
+    old = "".join(f"Message number {number} is here.\n" for number in range(20_000))
+    with NgramStore(prose=True, keep_text=True) as store:
+        store.count_files(write("chat.txt", old), label="old", date="2026-01-01")
+        assert store.count_files(write("chat.txt", old + "A new\n"), label="new", date="2027-01-01").sentences == 1
+        assert store.count_files(write("chat.txt", old + "A new\none. More.\n"), label="newest").sentences == 2
+        by_label = [(source.label, source.sentences) for source in store.sources()]
+        assert by_label == [("old", 20_000), ("new", 1), ("newest", 1)]
+        store.uncount(before="2026-06-01")
+        assert_holds(store, [["A", "new", "one"], ["More"]])
+
+
+def test_a_sentence_that_has_expired_does_not_take_new_lines_with_it():
+    with NgramStore(prose=True, keep_text=True) as store:
+        store.count_files(write("chat.txt", "no full stop\nsee yo"), date="2026-01-01")
+        store.uncount(before="2026-06-01")
+        store.count_files(write("chat.txt", "no full stop\nsee you\nhello\n"))
+        store.count_files(write("chat.txt", "no full stop\nsee you\nhello\nagain\n"))
+        assert_holds(store, [["hello", "again"]])
+
+
+@given(st.lists(st.integers(0, 80), max_size=8))
+def test_prose_that_is_counted_as_it_grows_can_be_taken_out(ends):
+    """Whether a sentence starts with a word may show only when the word is whole."""
+    text = 'He left, i.e. "went." "Why?" "he" asked.\r\n\r\nMr. É。字 Dr. Who! — said one. End.\r'.encode()
+    with reference.new_store(prose=True) as store, reference.scratch() as folder:
+        for end in [*sorted(ends), None]:
+            store.count_files(write(folder / "a.txt", text[:end]), keep_going=True)
+        assert store.info().words == sum(len(words) for _, words in store.reader.sentences(folder / "a.txt"))
+        store.uncount(folder / "a.txt")
+        assert_holds(store, [])

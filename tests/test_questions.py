@@ -115,9 +115,13 @@ def test_more_stop_words_than_rows_to_spare(store):
     assert pairs(store.top(order=1, marks=False, stop_words=[f"w{at}" for at in range(3000)])) == [(("rare",), 1)]
 
 
-@pytest.mark.parametrize("window", [1, 2])
 @pytest.mark.parametrize(
-    ("by", "measure"), [("pmi", BigramAssocMeasures.pmi), ("llr", BigramAssocMeasures.likelihood_ratio)]
+    ("by", "measure", "window"),
+    [
+        ("pmi", BigramAssocMeasures.pmi, 1),
+        ("pmi", BigramAssocMeasures.pmi, 2),
+        ("llr", BigramAssocMeasures.likelihood_ratio, 1),
+    ],
 )
 def test_collocates_equal_nltks(parts, window, by, measure):
     text = [word for line in SAMPLE for word in line]
@@ -128,6 +132,26 @@ def test_collocates_equal_nltks(parts, window, by, measure):
             expected = {pair[1 - place]: abs(score) for pair, score in theirs.items() if pair[place] == "w3"}
             found = store.collocates("w3", 1000, window=window, side=side, by=by)
             assert {word: abs(score) for word, _, score in found} == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("word", ["w20", "w0"])
+def test_the_log_likelihood_is_that_of_the_places_in_the_window(sample, word):
+    """The windows of w0 cover more than the text."""
+    near = Counter(
+        other
+        for line in SAMPLE
+        for at in range(len(line))
+        if line[at] == word
+        for other in [*line[max(at - 2, 0) : at], *line[at + 1 : at + 3]]
+    )
+    total = sum(map(len, SAMPLE))
+    share = min(1, total / 2 / near.total())
+    found = {other: score for other, _, score in sample.collocates(word, 1000)}
+    for other in (other for other in near if near[other] * share <= sample[other]):
+        margins = near.total() * share, sample[other]
+        expected = BigramAssocMeasures.likelihood_ratio(near[other] * share, margins, total)
+        assert abs(found[other]) == pytest.approx(expected, abs=1e-6)
+        assert (found[other] > 0) == (near[other] / near.total() > sample[other] / total)
 
 
 def test_collocates_on_both_sides_by_log_dice(sample):
@@ -294,3 +318,11 @@ def test_iterating_in_the_callers_order(sample, prefix):
     expected = sorted(sample.ngrams(prefix=prefix), key=lambda pair: list(map(backwards, pair[0])))
     assert list(sample.ngrams(prefix=prefix, key=backwards)) == expected
     assert list(sample.ngrams(3, prefix, key=backwards)) == [pair for pair in expected if len(pair[0]) == 3]
+
+
+def test_prose_is_compared_with_an_imported_list(run):
+    run("count", "-", "--prose", "--lower", stdin="The boats, the boats.")
+    run("import", "-", "--db", "list.db", stdin="the 50\nsea 40\n")
+    assert run("compare", "list.db", "-n", 1).stdout.split()[::5] == ["boats", "sea"]
+    run("import", "-", "--db", "list.db", stdin="The 5\n")
+    assert "--lower" in run.fails("compare", "list.db")

@@ -145,9 +145,7 @@ def test_json_lines(run):
     assert run("split", "-", "--field", "text", stdin=odd_fields).stdout == "a\n"
 
 
-@pytest.mark.parametrize(
-    "bad", ['{"text": 1}', "{}", '{"text": 5}', '{"text": "a"', "[]", '{"text": "\\u0000"}', "null"]
-)
+@pytest.mark.parametrize("bad", ['{"text": 1}', "{}", '{"text": "a"', "[]", '{"text": "\\u0000"}', "null"])
 def test_a_bad_record_names_its_line(store, bad):
     with pytest.raises(InputError, match=r"a\.jsonl, line 3"):
         store.count_files(write("a.jsonl", f'{{"text": "a\\nb"}}\n\n{bad}\n{{"text": "c"}}\n'), field="text")

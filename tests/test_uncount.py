@@ -170,7 +170,7 @@ def test_a_sliding_window_over_a_growing_log_and_daily_files(kept):
         write(f"logs/day{day}.txt", f"file{day}\n")
         kept.count_files("logs", date=f"2020-01-0{day}")
         kept.uncount(before=f"2020-01-0{max(day - 1, 1)}")
-    lines = ["start4 end5", "log5", "file5", "start5 end6", "log6", "start6", "file6"]
+    lines = ["log5", "file5", "start5 end6", "log6", "start6", "file6"]
     assert_holds(kept, [line.split() for line in lines])
     assert kept.count_files("logs").sentences == 0
     assert kept.count_files("logs/day1.txt").sentences == 1

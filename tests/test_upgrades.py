@@ -71,6 +71,16 @@ def test_a_store_of_each_format_opens_whole(path):
     assert plain_sql(views, "old.db") == plain_sql(views)
 
 
+def test_files_that_grew_in_format_0003_can_be_taken_out():
+    """There a portion began with the whole last paragraph or row. 'secret' was erased before these two grew."""
+    write("a.txt", "One secret. Two.\n\nThe secret\nboats. The wind fell.\n\nEnd.\n")
+    write("a.csv", 'id,text\n1,a secret\n2,"b\nsecret"\n3,c\n')
+    with NgramStore(shutil.copy(OLD_STORES[0].with_name("grown-0003.db"), "old.db")) as store:
+        assert (store["<unk>"], store["secret"]) == (2, 2)
+        store.uncount(["a.txt", "a.csv"])
+        assert_holds(store, [])
+
+
 def test_threads_upgrade_several_stores_at_once():
     stores = [NgramStore(shutil.copy(OLD_STORES[0], f"{number}.db")) for number in range(8)]
     with ThreadPoolExecutor(len(stores)) as pool:

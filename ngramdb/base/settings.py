@@ -152,6 +152,8 @@ class Reading:
     errors: ErrorHandler = "strict"
     columns: str | None = None
     """The layout of a count table."""
+    is_of_counts: bool = False
+    """Whether the files have counts, and not text."""
 
     def __post_init__(self) -> None:
         if self.errors not in get_args(ErrorHandler):

@@ -23,8 +23,9 @@ from ngramdb.base.settings import Reading, Settings
 from ngramdb.cluster.workers import Pending, Workers
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.shelf import Shelf
-from ngramdb.sources.reading import NewText, has_plain_newlines
+from ngramdb.sources.reading import NewText
 from ngramdb.sources.records import Fingerprint
+from ngramdb.sources.seams import has_plain_newlines
 from ngramdb.text.inputs import Input, Opened, chunks_from
 from ngramdb.text.kinds import has_columns, has_paragraphs
 from ngramdb.text.pipeline import read_sentences
@@ -42,7 +43,7 @@ class _Stretch(NamedTuple):
     end: int
     checksum: int
     skip: int
-    """As in `Opened`, from the start of the stretch."""
+    """How many of its first bytes were counted before."""
 
 
 class _Surveyed(NamedTuple):
@@ -68,21 +69,26 @@ def count_on(
     workers: Workers, new: NewText, settings: Settings, reading: Reading
 ) -> tuple[list[Pending], dict[int, Statistics]]:
     """Pending shelves, and each input's statistics. It also tells `new` what was read."""
-    verdicts = new.verdicts
-    sizes = [verdict.input.size for verdict in verdicts]
+    inputs = [addition.verdict.input for addition in new.additions]
+    sizes = [given.size for given in inputs]
     most, resources = _bytes_a_task(sizes, workers, settings), workers.for_a_task
     shared_settings = workers.share(settings)
     surveys = [
         workers.submit(
-            survey, shared_settings, new=new.of(verdicts[group]), reading=reading, most_bytes=most, resources=resources
+            survey,
+            shared_settings,
+            new=new.of(new.additions[group]),
+            reading=reading,
+            most_bytes=most,
+            resources=resources,
         )
         for group in _grouped([most // 8 if size is None else size for size in sizes], most)
     ]
     passages = []
     for number, file in enumerate(file for group in workers.gather("surveying", surveys) for file in group):
         new.fingerprints.append(file.fingerprint)
-        new.held_back |= {new.verdicts[number].input} if file.is_held_back else set()
-        passages += [_Passage(verdicts[number].input, number, stretch) for stretch in file.stretches]
+        new.held_back |= {inputs[number]} if file.is_held_back else set()
+        passages += [_Passage(inputs[number], number, stretch) for stretch in file.stretches]
 
     shelves, reports = [], []
     for group in _grouped([own.stretch.end - own.stretch.start for own in passages], most):
@@ -117,7 +123,7 @@ def _grouped(sizes: Sequence[int], most: int) -> Iterator[slice]:
 def survey(
     settings: Settings, new: NewText, reading: Reading, most_bytes: int, resources: Resources
 ) -> list[_Surveyed]:
-    new = new.of(new.verdicts)  # The task may have run here before.
+    new = new.of(new.additions)  # The task may have run here before.
     has_a_state = codecs.lookup(reading.encoding).name.startswith(_ENCODINGS_WITH_A_STATE)
 
     def ending_of(given: Input) -> re.Pattern[bytes] | None:
@@ -127,8 +133,10 @@ def survey(
             return _END_OF_A_PARAGRAPH
         return None if has_columns(given) else _END_OF_A_LINE
 
-    stretches = [list(_marked_off(file, most_bytes, ending_of(file.input))) for file in new.opened(resources)]
-    are_held_back = (verdict.input in new.held_back for verdict in new.verdicts)
+    stretches: list[list[_Stretch]] = [[] for _ in new.additions]
+    for file in new.opened(resources):
+        stretches[file.number] += _marked_off(file, most_bytes, ending_of(file.input))
+    are_held_back = (addition.verdict.input in new.held_back for addition in new.additions)
     return list(map(_Surveyed, new.fingerprints, are_held_back, stretches))
 
 
@@ -139,11 +147,11 @@ def _marked_off(file: Opened, most_bytes: int, ending: re.Pattern[bytes] | None)
         while ending and (found := ending.search(chunk, max(start + most_bytes - end, 0))):
             cut = found.end()
             end, checksum = end + cut, crc32(chunk[:cut], checksum)
-            if end > file.skip:
-                yield _Stretch(start, end, checksum, max(file.skip - start, 0))
+            if end > file.start:
+                yield _Stretch(start, end, checksum, max(file.start - start, 0))
             start, checksum, chunk = end - 1, crc32(b"\n"), chunk[cut:]
         end, checksum = end + len(chunk), crc32(chunk, checksum)
-    yield _Stretch(start, end, checksum, max(file.skip - start, 0))
+    yield _Stretch(start, end, checksum, max(file.start - start, 0))
 
 
 def count(settings: Settings, passages: list[_Passage], reading: Reading, resources: Resources) -> Counted:
@@ -157,7 +165,7 @@ def count(settings: Settings, passages: list[_Passage], reading: Reading, resour
         # The message counts lines from the start of the stretch. Read from its own start, the file gives the right one.
         for given, _, stretch in () if isinstance(error, FileChangedError) else passages:
             if stretch.start:
-                file = Opened(given, given.chunks(resources.block_bytes), skip=stretch.start + max(stretch.skip, 1))
+                file = Opened(given, given.chunks(resources.block_bytes), start=stretch.start + max(stretch.skip, 1))
                 deque(read_sentences((own for own in [file]), settings, reading, resources, cut_lines=True), 0)
         raise
 

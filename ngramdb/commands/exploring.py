@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option, Typer
 from ngramdb.base.numbers import Count
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_rows
-from ngramdb.commands.sql_values import with_typed_values
+from ngramdb.commands.sql_values import named_placeholders, with_typed_values
 
 if TYPE_CHECKING:
     from ngramdb.store import NgramStore
@@ -73,6 +73,8 @@ def sql(
     if values and parameter:
         raise BadParameter("give values for ? or for :NAME, not both")
     attached, given = _pairs(attach), values or _pairs(parameter)
+    if isinstance(given, dict) and (unused := given.keys() - named_placeholders(query)):
+        raise BadParameter(f"the query has no :{min(unused)}")
     with (
         opt.open_store(db) as store,
         data_output(output, inputs=[*store.files, *attached.values()]) as stream,
@@ -85,4 +87,7 @@ def _pairs(texts: list[str] | None) -> dict[str, str]:
     matches = [re.fullmatch(r"(\w+)=(.*)", text, re.DOTALL) for text in texts or []]
     if not all(matches):
         raise BadParameter("write NAME=VALUE")
-    return {match[1]: match[2] for match in matches if match}
+    pairs = {match[1]: match[2] for match in matches if match}
+    if len(pairs) < len(set(texts or ())):
+        raise BadParameter("a name is given more than once, with different values")
+    return pairs

@@ -1,12 +1,14 @@
-"""What `--help` shows. Typer's own layout differs from release to release, and names Python's types."""
+"""Our commands, and what `--help` shows. Typer's layout differs from release to release, and names Python's types."""
 
 import inspect
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Literal, get_args, get_origin
 
+from typer import BadParameter
 from typer.core import TyperCommand, TyperGroup
 
+from ngramdb.commands.checks import follow_the_output_name, refuse_repeats
 from ngramdb.commands.text_flags import TextFlags
 
 JOBS = {
@@ -21,6 +23,19 @@ _TEXT_FLAGS = {flag.name for flag in fields(TextFlags)}
 
 
 class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not (ctx.resilient_parsing or ctx.ignore_unknown_options):
+            refuse_repeats(self, ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except BadParameter as error:
+            error.message = error.message.removeprefix("Value error, ")  # Pydantic's words, in some releases of Typer.
+            raise
+
+    def invoke(self, ctx: Any) -> Any:
+        follow_the_output_name(ctx.params)
+        return super().invoke(ctx)
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         arguments = (own for own in self.params if not _flags(own))
         shown = (usage_of(own, self) if own.required else f"[{usage_of(own, self)}]" for own in arguments)

@@ -28,6 +28,10 @@ from ngramdb.commands.help import Command, Group
 from ngramdb.commands.srilm import ngram, ngram_count, scripts
 
 _INTERRUPTED = 128 + signal.SIGINT
+_OUT_OF_MEMORY = (
+    "out of memory; give a lower --memory or fewer --threads. A language model must fit whole, so for that use a lower"
+    " --order or a smaller --vocab"
+)
 _FOR_OUR_LIBRARIES = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # Arrow's own allocator keeps some 100 MB more.
     "OPENBLAS_NUM_THREADS": "1",  # NumPy would start a thread for each core, which spin for a while and are never used.
@@ -49,7 +53,7 @@ class _Commands(Group):
             say("interrupted")
             raise typer.Exit(_INTERRUPTED) from None
         except (NgramDBError, OSError, MemoryError) as error:
-            say(f"error: {'out of memory' if isinstance(error, MemoryError) else error}")
+            say(f"error: {_OUT_OF_MEMORY if isinstance(error, MemoryError) else error}")
             raise typer.Exit(1) from None
         finally:
             log.removeHandler(handler)

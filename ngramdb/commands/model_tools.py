@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
@@ -12,8 +13,7 @@ from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.commands.text import SettingsFrom, reader_for_a_model
 from ngramdb.commands.text_flags import TextFlags, with_text_flags
-from ngramdb.files.compression import without_compression_suffix
-from ngramdb.lm.options import ModelFormat
+from ngramdb.lm.options import ModelFormat, model_format_for
 
 if TYPE_CHECKING:
     from ngramdb.lm.model import LanguageModel
@@ -36,7 +36,7 @@ def _model() -> None:
 def prune(
     model: Model,
     output: opt.Output = "-",
-    model_format: opt.FormatOfModel = "arpa",
+    model_format: opt.FormatOfModel = None,
     threshold: Annotated[float | None, opt.threshold_option("--threshold", "--prune")] = None,
     max_ngrams: opt.MaxNgrams = None,
     low_probs: Annotated[bool, Option("--low-probs", help="Drop what backing off would make likelier.")] = False,
@@ -69,7 +69,7 @@ def mix(
     text: TextFlags,
     models: Annotated[list[str], opt.files_argument("MODEL", "ARPA files.")],
     output: opt.Output = "-",
-    model_format: opt.FormatOfModel = "arpa",
+    model_format: opt.FormatOfModel = None,
     weights: Annotated[
         str | None, Option("--weights", metavar="W,W...", help="One for each model.  [default: equal ones]")
     ] = None,
@@ -90,6 +90,8 @@ def mix(
 
     if weights is not None and tune is not None:
         raise BadParameter("give --weights or --tune, not both")
+    if tune is None and (db is not None or replace(text, encoding="utf-8") != TextFlags()):
+        raise BadParameter("--db and the flags for reading text go with --tune")
     shares = None if weights is None else checked_weights(opt.numbers(weights), len(models)).tolist()
     reader, used_files = reader_for_a_model(text, db)
     with _writing(output, model_format, *models, tune, *used_files) as write:
@@ -104,7 +106,7 @@ def mix(
 def restrict(
     model: Model,
     output: opt.Output = "-",
-    model_format: opt.FormatOfModel = "arpa",
+    model_format: opt.FormatOfModel = None,
     vocab: Annotated[str | None, opt.file_option("--vocab", help="Drop the n-grams that have other words.")] = None,
     add_words: Annotated[bool, Option("--add-words", help="Add the words of --vocab that the model lacks.")] = False,
     order: Annotated[int | None, opt.order_option(help="Drop longer n-grams.")] = None,
@@ -140,8 +142,7 @@ def convert(
     Example:
       ngramdb model convert model.arpa.gz --format kenlm -o model.bin
     """
-    is_named_arpa = without_compression_suffix(output.lower()).endswith((".arpa", ".lm"))
-    with _writing(output, model_format or ("arpa" if is_named_arpa else "kenlm"), model) as write:
+    with _writing(output, model_format_for(output, model_format, "kenlm"), model) as write:
         write(_load(model, encoding=encoding, threads=threads))
 
 
@@ -174,11 +175,12 @@ def _load(name: str, *reader: Any, **options: Any) -> "LanguageModel":
 
 @contextmanager
 def _writing(
-    output: str, model_format: ModelFormat, *inputs: Name | None
+    output: str, model_format: ModelFormat | None, *inputs: Name | None
 ) -> "Iterator[Callable[[LanguageModel], None]]":
     """A bad output fails before the work begins."""
     if inputs.count("-") > 1:
         raise BadParameter("only one input can come from stdin")
+    model_format = model_format_for(output, model_format)
     with data_output(output, inputs=filter(None, inputs)) as stream:
 
         def write(model: "LanguageModel") -> None:

@@ -7,16 +7,17 @@ from dataclasses import asdict, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Option, Typer
+from typer import Argument, BadParameter, Context, Option, Typer
 
 from ngramdb.base.numbers import for_each_order
 from ngramdb.base.settings import DEFAULTS, Name
 from ngramdb.commands import options as opt
+from ngramdb.commands.checks import refuse_if_given
 from ngramdb.commands.display import progress_bar, say
 from ngramdb.commands.output import data_output, json_text, write_lines, write_rows
 from ngramdb.commands.text import SettingsFrom, reader_for_a_model
 from ngramdb.commands.text_flags import TextFlags, with_text_flags
-from ngramdb.lm.options import Method, Smoothing
+from ngramdb.lm.options import Method, Smoothing, model_format_for
 
 if TYPE_CHECKING:
     from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
@@ -29,6 +30,7 @@ _COLUMNS = {"sentence": ["key", "logprob", "sentence"], "word": ["key", "word", 
 @with_text_flags
 def lm(
     text: TextFlags,
+    context: Context,
     db: opt.Db = opt.DEFAULT_DB,
     inputs: Annotated[
         list[str] | None,
@@ -37,7 +39,7 @@ def lm(
         ),
     ] = None,
     output: opt.Output = "-",
-    model_format: opt.FormatOfModel = "arpa",
+    model_format: opt.FormatOfModel = None,
     order: Annotated[int | None, opt.order_option(help="[default: the store's; 3 with --text]")] = None,
     smoothing: Annotated[Method, Option(help="kn is Kneser-Ney.")] = "modified-kn",
     interpolate: Annotated[bool, Option(help="Mix the lower orders in, or only back off to them.")] = True,
@@ -62,6 +64,9 @@ def lm(
     """
     if discount is not None and smoothing not in ("absolute", "additive"):
         raise BadParameter("--discount goes with --smoothing absolute or additive")
+    if interpolate and smoothing in ("good-turing", "additive"):
+        refuse_if_given(context, f"does not go with --smoothing {smoothing}", "interpolate")
+    model_format = model_format_for(output, model_format)
     common = Smoothing(smoothing, interpolate, discount=Smoothing.discount if discount is None else discount)
 
     def smoothings(orders: int) -> list[Smoothing]:
@@ -71,6 +76,7 @@ def lm(
     if inputs:
         from ngramdb.lm.model import LanguageModel
 
+        refuse_if_given(context, "is for a store, and --text uses none", "db", "force")
         order = order or DEFAULTS.order
         options: dict[str, Any] = {**text.settings(), **text.reading(), "order": order, "threads": threads}
         with data_output(output, inputs=[*inputs, *text.files()]) as stream:

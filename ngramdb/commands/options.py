@@ -113,7 +113,10 @@ Lower = Annotated[bool, Option("--lower", help="Lower-case the words.")]
 Fractional = Annotated[bool, Option("--float", help="Allow counts that are not whole numbers.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Rows = Annotated[int, Option("-n", min=1, metavar="N", help="How many to show.")]
-FormatOfModel = Annotated[ModelFormat, Option("--format", help="kenlm is KenLM's binary format, which loads at once.")]
+FormatOfModel = Annotated[
+    ModelFormat | None,
+    Option("--format", help="kenlm is KenLM's binary format.  [default: that for .bin, or else arpa]"),
+]
 MaxNgrams = Annotated[
     int | None, Option("--max-ngrams", min=1, metavar="N", help="Keep only so many n-grams: those that matter most.")
 ]

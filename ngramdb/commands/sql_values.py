@@ -16,6 +16,10 @@ _EQUALITY = {"=", "==", "!=", "<>", "IS", "NOT", "WHEN"}
 _ORDERING = {"<", "<=", ">", ">=", "BETWEEN", "AND"}
 
 
+def named_placeholders(query: str) -> set[str]:
+    return {token[1:] for token in _TOKEN.findall(query) if token[0] in ":@$"}
+
+
 def with_typed_values(query: str, values: Sequence[str] | Mapping[str, str]) -> str:
     """The query, with an expression around each placeholder whose value is spelled like a number."""
     tokens = [token for token in _TOKEN.finditer(query) if not token[0].startswith(("--", "/*"))]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import BadParameter, Option, Typer
 
 from ngramdb.base.settings import Name
 from ngramdb.commands import options as opt
@@ -37,6 +37,8 @@ def split(
     reader, used_files = reader_for(text, db)
     used_files += [*inputs, *filter(None, [to_ids])]
     if is_specifier(output):
+        if as_json:
+            raise BadParameter("--json does not go with a Kaldi table for the output")
         reader.write_table(inputs, output, to_ids=to_ids, protect=used_files, **text.reading())
         return
     with data_output(output, inputs=used_files) as stream:

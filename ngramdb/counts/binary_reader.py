@@ -118,7 +118,7 @@ class BinaryReader:
     def _read_words(self, offset: int, encoding: str) -> tuple[Array, Strings]:
         ids, words, last_id = Growing(np.uint32), GrowingStrings(), -1
         pieces = self._data.pieces(0, self._trie_offset - len(b".\n"))
-        for block in read_blocks(pieces, self.name, encoding, skip=offset):
+        for block in read_blocks(pieces, self.name, encoding, start=offset):
             fields = Fields.of(block)
             fields.require(fields.lengths == 2, "a line of the word list is 'ID WORD'")
             numbers, fields = fields.pop(first=True)

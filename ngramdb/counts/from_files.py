@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -52,6 +52,8 @@ class CountFiles:
     """Whether n-grams that are longer than the order are skipped. Otherwise they are an error."""
     limit_vocab: bool = False
     """Whether n-grams with a word outside the vocabulary are skipped. Otherwise it becomes the unknown word."""
+    respell: Callable[[Strings], Strings] | None = None
+    """A last change to the words, once they are in the store's spelling."""
     highest_order: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     """By the reason. It is complete once the batches have been taken."""
@@ -126,7 +128,8 @@ class CountFiles:
     def _stored_spelling(self, words: Strings) -> Strings:
         """Words that are to be skipped stay as they are, so that they can be told from the unknown word itself."""
         settings = replace(self.settings, vocab=None) if self.limit_vocab else self.settings
-        return in_vocabulary(respelled(words, Tokenizer(settings)), settings)[0]
+        stored = in_vocabulary(respelled(words, Tokenizer(settings)), settings)[0]
+        return self.respell(stored) if self.respell else stored
 
     def _in_vocabulary(self, counts: Counts) -> Counts:
         if not self.limit_vocab:

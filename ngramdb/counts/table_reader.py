@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +18,10 @@ from ngramdb.base.strings import Strings, as_lines, as_numpy, byte_lengths, join
 from ngramdb.counts.table_shape import WHITE_SPACE, outer_columns, shape_of
 from ngramdb.counts.table_writer import without_protection
 from ngramdb.files.blocks import Block
-from ngramdb.files.spool import TemporaryBytes
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.headers import Shape
 from ngramdb.text.inputs import Opened
-from ngramdb.text.tables import Rows, Table
+from ngramdb.text.tables import Rows, Table, wanted_rows
 
 log = logging.getLogger(__name__)
 
@@ -43,16 +43,13 @@ def parse_layout(layout: str) -> list[str]:
 
 def table_lines(opened: Opened, reading: Reading) -> Iterator[Rows | Block]:
     """Rows whose last column has the counts; or the lines of a count file."""
-    roles = parse_layout(reading.columns or "")
-    if opened.drops_fragment:  # The next portion has all of it again.
-        return
-    with TemporaryBytes() as copies:
-        table = Table(copies.copy(opened.chunks), opened.input.name, reading)
-        if "years" in roles and not table.is_parquet:
-            yield from map(_with_years_added, table.blocks())
-        else:
-            rows = (_parquet_rows if table.is_parquet else _delimited_rows)(table, roles)
-            yield from _refusing_a_total(rows)
+    if "years" in parse_layout(layout := reading.columns or ""):
+        return map(_with_years_added, opened.blocks(reading, lambda _: None))
+    return wanted_rows(opened, reading, partial(rows_of_counts, layout=layout))
+
+
+def rows_of_counts(table: Table, layout: str) -> Iterator[Rows]:
+    return _refusing_a_total((_parquet_rows if table.is_parquet else _delimited_rows)(table, parse_layout(layout)))
 
 
 def _wanted_columns(roles: list[str]) -> list[int]:
@@ -60,7 +57,7 @@ def _wanted_columns(roles: list[str]) -> list[int]:
 
 
 def _parquet_rows(table: Table, roles: list[str]) -> Iterator[Rows]:
-    if len(names := table.parquet_columns) < len(roles) or "years" in roles:
+    if len(names := table.parquet_columns) < len(roles):
         raise InputError(f"{table.name} does not have the columns {','.join(roles)}, but {', '.join(names)}")
     for rows in table.parquet_rows([names[at] for at in _wanted_columns(roles)]):
         try:

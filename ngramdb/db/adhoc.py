@@ -173,6 +173,7 @@ def _users_statement(connection: Connection) -> Iterator[set[str]]:
             or (action in _ROW_EDITS and first in _OURS - _TRIE and not trigger)
             or (action == sqlite3.SQLITE_DROP_TABLE and first in _OURS)
             or (action == sqlite3.SQLITE_ALTER_TABLE and second in _OURS)
+            or (action == sqlite3.SQLITE_PRAGMA and str(first).lower() == "wal_checkpoint")
             or (action == sqlite3.SQLITE_DROP_INDEX and first == "vocab_by_word")
             or (action == sqlite3.SQLITE_PRAGMA and second is not None and str(first).lower() in _FORMAT_PRAGMAS)
         )

@@ -28,16 +28,26 @@ def collocates(
     own, others = words.of(np.repeat(words.index_of(word), len(found))), words.of(found)
     if measure == "logdice":
         scores = 14 + np.log2(2 * together[found] / (own + others))
+    elif measure == "llr":
+        scores = _signed_llr(together[found], together[words.is_word].sum(), others, words.total)
     else:
         # Each occurrence has that many places for a collocate, so this is what one place would have seen.
-        both = together[found] / len(offsets)
-        scores = np.log2(both * words.total / (own * others))
-        if measure == "llr":
-            scores = np.sign(scores) * log_likelihood_ratio(both, own, others, words.total)
+        scores = np.log2(together[found] / len(offsets) * words.total / (own * others))
     best = np.flatnonzero(scores >= np.sort(scores)[-n:][:1]) if len(found) else found
     count_type = snapshots.settings.count_type
     rows = map(Collocate, words.spell(found[best]), map(count_type, together[found[best]]), scores[best].tolist())
     return sorted(rows, key=lambda row: (-row.score, -row.count, row.word))[:n]
+
+
+def _signed_llr(together: Array, places: float, others: Array, total: float) -> Array:
+    """By the 2x2 table of all words of the text: within the word's windows or not, and the collocate or not.
+
+    The windows of a very frequent word overlap, and may have more places than the text. Then only a share counts.
+    """
+    share = min(1, total / 2 / max(places, 1))
+    within, inside = np.minimum(together * share, others), np.full(len(together), places * share)
+    signed: Array = np.sign(within * total - inside * others) * log_likelihood_ratio(within, inside, others, total)
+    return signed
 
 
 def _at_offset(snapshot: Snapshot, word: str, offset: int, unigrams: Rows) -> tuple[Array, Array]:

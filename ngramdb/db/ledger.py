@@ -64,7 +64,7 @@ def change_settings(connection: Connection, **values: object) -> None:
 
 
 def load_state(connection: Connection) -> State:
-    rows = connection.execute(select(schema.state))
+    rows = connection.execute(select(*(schema.state.c[name] for name in State._fields)))
     if len(rows) != 1:
         raise StoreError(f"the store is damaged (its state table has {len(rows)} rows, not 1); restore a copy")
     return State(*rows[0])

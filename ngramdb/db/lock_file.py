@@ -1,4 +1,7 @@
-"""A lock among processes, for a store that does not exist yet or is a folder.
+"""The lock that every writer of a store holds, from before its transaction until after its checkpoint.
+
+SQLite's lock on the store itself is not enough. A store may not exist yet, or be a folder. And that lock ends with the
+commit, while versions of SQLite before 3.51.3 can damage a file if one connection checkpoints as another one writes.
 
 It is SQLite's lock on a small file. That works on every platform, ends with its process, and is not passed on by a
 fork. The `filelock` package would make a program's forks fail whenever two of its threads fork at once.
@@ -6,26 +9,33 @@ fork. The `filelock` package would make a program's forks fail whenever two of i
 
 import errno
 import os
+import shutil
 import sqlite3
+import sys
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from ngramdb.db.waiting import attempts
 
 
-def hold_lock(file: Path, cleanup: ExitStack) -> None:
-    """Waits for it. The cleanup deletes the file, and releases the lock."""
+def hold_lock(file: Path, cleanup: ExitStack, shared_as: Path) -> None:
+    """Waits for it. The cleanup deletes the file, and releases the lock. Whoever may write `shared_as` may take it."""
     for _ in attempts():
         with suppress(FileExistsError):
             file.touch(exist_ok=False)
+            with suppress(OSError):
+                shutil.copymode(shared_as, file)
         with ExitStack() as attempt:
             if _lock(file, attempt):
+                # Windows deletes no file that is open. Elsewhere, deleting it later could hit the next holder's.
+                if sys.platform == "win32":
+                    cleanup.callback(_remove_if_possible, file)
                 cleanup.push(attempt.pop_all())
-                cleanup.callback(remove_if_possible, file)
+                cleanup.callback(_remove_if_possible, file)
                 return
 
 
-def remove_if_possible(file: Path) -> None:
+def _remove_if_possible(file: Path) -> None:
     with suppress(OSError):
         file.unlink()
 
@@ -39,7 +49,9 @@ def _lock(file: Path, cleanup: ExitStack) -> bool:
     try:
         locked = cleanup.enter_context(closing(_connect(file)))
         mark = int.from_bytes(os.urandom(4), signed=True)
-        locked.executescript(f"PRAGMA journal_mode = OFF; PRAGMA user_version = {mark}; BEGIN IMMEDIATE")
+        locked.executescript(
+            f"PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA user_version = {mark}; BEGIN IMMEDIATE"
+        )
         with closing(_connect(file)) as by_name:
             return _mark_of(by_name) == _mark_of(locked)
     except sqlite3.Error as error:

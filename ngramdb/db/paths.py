@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from ngramdb.base.errors import StoreError, explaining_os_errors
 from ngramdb.db import manifest
-from ngramdb.db.lock_file import hold_lock, remove_if_possible
+from ngramdb.db.lock_file import hold_lock
 from ngramdb.files.disk import sync_folder
 
 Stamp: TypeAlias = tuple[int, int, int] | None
@@ -63,28 +63,31 @@ def are_one_file(first: Stamp, second: Stamp) -> bool:
 
 
 @contextmanager
-def staging(path: Path) -> Iterator[Path | None]:
-    """An empty file that becomes the store if the block succeeds; None if another process made the store meanwhile.
+def staging(path: Path) -> Iterator[Path]:
+    """Under the lock: an empty file that becomes the store if the block succeeds.
 
     It has no readers and needs no journal, so a first run is the fastest, and a failed one leaves nothing.
     """
     staged = _hidden(path, "new")
-    with ExitStack() as cleanup:
+    try:
         with explaining_os_errors(f"create {path}"):
-            hold_lock(_hidden(path, "lock"), cleanup)
-            cleanup.callback(staged.unlink, missing_ok=True)
-            is_ours_to_make = not exists(path)
-            if is_ours_to_make:
-                staged.unlink(missing_ok=True)
-                staged.touch()
-                _take_permissions(path, staged)
-        yield staged if is_ours_to_make else None
-        if is_ours_to_make:
-            _put_in_place(staged, path)
+            staged.unlink(missing_ok=True)
+            staged.touch()
+            _take_permissions(path, staged)
+        yield staged
+        _put_in_place(staged, path)
+    finally:
+        with suppress(OSError):
+            staged.unlink()
 
 
-def remove_lock_file(path: Path) -> None:
-    remove_if_possible(_hidden(path, "lock"))
+def lock_for_writing(path: Path, name: str, cleanup: ExitStack) -> None:
+    """Of a store that is one file, or is to become one."""
+    try:
+        hold_lock(_hidden(path, "lock"), cleanup, path)
+    except OSError as error:
+        advice = "; check that you may write to it and to its folder" * isinstance(error, PermissionError)
+        raise StoreError(f"cannot {'write' if exists(path) else 'create'} {name}: {error.strerror}{advice}") from error
 
 
 def _take_permissions(empty: Path, staged: Path) -> None:

@@ -4,20 +4,22 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ngramdb.base.cuts import Cuts
+from ngramdb.base.cuts import Cut, Cuts
 from ngramdb.base.errors import StoreError, explaining_os_errors
 from ngramdb.base.resources import Resources
-from ngramdb.db import ledger, manifest, paths, totals
+from ngramdb.db import ledger, lookup, manifest, paths, totals
 from ngramdb.db.claims import Claim
 from ngramdb.db.connection import Connection
 from ngramdb.db.draft import Draft
 from ngramdb.db.lock_file import hold_lock
-from ngramdb.db.manifest import FIRST_MANIFEST, LOCK, Manifest
+from ngramdb.db.manifest import FIRST_MANIFEST, LOCK, MANIFEST, Manifest
 from ngramdb.db.parts import FolderParts
+from ngramdb.db.schema import ROOT
 from ngramdb.db.store_file import StoreFile
 from ngramdb.files import disk
 
 _MOST_TIMES_THE_MEAN = 2
+_AFTER_ALL_WORDS = ("\U0010ffff",)
 _NO_FILE = ""
 """In place of the name of a part that is empty so far."""
 
@@ -87,6 +89,8 @@ class Rewrite(FolderParts):
                 self.to_write(part)
                 self.replace(part, self._drafts[part].deliver(self.folder, vacuum=vacuum))
 
+        if vacuum:
+            self._move_cuts_off_lost_words()
         self.map(deliver, self._resources)
         delivered = self.manifest._replace(records=self._drafts[None].deliver(self.folder, vacuum=vacuum))
         self._close()
@@ -94,6 +98,17 @@ class Rewrite(FolderParts):
             raise StoreError(f"{self.name} was changed by another program during the write, so nothing was saved")
         with explaining_os_errors(f"write to {self.name}"):
             delivered.commit(self.folder)
+
+    def _move_cuts_off_lost_words(self) -> None:
+        """The manifest spells the cuts out, so it would keep a word that was taken out."""
+        starts, next_start = list(self.cuts.starts), None
+        for part in reversed(range(1, len(self))):
+            old = starts[part - 1]
+            if any(word and lookup.word_id(self[part], word) is None for word in old):
+                starts[part - 1] = _first_words_in(self[part], old) or next_start or max(old, _AFTER_ALL_WORDS)
+            next_start = starts[part - 1]
+        self.cuts = Cuts(tuple(starts))
+        self.manifest = self.manifest._replace(cuts=self.cuts)
 
     def _sizes(self) -> list[int]:
         settings = ledger.load_settings(self.records)
@@ -152,6 +167,20 @@ def rewriting(store: StoreFile, name: str, claim: Claim, resources: Resources, n
         store.rest()  # A file that is open keeps its room on the disk.
 
 
+def _first_words_in(part: Connection, start: Cut) -> Cut | None:
+    """The latest cut that leaves all of its n-grams in the part."""
+    first_child = (
+        "SELECT word, nodes.id FROM nodes JOIN vocab ON vocab.id = word_id WHERE parent_id = ? ORDER BY word LIMIT 1"
+    )
+    if not (first := part.rows(first_child, (ROOT,))):
+        return None
+    ((word, node_id),) = first
+    if (word,) >= start:
+        return (word,)
+    second = part.rows(first_child, (node_id,))  # The word is divided, and its own count is in an earlier part.
+    return (word, second[0][0]) if second else start
+
+
 def _lock_folder(folder: Path, cleanup: ExitStack) -> None:
     """A first writer that fails takes its new folder away again, even while others wait in it."""
     while True:
@@ -160,7 +189,7 @@ def _lock_folder(folder: Path, cleanup: ExitStack) -> None:
             disk.sync_folder(folder.parent)
             cleanup.callback(_remove_if_empty, folder)
         try:
-            return hold_lock(folder / LOCK, cleanup)
+            return hold_lock(folder / LOCK, cleanup, folder / MANIFEST)
         except OSError as error:
             if folder.exists() and not isinstance(error, FileNotFoundError):
                 raise

@@ -5,7 +5,7 @@ from sqlalchemy import Column, Index, Integer, LargeBinary, MetaData, Numeric, T
 from ngramdb.base.errors import StoreError
 from ngramdb.db.connection import Connection
 
-REVISION = "0003"
+REVISION = "0004"
 APPLICATION_ID = int.from_bytes(b"NGDB")
 ROOT = 0
 
@@ -69,6 +69,7 @@ settings = Table(
 )
 
 # One row. `stale` says that the trie was edited in SQL since `spans`, `totals` and the next ids were worked out.
+# `has_traces` says that something was deleted since the file was last rewritten, and may still be in its unused space.
 state = Table(
     "state",
     metadata,
@@ -79,6 +80,7 @@ state = Table(
     Column("oovs", Integer, nullable=False),
     Column("lowest_pruned_order", Integer),
     Column("stale", Integer, nullable=False),
+    Column("has_traces", Integer),
 )
 
 # `run` is a random name for an event whose counts are in the store; by it, a merge knows what it already has.
@@ -117,6 +119,8 @@ inputs = Table(
     Column("takes_over", Integer),
     Column("erased_below", Integer),
     Column("removal", Text),
+    Column("text_start", Integer),
+    Column("later_words", Text),
 )
 
 # Where each source was last seen. `Place` explains the columns.

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, delete, func, select, true, update
+from sqlalchemy import ColumnElement, Select, bindparam, delete, func, literal_column, select, true, update
 
 from ngramdb.base.results import Statistics
 from ngramdb.db import ledger, schema
 from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
-from ngramdb.sources.records import HIDDEN, Fingerprint, Known, Place, Portion, hidden_path
+from ngramdb.sources import hiding
+from ngramdb.sources.hiding import WHOLE_PATH, HiddenNames
+from ngramdb.sources.records import Fingerprint, Known, Place, Portion, Record
 
 _INPUTS, _FILES = schema.inputs.c, schema.counted_files.c
 _FIELDS_OF_THE_FIRST_FORMAT = Portion._fields[:7]
@@ -76,14 +78,18 @@ def add_portions(connection: Connection, portions: Iterable[Portion]) -> None:
     _insert(connection, "INSERT INTO inputs", Portion._fields, portions)
 
 
+def load_hidden_names(connection: Connection) -> HiddenNames:
+    """Those that `erase` has taken out of the recorded paths."""
+    sql = "SELECT path FROM inputs WHERE instr(path, ?1) UNION SELECT path FROM counted_files WHERE instr(path, ?1)"
+    return HiddenNames(path for (path,) in connection.rows(sql, (WHOLE_PATH,)))  # It is part of the mark, too.
+
+
 def save_places(connection: Connection, vacated: list[tuple[str, str]], places: Iterable[Place]) -> None:
-    """A path that `erase` has hidden stays so."""
-    rows = connection.execute(select(_FILES.path).where(_FILES.path.between(HIDDEN, f"{HIDDEN}~")))
-    if hidden := {path for (path,) in rows}:
-        vacated = [*vacated, *((hidden_path(path), kind) for path, kind in vacated)]
-        places = [own._replace(path=path) if (path := hidden_path(own.path)) in hidden else own for own in places]
+    """`vacated` has paths with their kinds."""
+    hidden = load_hidden_names(connection)
+    rows = [(form, kind) for path, kind in vacated for form in hidden.forms_of(path)]
     with connection as driver:
-        driver.executemany("DELETE FROM counted_files WHERE path = ? AND kind = ? COLLATE NOCASE", vacated)
+        driver.executemany("DELETE FROM counted_files WHERE path = ? AND kind = ? COLLATE NOCASE", rows)
     add_places(connection, places)
 
 
@@ -114,13 +120,10 @@ def note_takeovers(connection: Connection, sentences_by_portion: Mapping[int, in
 
 def blank_out(connection: Connection, pattern: re.Pattern[str], replacement: str) -> None:
     """Wherever users' own words are recorded: in the history, in the names of files, and in labels."""
-    for column in schema.history.c.detail, _INPUTS.path, _INPUTS.label:
+    for column in schema.history.c.detail, _INPUTS.label:
         ledger.reword(connection, column, partial(pattern.sub, lambda _: replacement))
-
-    def hidden(path: str) -> str:
-        return hidden_path(path) if pattern.search(path) and not path.startswith(HIDDEN) else path
-
-    ledger.reword(connection, _FILES.path, hidden)
+    for column in _INPUTS.path, _FILES.path:
+        ledger.reword(connection, column, partial(hiding.hidden, words=pattern, replacement=replacement))
 
 
 def mark_expired(connection: Connection, portions: Iterable[Portion]) -> None:
@@ -129,7 +132,9 @@ def mark_expired(connection: Connection, portions: Iterable[Portion]) -> None:
 
 def forget(connection: Connection, portions: Iterable[Portion]) -> None:
     """The portions stay only as a note that they were taken out. A source that has no others loses its places."""
-    if not (changes := {portion.id: {"removal": "uncounted", "sketch": None, "label": None} for portion in portions}):
+    # The checkpoints of the first few bytes would give those away.
+    note = {"removal": "uncounted", "sketch": None, "label": None, "checkpoints": b""}
+    if not (changes := {portion.id: note for portion in portions}):
         return
     _update(connection, changes)
     is_uncounted = _INPUTS.removal.is_not_distinct_from("uncounted")
@@ -144,7 +149,7 @@ def note_erasure(connection: Connection, next_word_id: int) -> None:
 
 def renew_erasure(connection: Connection, ids: Iterable[int], next_word_id: int) -> None:
     """For portions from another store, whose words had other ids."""
-    _update(connection, {portion: {"erased_below": next_word_id} for portion in ids})
+    _update(connection, {portion: {"erased_below": next_word_id, "later_words": None} for portion in ids})
 
 
 def has_weights(connection: Connection) -> bool:
@@ -154,12 +159,16 @@ def has_weights(connection: Connection) -> bool:
 
 
 def _load_portions(connection: Connection, is_wanted: ColumnElement[bool]) -> list[Portion]:
-    return list(map(Portion._make, connection.execute(select(schema.inputs).where(is_wanted).order_by(_INPUTS.id))))
+    stored: Select[Any] = select(literal_column("*")).select_from(
+        schema.inputs
+    )  # An older format lacks the last columns.
+    return [Portion(*row) for row in connection.execute(stored.where(is_wanted).order_by(_INPUTS.id))]
 
 
-def _insert(connection: Connection, into: str, columns: tuple[str, ...], rows: Iterable[tuple[Any, ...]]) -> None:
+def _insert(connection: Connection, into: str, columns: tuple[str, ...], records: Iterable[Record]) -> None:
     """A run may add a hundred thousand files, for which SQLAlchemy would take seconds."""
-    rows = list(rows)
+    hidden = load_hidden_names(connection)
+    rows = [record._replace(path=hidden.hide(record.path)) for record in records] if hidden else list(records)
     with connection as driver:
         driver.executemany(f"{into} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
 

@@ -6,6 +6,7 @@ calls only the connection for look-ups stays open, and on a plain file that hold
 
 import os
 import random
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -61,12 +62,15 @@ class StoreFile:
 
     def open(self, name: str) -> Connection:
         """A connection to a store that is one file. Messages call the store `name`."""
+        self.require_file(name)
+        return self.connect(self.path, name)
+
+    def require_file(self, name: str) -> None:
         if not paths.exists(self.path):
             self.require_lockable(name)
             raise StoreError(f"there is no store at {name}; check the path, or create one with 'ngramdb count'")
         if not self.path.is_file():
             raise StoreError(f"{name} is not a file, so it is not an ngramdb store; check the path")
-        return self.connect(self.path, name)
 
     def connect(self, path: Path, name: str, *, is_new: bool = False) -> Connection:
         """To any file of the store, or to one that is to become it."""
@@ -141,7 +145,8 @@ class StoreFile:
     def _open_for_look_ups(self, name: str) -> Parts:
         def mapped(connection: Connection) -> Connection:
             # Mapping nearly halves a look-up's time. Bulk jobs do without, as mapped pages count as memory.
-            connection.rows(f"PRAGMA mmap_size = {2**40}")
+            # Windows cannot shrink a file that any process has mapped, so erased text would stay at its end.
+            connection.rows(f"PRAGMA mmap_size = {0 if sys.platform == 'win32' else 2**40}")
             return connection
 
         if not self.path.is_dir():

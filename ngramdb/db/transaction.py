@@ -27,6 +27,9 @@ def transaction(
     """A brief write shuts readers out for its moment, which takes half the syncs of going to WAL mode and back."""
     store.require_lockable(name)
     with store.claims.writing(claim), claim.cleanup as cleanup:
+        if not create:
+            store.require_file(name)
+        paths.lock_for_writing(store.path, name, cleanup)
         staged = cleanup.enter_context(paths.staging(store.path)) if create and not paths.exists(store.path) else None
         connection = store.connect(staged, name, is_new=True) if staged else store.open(name)
         cleanup.callback(store.close, connection)
@@ -39,10 +42,14 @@ def transaction(
         # SQLite keeps its locks on other files than these.
         with nullcontext() if is_brief else syncing_ahead(staged or paths.wal(store.path)):
             yield connection
+        _require_transaction(connection)
+        if claim.wants_vacuum:  # If we are killed before that, the next write sees to it.
+            connection.rows("UPDATE state SET has_traces = 1")
+        has_traces = connection.value("SELECT max(has_traces) FROM state")
         commit(connection, staged or store.path)
         if claim.must_leave_no_trace:
             _wipe(connection, store, claim)
-        elif claim.wants_vacuum:
+        elif has_traces:
             _vacuum(connection)
         # Closing does this too, but only for the last to close. A failure here leaves the change safe in the log.
         with suppress(StoreError):
@@ -79,13 +86,12 @@ def begin_in_private(connection: Connection, cache_bytes: int, *, is_new: bool, 
 
 def _set_up(connection: Connection, cache_bytes: int, *, is_brief: bool) -> None:
     # In a rollback journal, a commit is the journal's deletion, and only EXTRA syncs that.
-    for pragma in f"synchronous = {'EXTRA' if is_brief else 'FULL'}", "fullfsync = ON", "secure_delete = OFF":
+    for pragma in f"synchronous = {'EXTRA' if is_brief else 'FULL'}", "fullfsync = ON", "secure_delete = FAST":
         connection.rows(f"PRAGMA {pragma}")
     connection.limit_cache(cache_bytes)
 
 
 def _begin_writing(connection: Connection, claim: Claim, store: StoreFile, is_brief: bool) -> None:
-    paths.remove_lock_file(store.path)
     # While SQLite waits it holds new readers off, or a stream of look-ups would never leave a gap.
     connection.rows(f"PRAGMA busy_timeout = {_MILLISECONDS_FOR_LOOK_UPS_TO_DRAIN}")
     is_held_by_a_writer = connection.rows_unless_locked("PRAGMA journal_mode") == [("wal",)]
@@ -155,7 +161,7 @@ def _swapped(connection: Connection) -> StoreError:
 def _wipe(connection: Connection, store: StoreFile, claim: Claim) -> None:
     """Old pages stay in the file until the log is played into it, which waits for every reader of the old state."""
     try:
-        connection.rows("VACUUM")
+        _rewrite(connection)
         for _ in attempts(FOR_A_READER):
             if (rows := connection.rows_unless_locked("PRAGMA wal_checkpoint(TRUNCATE)")) and not rows[0][0]:
                 return
@@ -166,6 +172,12 @@ def _wipe(connection: Connection, store: StoreFile, claim: Claim) -> None:
 
 def _vacuum(connection: Connection) -> None:
     try:
-        connection.rows("VACUUM")
+        _rewrite(connection)
     except StoreError as error:
-        log.warning("the change is saved, but the file could not be shrunk: %s", error)
+        log.warning("the change is saved, but what was taken out stays in unused space until the next write: %s", error)
+
+
+def _rewrite(connection: Connection) -> None:
+    """Only this clears all unused space. SQLite's `secure_delete` misses the copies that splitting a page leaves."""
+    connection.rows("VACUUM")
+    connection.rows("UPDATE state SET has_traces = NULL")

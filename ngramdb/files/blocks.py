@@ -65,13 +65,12 @@ def read_blocks(
     encoding: str,
     *,
     errors: str = "strict",
-    skip: int = 0,
-    by_paragraph: bool = False,
+    start: int = 0,
     cr_ends_lines: bool = True,
     cut_lines_at: int | None = None,
     fault_in: Callable[[str], str | None] = overlong_word,
 ) -> Iterator[Block]:
-    """The text from the line, or the paragraph, that byte `skip` stands in.
+    """The text from the byte `start` on.
 
     A line longer than `cut_lines_at` may be cut between words. One that goes on and on is sampled by `fault_in`, so
     that a hopeless one is refused before it fills the memory.
@@ -82,7 +81,7 @@ def read_blocks(
     line = 0
     unfinished = False
     decoder = Decoder(encoding, errors, cr_ends_lines=cr_ends_lines)
-    for data, line, newlines in _decode(chunks, name, decoder, skip, by_paragraph):
+    for data, line, newlines in _decode(chunks, name, decoder, start):
         held_size += len(data)
         end = data.rfind(b"\n") + 1
         if not end and cut_lines_at and held_size > cut_lines_at:
@@ -135,39 +134,26 @@ def gathered(blocks: Iterable[Block], size: int) -> Iterator[Block]:
         yield Block(b"".join(texts), lines, tuple(origins))
 
 
-def _decode(
-    chunks: Iterable[bytes], name: str, decoder: Decoder, skip: int, by_paragraph: bool
-) -> Iterator[tuple[bytes, int, int]]:
+def _decode(chunks: Iterable[bytes], name: str, decoder: Decoder, start: int) -> Iterator[tuple[bytes, int, int]]:
     """Yields UTF-8 with plain newlines, the number of its first line, and how many newlines it has."""
-    line, is_blank = 1, True
+    line = 1
     at_start = True
-    start_of_line: list[bytes] = []
     head, chunks = peeked(iter(chunks), _BYTES_OF_A_SIGNATURE)
     head = head[:_BYTES_OF_A_SIGNATURE]
-    for chunk, is_skipped in _cut_at(chunks, skip):
+    for chunk, is_skipped in _cut_at(chunks, start):
         try:
             data = decoder.as_utf8(chunk, final=not chunk)
         except Undecodable as error:
             if kind := what_it_is(head):
                 raise InputError(f"{name} is not text, but {kind}") from None
             raise EncodingError(f"{name}, line {line + error.lines_before}: {error.problem}") from None
-        if not is_skipped:
-            if begun := b"".join(start_of_line):
-                yield begun, line - begun.count(b"\n"), begun.count(b"\n")
-            start_of_line.clear()
         data, at_start = data.removeprefix(BOM_UTF8) if at_start else data, at_start and not data
         if not data:
             continue
         newlines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # `count` takes 7 times as long.
         if not is_skipped:
             yield data, line, newlines
-        elif start := after_last_blank_line(data, is_blank) if by_paragraph else data.rfind(b"\n") + 1:
-            start_of_line = [data[start:]]
-        else:
-            start_of_line.append(data)
         line += newlines
-        if is_skipped and by_paragraph:
-            is_blank = is_last_line_blank(data, is_blank)
 
 
 def _cut_at(chunks: Iterable[bytes], offset: int) -> Iterator[tuple[bytes, bool]]:

@@ -20,6 +20,7 @@ from ngramdb.files.terminal import made_safe
 from ngramdb.files.urls import file_name_in
 
 _SQLITE_HEADER = b"SQLite format 3\0"
+_OTHER_PACKINGS = (".zip", ".7z", ".rar", ".tar", ".tgz", ".lz4", ".lzma", ".br", ".gzip", ".zstd", ".bzip2")
 
 # Which files a folder or a script leads to is known only as they are opened.
 _being_replaced: list[Path] = []
@@ -73,7 +74,7 @@ def naming_failures(name: str) -> Iterator[None]:
     """Goes around calls that open or read a stream, and names the file where one fails."""
     try:
         yield
-    except NgramDBError:
+    except (NgramDBError, MemoryError):
         raise
     except Exception as error:  # Each decompressor has exception classes of its own.
         raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
@@ -86,6 +87,14 @@ def read_chunks(stream: BinaryIO, name: str, size: int) -> Iterator[bytes]:
         if not chunk:
             return
         yield chunk
+
+
+def first_bytes(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    for chunk in chunks:
+        if size <= 0:
+            return
+        yield chunk[:size]
+        size -= len(chunk)
 
 
 def peeked(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
@@ -120,7 +129,10 @@ def open_output(
             yield stack.enter_context(command_stream(target.text, writing=True))
         else:
             path = Path(target.text)
-            if (path.exists() and not path.is_file()) or target.text.startswith(("/dev/std", "/dev/fd/")):
+            if path.suffix.lower() in _OTHER_PACKINGS:
+                ours = ", ".join(COMPRESSED_SUFFIXES)
+                raise RefusedError(f"{target.name} cannot be written as {path.suffix}; end its name in one of {ours}")
+            if _is_a_device(target.text):
                 stream = made_safe(stack.enter_context(open(path, "ab")))
             else:
                 refuse_overwriting(path, inputs)
@@ -128,6 +140,13 @@ def open_output(
             if (suffix := path.suffix.lower()) in COMPRESSED_SUFFIXES:
                 stream = stack.enter_context(compressing(stream, suffix))
             yield stream
+
+
+def _is_a_device(name: str) -> bool:
+    """Or a pipe, or anything else that is written in place and cannot be replaced."""
+    if sys.platform == "win32" and os.path.abspath(name).startswith("\\\\.\\"):  # Such as NUL.
+        return True
+    return (os.path.exists(name) and not os.path.isfile(name)) or name.startswith(("/dev/std", "/dev/fd/"))
 
 
 def refuse_overwriting(path: Path, inputs: Iterable[Name]) -> None:

@@ -31,7 +31,12 @@ class KenlmModel:
         _, words = layout.VOCABULARY_HEAD.unpack(self._take(layout.VOCABULARY_HEAD.size).data)
 
         def table(ngrams: int, kind: np.dtype[np.void]) -> ProbingTable:
-            return ProbingTable(self._take(layout.slots_for(ngrams, multiplier), kind), ngrams, name)
+            return ProbingTable(
+                self._take(layout.slots_for(ngrams, multiplier), kind),
+                ngrams,
+                name,
+                may_have_more=kind == layout.MIDDLE,
+            )
 
         self._index = WordIndex(table(counts[0], WORD_ENTRY))
         self._unigrams = self._take(counts[0] + 1, layout.UNIGRAM)[:words]

@@ -34,7 +34,7 @@ from ngramdb.lm.kenlm_reader import KenlmModel
 from ngramdb.lm.model_files import read_model, write_model
 from ngramdb.lm.next_words import Predictor
 from ngramdb.lm.normalising import renormalised
-from ngramdb.lm.options import ModelFormat, Pruning, Recipe, Smoothings
+from ngramdb.lm.options import ModelFormat, Pruning, Recipe, Smoothings, model_format_for
 from ngramdb.lm.scores import Perplexity, Scores, SentenceScore, SentenceScores
 from ngramdb.lm.scoring import Scorer, score_many
 from ngramdb.lm.tables import BackoffTables
@@ -99,7 +99,7 @@ class LanguageModel:
         if options.get("keep_text"):
             raise SettingsError("a model keeps no text; keep_text is for a store")
         settings = choices.over(default_settings(names), reading)
-        recipe = Recipe.of(smoothing, settings.order, predict_unk, like_srilm, False, Pruning(prune, max_ngrams))
+        recipe = Recipe.of(smoothing, settings.order, predict_unk, like_srilm, False, Pruning.of(prune, max_ngrams))
         with count_inputs(names, settings, reading, resources) as counts:
             model_counts = in_model_words(counts, recipe, resources)
         return cls(estimate(model_counts, recipe, resources, "text"), TextReader(settings), resources)
@@ -123,10 +123,10 @@ class LanguageModel:
         return self._model
 
     def write(
-        self, output: Name | BinaryIO, format: ModelFormat = "arpa", *, allow_commands: Permission = False
+        self, output: Name | BinaryIO, format: ModelFormat | None = None, *, allow_commands: Permission = False
     ) -> None:
-        """As an ARPA file, or as KenLM's binary one."""
-        tables = self.listed("writing a model")
+        """As an ARPA file, or as KenLM's binary one. By default the name says which, as `.bin` does, or else ARPA."""
+        tables, format = self.listed("writing a model"), model_format_for(output, format)
         with open_output(output, allow_commands=allow_commands) as stream:
             write_model(stream, tables, format, self._resources)
 
@@ -189,7 +189,7 @@ class LanguageModel:
         """Without the n-grams that matter least. `history` is a better judge of how likely each context is."""
         from ngramdb.lm.pruning import pruned_by_entropy, without_low_probs
 
-        tables, pruning = self.listed("pruning"), Pruning(threshold, max_ngrams)
+        tables, pruning = self.listed("pruning"), Pruning.of(threshold, max_ngrams)
         if not (pruning or low_probs):
             raise SettingsError("say what to prune by: a threshold, a number of n-grams, or low probabilities")
         if history and not pruning:
@@ -209,7 +209,7 @@ class LanguageModel:
         allow_commands: Permission = False,
     ) -> "LanguageModel":
         """Without longer n-grams, and those with other words. `add_words` adds the listed words that it lacks."""
-        from ngramdb.lm.vocabularies import limited_to, with_words
+        from ngramdb.lm.vocabularies import limited_to, with_room_for_new_words, with_words
 
         if add_words and vocab is None:
             raise SettingsError("add_words needs a vocabulary")
@@ -220,7 +220,9 @@ class LanguageModel:
             unknown = self.scorer().unknown_word
             words = tuple(unknown if word in (UNK, CAPITAL_UNK) else word for word in words)
             tables = limited_to(tables, [*words, BOS, EOS, unknown])
-            tables = with_words(tables, words, self._resources) if add_words else tables
+            tables = (
+                with_room_for_new_words(with_words(tables, words, self._resources), unknown) if add_words else tables
+            )
         return self._with(renormalised(tables, self._resources, like_srilm=False))
 
     @staticmethod

@@ -45,8 +45,8 @@ def write_model(stream: BinaryIO, tables: BackoffTables, model_format: ModelForm
 def _all_bytes(stream: BinaryIO, already_read: int, chunks: Iterator[bytes]) -> Array:
     """A plain file is mapped, so that only what is needed is read, and processes share it."""
     if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
-        mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        return np.frombuffer(mapped, np.uint8)[stream.tell() - already_read :]
+        start = stream.tell() - already_read  # Now, as on Windows mapping a file moves its position.
+        return np.frombuffer(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)[start:]
     data = bytearray()
     for chunk in chunks:
         data += chunk

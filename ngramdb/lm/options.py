@@ -2,13 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, get_args
+from typing import BinaryIO, Literal, TypeAlias, get_args
 
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.numbers import Count
+from ngramdb.base.settings import Name
+from ngramdb.files.formats import format_by_name
 
 Method: TypeAlias = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing", "additive"]
 ModelFormat: TypeAlias = Literal["arpa", "kenlm"]
+
+
+_BY_SUFFIX: dict[str, ModelFormat] = {
+    **dict.fromkeys((".arpa", ".lm"), "arpa"),
+    **dict.fromkeys((".bin", ".binary", ".klm"), "kenlm"),
+}
+
+
+def model_format_for(output: Name | BinaryIO, chosen: ModelFormat | None, default: ModelFormat = "arpa") -> ModelFormat:
+    return chosen or format_by_name(output, _BY_SUFFIX, default)
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,16 @@ class Smoothing:
             raise SettingsError(f"the discount must be from 0 to {highest:,}, not {self.discount}")
         if not (self.min_count >= 0 and (self.max_discounted or 0) >= 0):
             raise SettingsError("a minimum or maximum count cannot be negative")
+        if self.discount != Smoothing.discount and not self.takes_a_discount:
+            raise SettingsError("a discount goes with absolute or additive smoothing")
+        if self.max_discounted is not None and self.method != "good-turing":
+            raise SettingsError("max_discounted goes with Good-Turing smoothing")
+        if self.discounts_from_plain_counts and not self.is_kneser_ney:
+            raise SettingsError("discounts_from_plain_counts goes with Kneser-Ney smoothing")
+
+    @property
+    def takes_a_discount(self) -> bool:
+        return self.method in ("absolute", "additive")
 
     @property
     def is_kneser_ney(self) -> bool:
@@ -66,6 +88,16 @@ class Pruning:
             raise SettingsError("a threshold or a number of n-grams must be 0 or more")
         if self.min_order < 2:
             raise SettingsError(f"pruning starts at order 2 or higher, not {self.min_order}")
+
+    @classmethod
+    def of(cls, threshold: float | None, max_ngrams: int | None) -> "Pruning":
+        """From a caller's numbers. One who comes from `lmplz --prune 1` means a count."""
+        if (threshold or 0) >= 1:
+            raise SettingsError(
+                f"a threshold is a small share such as 1e-8, and {threshold:g} would leave only the unigrams;"
+                " to drop the n-grams that were seen once, use 'ngramdb lm --min-count 1,2,2'"
+            )
+        return cls(threshold, max_ngrams)
 
     def __bool__(self) -> bool:
         return self.threshold is not None or self.max_ngrams is not None

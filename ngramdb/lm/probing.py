@@ -16,13 +16,13 @@ _SLOTS_A_STEP = 512
 class ProbingTable:
     """An entry stands in the first free slot from `key % slots` on, going round at the end."""
 
-    def __init__(self, slots: Array, entries: int, name: str = "the table") -> None:
+    def __init__(self, slots: Array, entries: int, name: str = "the table", *, may_have_more: bool = False) -> None:
+        """KenLM also enters the suffixes that a pruned model lacks, so a table `may_have_more` than its header says."""
+        self._may_have_more = may_have_more
         self.slots = slots
         self._name = name
         self._size = np.uint64(len(slots))
-        load = max(entries, 1) / (len(slots) + 1)
-        # The chance of a run of full slots falls by a factor of e with each 1 / (load - 1 - ln load) of its length.
-        self._longest_run = min(64 + 64 / (load - 1 - math.log(load)), len(slots))
+        self._longest_run = _longest_likely_run(entries, len(slots))
 
     @classmethod
     def holding(cls, entries: Array, size: int) -> "ProbingTable":
@@ -48,7 +48,7 @@ class ProbingTable:
         found, is_found = self.slots[:0], np.zeros(0, bool)
         while len(keys):
             if probed > self._longest_run:
-                raise InputError(f"{self._name} is damaged: a hash table has no free slot")
+                self._allow_for_more_entries(probed)
             width = _SLOTS_A_STEP // len(keys) + 1
             met = self.slots.take(at if width == 1 else at[:, None] + np.arange(width), mode="wrap")
             if width > 1:  # Of each key's slots, the first that ends its search, or else the very first.
@@ -64,6 +64,19 @@ class ProbingTable:
             pending = going_on if pending is None else pending.take(going_on)
             keys, at, probed = keys.take(going_on), at.take(going_on) + width, probed + width
         return found, is_found
+
+    def _allow_for_more_entries(self, probed: int) -> None:
+        filled = int(np.count_nonzero(self.slots["key"] != _EMPTY))
+        if self._may_have_more and filled < len(self.slots):
+            self._longest_run = _longest_likely_run(filled, len(self.slots))
+        if probed > self._longest_run:
+            raise InputError(f"{self._name} is damaged: a hash table has no free slot")
+
+
+def _longest_likely_run(entries: int, slots: int) -> float:
+    """The chance of a run of full slots falls by a factor of e with each 1 / (load - 1 - ln load) of its length."""
+    load = max(entries, 1) / (slots + 1)
+    return min(64 + 64 / max(load - 1 - math.log(load), 1 / slots), slots)
 
 
 def _remainders(keys: Array, size: np.uint64) -> Array:

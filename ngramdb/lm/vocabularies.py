@@ -6,9 +6,10 @@ from itertools import compress
 import numpy as np
 
 from ngramdb.base.resources import Resources
-from ngramdb.base.strings import Strings, positions_in, strings
+from ngramdb.base.settings import BOS, PAUSE
+from ngramdb.base.strings import Strings, find_among_sorted, positions_in, strings
 from ngramdb.counts.lexicon import merge_word_lists
-from ngramdb.lm.tables import BackoffTables, united
+from ngramdb.lm.tables import BackoffTables, from_logs, united
 from ngramdb.text.vocabulary import aliased
 
 
@@ -24,6 +25,20 @@ def with_words(tables: BackoffTables, words: Iterable[str], resources: Resources
     tables = respelled_model(tables, tables.words, resources, added)
     unigrams, rows = tables.orders[0], positions_in(added, tables.words)
     unigrams.log_prob[rows[np.isnan(unigrams.log_prob[rows])]] = -np.inf
+    return tables
+
+
+def with_room_for_new_words(tables: BackoffTables, unknown_word: str) -> BackoffTables:
+    """The words without a probability share that of the dropped words, and at least that of the unknown word.
+
+    Where there is no unknown word, the rarest word stands for it. Renormalising then takes that from all words.
+    """
+    prob, is_predicted = from_logs(tables.orders[0].log_prob), tables.orders[0].is_listed
+    is_predicted[[word for word in find_among_sorted(tables.words, [BOS, PAUSE]) if word >= 0]] = False
+    is_new, (unknown,) = is_predicted & (prob == 0), find_among_sorted(tables.words, [unknown_word])
+    least = prob[unknown] if unknown >= 0 and prob[unknown] else prob[prob > 0].min(initial=1)
+    if is_new.any():
+        tables.orders[0].log_prob[is_new] = np.log10(max(1 - prob.sum(), least) / is_new.sum())
     return tables
 
 

@@ -15,9 +15,9 @@ from ngramdb.counts.value import Counts
 from ngramdb.db import ledger, source_records
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.recording import Labels, Recording
-from ngramdb.sources.reading import NewText
+from ngramdb.sources.reading import NewText, additions_for
 from ngramdb.sources.recognising import Verdict, as_new, recognise
-from ngramdb.sources.records import COUNTS, Known
+from ngramdb.sources.records import COUNTS, Known, Portion
 from ngramdb.text.inputs import Input, Replay
 from ngramdb.text.kinds import refuse_mistaken_text
 from ngramdb.text.listing import Listing
@@ -147,8 +147,8 @@ class _Run:
 
         The inputs are then read once more, under the lock.
         """
-        new = self._new_text(verdicts)
-        if not (new.verdicts or any(verdict.seen for verdict in verdicts) or (is_new and not self.failures)):
+        new = self._new_text(verdicts, settings, is_trial=self.job.dry_run)
+        if not (new.additions or any(verdict.seen for verdict in verdicts) or (is_new and not self.failures)):
             return self._reported(Added(), verdicts, new, {})
         with self.job.make(new, settings) as made:
             if self.job.dry_run:
@@ -160,28 +160,34 @@ class _Run:
                     known_of = partial(source_records.load_known, write.connection)
                     verdicts = self._judge(inputs, known_of, write.settings, ledger.load_state(write.connection))
                 if write.settings != made.settings or _decisions(verdicts) != before:
-                    new = self._new_text(verdicts)
+                    new = self._new_text(verdicts, write.settings)
                     made = stack.enter_context(self.job.make(new, write.settings))
                 recording = Recording(self.store, write, self.job.labels, self.job.reading, verdicts, new)
                 added = made.apply(write, recording)
-        return self._reported(added, verdicts, new, made.by_input)
+        return self._reported(added, verdicts, new, recording.by_input)
 
-    def _new_text(self, verdicts: list[Verdict]) -> NewText:
-        return NewText(verdicts, self.job.reading, is_lenient=self.job.keep_going)
+    def _new_text(self, verdicts: list[Verdict], settings: Settings, *, is_trial: bool = False) -> NewText:
+        """A trial writes nothing, so it puts nothing off. Nor does `--intersect`, which lets no erased word in."""
+        additions = [
+            addition for verdict in verdicts for addition in additions_for(verdict, settings, self.job.reading)
+        ]
+        if not is_trial and self.job.labels.filter != "--intersect":
+            additions = [addition._replace(is_put_off=addition.may_have_erasures) for addition in additions]
+        return NewText(additions, self.job.reading, is_lenient=self.job.keep_going)
 
     def _find_unreadable(self, verdicts: list[Verdict], settings: Settings) -> bool:
         """Files are read together, so the bad ones are found by trial: in groups, and then one by one."""
 
         def failure(some: list[Verdict]) -> NgramDBError | None:
             try:
-                with self.job.make(self._new_text(some), settings) as made:
+                with self.job.make(self._new_text(some, settings, is_trial=True), settings) as made:
                     _read_to_the_end(made)
             except (InputError, RefusedError) as error:
                 return error
             return None
 
         found = len(self.unreadable)
-        suspects = [] if failure([]) else self._new_text(verdicts).verdicts
+        suspects = [] if failure([]) else [verdict for verdict in verdicts if verdict.outcome != "skipped"]
         for start in range(0, len(suspects), _FILES_A_TRIAL):
             group = suspects[start : start + _FILES_A_TRIAL]
             for verdict in group if len(group) == 1 or failure(group) else ():
@@ -197,7 +203,9 @@ class _Run:
     def _reported(
         self, added: Added, verdicts: list[Verdict], new: NewText, by_input: Mapping[int, Statistics]
     ) -> Added:
-        statistics = {new.verdicts[number].input: own for number, own in by_input.items()}
+        statistics: dict[Input, Statistics] = defaultdict(Statistics)
+        for number, of_addition in by_input.items():
+            statistics[new.additions[number].verdict.input] += of_addition
         files = []
         for verdict in (own for own in verdicts if not own.is_refused):
             note = verdict.note or (_KNOWN if verdict.outcome == "skipped" else "")
@@ -212,10 +220,10 @@ class _Run:
         return replace(added, files=files + failed)
 
 
-def _decisions(verdicts: list[Verdict]) -> list[tuple[Input, str, bytes | None]]:
+def _decisions(verdicts: list[Verdict]) -> list[tuple[Input, str, Portion | None]]:
     """All that the reading depends on."""
     wanted = (verdict for verdict in verdicts if verdict.outcome != "skipped")
-    return [(own.input, own.outcome, own.earlier.latest.digest if own.earlier else None) for own in wanted]
+    return [(own.input, own.outcome, own.earlier.latest if own.earlier else None) for own in wanted]
 
 
 def _read_to_the_end(made: Made) -> None:

@@ -69,7 +69,7 @@ def cut_off_for(
     store: Handle, settings: Settings, min_count: Count | Sequence[Count] | None, new: NewText
 ) -> CutOff | None:
     """A run that is repeated has no new text, and so nothing to cut or to be refused for."""
-    if min_count is None or not new.verdicts:
+    if min_count is None or not new.additions:
         return None
     if settings.keep_text:
         raise SettingsError("--min-count does not go with --keep-text; count everything, and then prune")
@@ -89,7 +89,7 @@ def finish_counting(
     write: Write, recording: Recording, added: Added, by_input: Mapping[int, Statistics], cut_off: CutOff | None
 ) -> Added:
     """Records a run whose counts are in."""
-    recording.finish(by_input)
+    added += recording.finish(by_input)
     if recording.has_text:
         _record(write, added, recording.names)
     if cut_off:

@@ -1,7 +1,6 @@
 """Words out of the store for good: their n-grams go to the unknown word, and their letters leave the file."""
 
 import logging
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
@@ -9,8 +8,10 @@ import numpy as np
 
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, quoted
+from ngramdb.base.settings import Settings
+from ngramdb.base.strings import Strings, positions_in, strings
 from ngramdb.counts.batch import Batch
-from ngramdb.db import kept_text, ledger, lookup, one_ngram, source_records, vocab
+from ngramdb.db import kept_text, ledger, one_ngram, source_records, vocab
 from ngramdb.db.rows import fetch_siblings
 from ngramdb.db.schema import ROOT
 from ngramdb.db.snapshot import Snapshot
@@ -18,10 +19,14 @@ from ngramdb.db.subtract import Subtraction
 from ngramdb.db.traversal import Walk
 from ngramdb.db.upsert import add_batches
 from ngramdb.files.spool import Spool
+from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
+from ngramdb.operations.word_forms import are_forms_of, pattern_for_names
 from ngramdb.sources.kept import Kept
 
 log = logging.getLogger(__name__)
+
+_MOST_NAMED = 12
 
 
 def erase(store: Handle, given: list[str]) -> int:
@@ -30,13 +35,11 @@ def erase(store: Handle, given: list[str]) -> int:
     with store.writing() as write:
         connection, settings = write.connection, write.settings
         words = _as_stored(write, given)
-        ids = {word: lookup.word_id(connection, word) for word in words}
-        for word in (word for word, own in ids.items() if own is None):
-            log.warning("%s is not in the store's vocabulary", quoted(word))
-        found = np.array([own for own in ids.values() if own is not None], np.int64)
+        vocabulary = vocab.load_vocabulary(connection)
+        found = np.flatnonzero(np.isin(vocabulary.index_by_id, _forms_to_erase(words, vocabulary.words, settings)))
         ngrams = _make_unknown(store, write, found) if len(found) else 0
-        _leave_the_settings(write, set(words))
-        source_records.blank_out(connection, _standing_alone([*words, *map(str.strip, given)]), settings.unk)
+        _leave_the_settings(write, words)
+        source_records.blank_out(connection, pattern_for_names([*words, *map(str.strip, given)]), settings.unk)
         ledger.record(connection, "erase", f"{len(words):,}")
         # Even if nothing was found: an earlier run may have been killed between its commit and this.
         store.database.vacuum_after_commit(must_leave_no_trace=True)
@@ -56,6 +59,23 @@ def _as_stored(write: Write, given: list[str]) -> list[str]:
             raise InputError(f"{quoted(text)} is a sentence mark or the unknown word, and cannot be erased")
         words += own
     return list(dict.fromkeys(words))
+
+
+def _forms_to_erase(words: list[str], stored: Strings, settings: Settings) -> Array:
+    """Their places among the stored words. It says which go beside the words themselves, and which stay."""
+    is_ordinary = positions_in(stored, strings(settings.special_words)) < 0
+    goes, is_alike = np.zeros(len(stored), bool), np.zeros(len(stored), bool)
+    for word in words:
+        alike = np.flatnonzero(are_forms_of(word, stored, in_any_case=True) & is_ordinary)
+        forms = alike[are_forms_of(word, stored.take(alike))]
+        if not len(forms):
+            log.warning("%s is not in the store's vocabulary", quoted(word))
+        goes[forms], is_alike[alike] = True, True
+    if others := [form for form in stored.filter(goes).to_pylist() if form not in words]:
+        log.info("also erased: %s", listed(list(map(quoted, others)), _MOST_NAMED))
+    if staying := stored.filter(is_alike & ~goes).to_pylist():
+        log.warning("not erased, as their capitals differ: %s", listed(list(map(quoted, staying)), _MOST_NAMED))
+    return np.flatnonzero(goes)
 
 
 def _make_unknown(store: Handle, write: Write, erased: Array) -> int:
@@ -97,22 +117,15 @@ def _with_any(batches: Iterable[Batch], is_erased: Array) -> Iterator[Batch]:
             yield batch.keeping(masks[1:])
 
 
-def _leave_the_settings(write: Write, words: set[str]) -> None:
+def _leave_the_settings(write: Write, words: list[str]) -> None:
     settings = write.settings
-    aliases = {alias: settings.unk if word in words else word for alias, word in settings.aliases.items()}
+    entries = strings([*(settings.vocab or ()), *settings.aliases, *settings.aliases.values(), *settings.tokens])
+    gone = {entry for word in words for entry in entries.filter(are_forms_of(word, entries)).to_pylist()}
+    gone |= {token for token in settings.tokens if set(write.parser.tokenizer.split(token)) <= set(words)}
+    aliases = {alias: settings.unk if word in gone else word for alias, word in settings.aliases.items()}
     ledger.change_settings(
         write.connection,
-        vocab=settings.vocab and [word for word in settings.vocab if word not in words],
-        aliases={alias: word for alias, word in aliases.items() if alias not in words},
-        tokens=[token for token in settings.tokens if not words.issuperset(write.parser.tokenizer.split(token))],
+        vocab=settings.vocab and [word for word in settings.vocab if word not in gone],
+        aliases={alias: word for alias, word in aliases.items() if alias not in gone},
+        tokens=[token for token in settings.tokens if token not in gone],
     )
-
-
-def _standing_alone(words: list[str]) -> re.Pattern[str]:
-    """In a name or a line of the history: in any case, but not as part of a longer word or number."""
-
-    def pattern(word: str) -> str:
-        before, after = (r"\d" if end.isdigit() else r"[^\W\d_]" for end in (word[0], word[-1]))
-        return f"(?<!{before}){re.escape(word)}(?!{after})"
-
-    return re.compile("|".join(map(pattern, sorted(words, key=len, reverse=True))), re.IGNORECASE)

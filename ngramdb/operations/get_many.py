@@ -38,6 +38,9 @@ def _get_many(parts: Parts, parser: QueryParser, ngrams: Iterable[Sentence]) -> 
     results: list[Count] = []
     items = iter(ngrams)
     while some := list(islice(items, _NGRAMS_A_BLOCK)):
+        if parser.settings.prose:
+            for text in (ngram for ngram in some if isinstance(ngram, str)):
+                parser.refuse_a_pattern(text)
         counts = np.zeros(len(some), parser.settings.count_type)
         for positions, block in from_python(some, parser.tokenizer, partial(vocab.spell, parts.records), strict=False):
             counts[positions] = _counts_of(parts, parser, block)

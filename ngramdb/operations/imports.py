@@ -56,7 +56,7 @@ def import_files(
         files.report_skipped()
         if recording.names:
             record_run(write, "import", listed(recording.names))
-        recording.finish({}, was_filtered=files.skipped.total() > 0)
+        added += recording.finish({}, was_filtered=files.skipped.total() > 0)
         return replace(added, skipped_ngrams=files.skipped.total())
 
     labels = Labels(COUNTS, filter="--intersect" if intersect else "--limit-vocab" if limit_vocab else None)

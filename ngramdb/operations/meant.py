@@ -11,7 +11,8 @@ from ngramdb.base.errors import InputError, NgramDBError, RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Name, Reading
 from ngramdb.db import source_records
-from ngramdb.files.names import display_name, parse_input
+from ngramdb.files.names import as_utf8, display_name, parse_input
+from ngramdb.files.urls import is_url
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Write
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, NO_FILES, StartIndex
@@ -33,12 +34,13 @@ class _Choice(NamedTuple):
 
 
 class Meant:
-    def __init__(self, write: Write, reading: Reading) -> None:
+    def __init__(self, write: Write, reading: Reading, paths: list[str]) -> None:
+        """The paths are those that were named or found, by which records with erased names are told."""
         self.known = source_records.load_known(write.connection)
         self.other_text: list[Input] = []
         """The inputs that are no source as a whole."""
         self._write = write
-        self._fields = reading.fields
+        self._reading, self._fields = reading, reading.fields
         self._chosen: dict[str, _Choice] = {}
         self._by_name: dict[str, list[Source]] = defaultdict(list)
         """Only text that is kept can go by its name."""
@@ -46,8 +48,11 @@ class Meant:
         kinds = [kind_of_text([field]) for field in reading.fields] or sorted(recorded | {TEXT})
         self._by_kind = {kind: source_records.load_known(write.connection, kind) for kind in kinds}
         """The sources of the fields that are named, or else those of all text."""
+        for known in self._by_kind.values():
+            known.reveal(paths)
         for source in _sources_in(self._by_kind) if write.settings.keep_text else ():
-            self._by_name[source.name].append(source)
+            for name in {source.path, self.known.sources[source.latest.source].name}:  # As it is, and as it is listed.
+                self._by_name[name].append(source)
 
     @property
     def portions(self) -> list[Portion]:
@@ -55,15 +60,14 @@ class Meant:
 
     def passages(self) -> Iterator[Passage]:
         for source, given, how_many in self._chosen.values():
-            yield from passages_of(given, source, how_many) if given else ()
+            yield from passages_of(given, source, self._write.settings, self._reading, how_many) if given else ()
 
     def find_by_name(self, names: list[Name], listing: Listing) -> None:
         """A file that is gone stands for all sources of that name, and a folder for all that are under it."""
         for name in names:
-            target = parse_input(name)
-            path = target.name if target.url else display_name(os.path.realpath(target.text))
+            path = recorded_form(name)
             exact = [own for own in (path, display_name(name)) if own in self._by_name]
-            found = exact or [own for own in self._by_name if own.startswith(os.path.join(path, ""))]
+            found = exact or [own for own in self._by_name if own.startswith(_as_a_folder(path))]
             if not (found or os.path.isdir(name)):
                 raise InputError(f"{display_name(name)} is no file, and no source of the store; see 'ngramdb sources'")
             for own in found:
@@ -136,11 +140,12 @@ class Meant:
                 if not portion.removal:
                     by_digest[portion.digest].append(_Choice(source, None, how_many))
         uncounted = {(own.path, own.digest) for own in source_records.load_uncounted(self._write.connection)}
+        hidden = source_records.load_hidden_names(self._write.connection)
         for given in inputs:
             digest = look_at(given, NO_FILES).seen.digest
             equals = [own for own in by_digest[digest] if own.source.latest.source not in self._chosen]
             counted_there = [own for own in equals if own.source.latest.path == (given.path or given.name)]
-            was_taken_out = given.path and (given.path, digest) in uncounted
+            was_taken_out = given.path and (hidden.hide(given.path), digest) in uncounted
             by_name = [] if was_taken_out else self._by_name.get(given.path or "", [])[::-1]
             if was_taken_out and not counted_there:
                 raise RefusedError(f"{given.name} has already been taken out of the store")
@@ -154,6 +159,16 @@ class Meant:
 
     def _choose(self, source: Source, given: Input | None, how_many_portions: int | None = None) -> None:
         self._chosen.setdefault(source.latest.source, _Choice(source, given, how_many_portions))
+
+
+def recorded_form(name: Name) -> str:
+    """Of a typed name, whose file may be gone."""
+    target = parse_input(name)
+    return as_utf8(os.path.realpath(target.text)) if target.kind == "file" else target.name
+
+
+def _as_a_folder(path: str) -> str:
+    return path.rstrip("/") + "/" if is_url(path) else os.path.join(path, "")
 
 
 def _sources_in(by_kind: dict[str, Known]) -> list[Source]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from ngramdb.base.numbers import MAX_ORDER
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE, Name, Reading, Settings
 from ngramdb.files.names import display_name
 from ngramdb.lm.listings import listing_of
 from ngramdb.lm.mixing import mixed
+from ngramdb.lm.mixture_list import Component
 from ngramdb.lm.model import LanguageModel
 from ngramdb.lm.normalising import renormalised
 from ngramdb.lm.options import Pruning
@@ -36,13 +38,13 @@ class ModelSteps:
         self._only_words = [*words, BOS, EOS, *[self._settings.unk] * keeps_unk] if limits else None
         self._added_words = words if adds else ()
 
-    def read(self, models: Sequence[tuple[Name, float]]) -> None:
+    def read(self, models: Sequence[Component]) -> None:
         """Several are mixed by their weights: in pairs, from the left."""
-        (first, so_far), *others = models
-        self.model = self._load(first)
-        for name, weight in others:
+        first, *others = models
+        self.model, so_far = self._load(first.name, first.order), first.weight
+        for name, weight, order in others:
             share, so_far = weight / (so_far + weight) if weight else 0, so_far + weight
-            both = [model.listed("-mix-lm") for model in (self.model, self._load(name))]
+            both = [model.listed("-mix-lm") for model in (self.model, self._load(name, order))]
             self.model = self._of(mixed(both, [1 - share, share], self._resources, like_srilm=True))
         if self._added_words:
             self.model = self._of(with_words(self.model.listed("-vocab"), self._added_words, self._resources))
@@ -74,9 +76,11 @@ class ModelSteps:
         listed = tables.words.filter(tables.orders[0].is_listed).to_pylist()
         return sorted({PAUSE, *self._settings.special_words, *listed})
 
-    def _load(self, name: Name) -> LanguageModel:
+    def _load(self, name: Name, order: int = MAX_ORDER) -> LanguageModel:
         settings, allow_commands = self._settings, self._reading.allow_commands
-        model = LanguageModel.load(name, TextReader(settings), order=settings.order, allow_commands=allow_commands)
+        model = LanguageModel.load(
+            name, TextReader(settings), order=min(order, settings.order), allow_commands=allow_commands
+        )
         if settings.lower:
             tables = model.listed("-tolower")
             model = self._of(respelled_model(tables, respelled(tables.words, Tokenizer(settings)), self._resources))

@@ -1,6 +1,7 @@
 """From a caller's n-grams to a store's words."""
 
 import operator
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import SupportsIndex, TypeAlias
@@ -15,6 +16,7 @@ from ngramdb.text.tokenizer import Tokenizer
 Ngram: TypeAlias = str | int | Sequence[str] | Sequence[int]
 """Text that is split as the store's text was; or words or vocabulary ids, which are never split again."""
 OPEN_END = "Q"
+_WILDCARD = re.compile(r"\*|\w([?|]|\[\w+\])\w", re.ASCII)
 
 
 class QueryParser:
@@ -25,10 +27,11 @@ class QueryParser:
         self.count_type = settings.count_type
         self.tokenizer = Tokenizer(settings)
         self.aliases = {alias: word for alias, word in settings.aliases.items() if word != settings.unk}
+        self._only_splits = not (self.aliases or settings.prose)
 
     def ngram(self, connection: Connection, ngram: Ngram, prefix: Ngram = ()) -> list[str]:
         """Refuses one that is longer than the order: the store cannot know its count."""
-        is_plain = isinstance(ngram, str) and not self.aliases
+        is_plain = isinstance(ngram, str) and self._only_splits
         words = self.tokenizer.split(ngram) if is_plain else self.words(connection, ngram)  # type: ignore[arg-type]
         if not isinstance(prefix, tuple) or prefix:
             words = self.words(connection, prefix) + words
@@ -50,7 +53,17 @@ class QueryParser:
         return self.stored(words)
 
     def split(self, text: str) -> list[str]:
+        if self.settings.prose:
+            self.refuse_a_pattern(text)
         return self.stored(self.tokenizer.split(text))
+
+    def refuse_a_pattern(self, text: str) -> None:
+        """Prose drops punctuation, and with it what is meant as a wildcard."""
+        if _WILDCARD.search(text) and not _WILDCARD.search(" ".join(self.tokenizer.split(text))):
+            raise InputError(
+                f"{quoted(text)} looks like a pattern, but this store's words have no punctuation;"
+                " name the words themselves, or list those that start alike with 'ngramdb find'"
+            )
 
     def stored(self, words: list[str]) -> list[str]:
         """Each alias gives way to its word."""

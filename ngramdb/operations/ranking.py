@@ -7,11 +7,15 @@ from functools import partial
 from itertools import product
 from typing import Literal, get_args
 
+import pyarrow.compute as pc
+
 from ngramdb.base.errors import InputError, RefusedError, SettingsError, quoted
 from ngramdb.base.numbers import Count, check_order, check_threshold
 from ngramdb.base.results import Collocate, Keyword, Ranked
 from ngramdb.base.settings import BOS, EOS, FIELD, Association, Name, Reading, Side
+from ngramdb.base.strings import strings
 from ngramdb.counts.keyness import keywords
+from ngramdb.counts.value import Counts
 from ngramdb.db import lookup, ranking
 from ngramdb.db.collocates import collocates as find_collocates
 from ngramdb.db.database import Database
@@ -100,12 +104,29 @@ def compare(store: Handle, other: Name, n: int, order: int, min_count: Count) ->
         closing(Database(other, store.resources)) as database,
         database.snapshots() as theirs,
     ):
-        for name in (own for own in _SETTINGS_OF_WORDS if getattr(ours.settings, own) != getattr(theirs.settings, own)):
-            raise SettingsError(f"only one of the stores was counted with --{name}, so their words are not comparable")
         order = check_order(order, min(ours.settings.order, theirs.settings.order))
         totals = _tokens(store.database, ours, order), _tokens(database, theirs, order)
         both = stored_counts(ours, order), stored_counts(theirs, order)
+        for name in _SETTINGS_OF_WORDS:
+            if not _agree_on(name, *both, is_imported=[not side.state.sentences for side in (ours, theirs)]):
+                raise SettingsError(
+                    f"only one of the stores was counted with --{name}, so their words are not comparable"
+                )
         return keywords(both, totals, order, positive(n), check_threshold(min_count), store.resources)
+
+
+def _agree_on(setting: str, first: Counts, second: Counts, is_imported: list[bool]) -> bool:
+    """Another tool has made the words of an imported list, so there the words show what no setting can."""
+    has_it = [getattr(counts.settings, setting) for counts in (first, second)]
+    if has_it[0] == has_it[1]:
+        return True
+    without = (first, second)[lacking := has_it.index(False)]
+    if not is_imported[lacking]:
+        return False
+    words = without.words.filter(pc.invert(pc.is_in(without.words, strings(without.settings.special_words))))
+    if setting == "lower":
+        return bool(words.equals(pc.utf8_lower(words)))
+    return setting == "prose" or pc.max(pc.utf8_length(words)).as_py() == 1
 
 
 def _tokens(database: Database, snapshots: Snapshots, order: int) -> float:

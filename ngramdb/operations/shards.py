@@ -1,18 +1,18 @@
 """The sources of a store that is merged: which of them ours has, and bringing the others over with their text."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import partial
+from itertools import takewhile
 from typing import NoReturn
 
 import numpy as np
 
-from ngramdb.base.arrays import Array
+from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import BOS, EOS
 from ngramdb.base.strings import Strings
-from ngramdb.db import kept_text, ledger, one_ngram, source_records, vocab
+from ngramdb.db import kept_text, ledger, lookup, one_ngram, source_records, vocab
 from ngramdb.db.connection import Connection
 from ngramdb.db.snapshot import Snapshots
 from ngramdb.db.upsert import add_batches
@@ -36,10 +36,15 @@ class Shard:
             self._portions = _portions_of(self._known.sources.values())
         self._copied: dict[int, Portion] = {}
         """Our new portions, by their ids in the shard."""
+        self._erased_places: dict[int, Array] = {}
+        """For a portion of the shard that finishes a unit of ours: which of its words we have erased."""
 
     def was_merged_before(self) -> bool:
         """Refuses a shard whose text is partly ours already, unless the kept text can tell that from the rest."""
-        ours, our_runs = source_records.load_known(self._ours).sources, ledger.load_runs(self._ours)
+        ours, our_runs = (
+            self._with_names_revealed(source_records.load_known(self._ours)).sources,
+            ledger.load_runs(self._ours),
+        )
         shared_runs = [event for run, event in self.runs.items() if run in our_runs]
         gains_are_text = all(event.action == "count" for run, event in self.runs.items() if run not in our_runs)
         can_tell = bool(shared_runs) and self._write.settings.keep_text and gains_are_text
@@ -92,7 +97,10 @@ class Shard:
                 gained += source.portions
             elif later := [portion for portion in source.portions if portion.version > last.version]:
                 earlier = [] if our_portions else source.portions[: -len(later)]
-                gained += [*(portion._replace(removal="expired") for portion in earlier), *later]
+                gained += [
+                    *(portion._replace(removal="expired") for portion in earlier),
+                    *self._as_we_left_it(last, later),
+                ]
                 if later[0].takes_over and not last.removal:
                     fragments[last] = later[0].takes_over
         self._add_portions(gained)
@@ -100,7 +108,7 @@ class Shard:
         taking_out = TakingOut(self._store, self._write, force=True)
         taking_out.kept_portions(outdated)
         taking_out.last_sentences(fragments)
-        removed = taking_out.finish()
+        removed = taking_out.finish(leaves_no_trace=bool(outdated))
         source_records.forget(self._ours, outdated)
         names = {portion.source for portion in gained}
         source_records.add_places(self._ours, (place for place in self._known.places if place.source in names))
@@ -116,7 +124,7 @@ class Shard:
             return portion.kind, portion.path if portion.is_file else portion.source, portion.digest
 
         ours: dict[tuple[str, str, bytes], list[Portion]] = defaultdict(list)
-        for portion in _portions_of(known.sources.values()):
+        for portion in _portions_of(self._with_names_revealed(known).sources.values()):
             if not portion.removal:
                 ours[key(portion)].append(portion)
         uncounted = set(map(key, source_records.load_uncounted(self._ours)))
@@ -130,6 +138,40 @@ class Shard:
 
     def wanted_text(self) -> Wanted | None:
         return Wanted(self._text(None, vocab.find_ids), by_portion=False) if self._write.settings.keep_text else None
+
+    def _with_names_revealed(self, ours: Known) -> Known:
+        ours.reveal(portion.path for portion in self._portions)
+        return ours
+
+    def _as_we_left_it(self, last: Portion, later: list[Portion]) -> list[Portion]:
+        """The shard's later portions. If they finish our last unit, what we did to that unit is done to them."""
+        finishing = list(takewhile(lambda portion: portion.text_start == later[0].text_start, later))
+        if later[0].text_start is None or not later[0].takes_over:
+            return later
+        if last.removal:
+            finishing = [portion._replace(removal="expired") for portion in finishing]
+        elif last.erased_below and len(places := self._unknown_words_in(last, later[0].takes_over)):
+            self._erased_places[finishing[-1].id] = places
+            finishing[-1] = finishing[-1]._replace(erased_below=last.erased_below)
+        return finishing + later[len(finishing) :]
+
+    def _unknown_words_in(self, portion: Portion, last_sentences: int) -> Array:
+        """Where they stand among the words of those sentences."""
+        sentences = deque[Array](maxlen=last_sentences)
+        for block in kept_text.blocks(self._ours, self._write.settings, [portion.id]):
+            sentences += np.split(block.ids, bounds_of(block.lengths)[:-1][-last_sentences:])[1:]
+        unk = lookup.word_id(self._ours, self._write.settings.unk)
+        return np.flatnonzero(np.concatenate([np.zeros(0, np.int32), *sentences]) == unk)
+
+    def _with_our_erasures(self, blocks: Iterable[Kept], unk: int) -> Iterator[Kept]:
+        ahead = dict(self._erased_places)
+        for block in blocks:
+            for portion in ahead.keys() & set(block.portions.tolist()) if ahead else ():
+                words, ids = np.flatnonzero(np.repeat(block.portions == portion, block.lengths)), block.ids.copy()
+                ids[words[ahead[portion][ahead[portion] < len(words)]]] = unk
+                ahead[portion] = ahead[portion][ahead[portion] >= len(words)] - len(words)
+                block = block._replace(ids=ids)
+            yield block
 
     def _require_same_past(self, ours: list[Portion], theirs: Source) -> None:
         digests = {portion.version: portion.digest for portion in ours}
@@ -157,16 +199,22 @@ class Shard:
     def _text(self, portions: Collection[int] | None, ids_of: Callable[[Connection, Strings], Array]) -> Iterator[Kept]:
         """The shard's kept text, by our ids for its words. A first pass finds which words it has."""
         with self.snapshot.connection() as theirs:
-            blocks = partial(kept_text.blocks, theirs, self.snapshot.settings, portions)
-            is_used = np.zeros(self.snapshot.state.next_word_id, bool)
+            erased = self.snapshot.state.next_word_id  # An id that the shard does not use.
+
+            def blocks() -> Iterator[Kept]:
+                return self._with_our_erasures(kept_text.blocks(theirs, self.snapshot.settings, portions), erased)
+
+            is_used = np.zeros(erased + 1, bool)
             for block in blocks():
                 is_used[block.ids] = True
+            is_used = is_used[:erased]
             has_most_words = 2 * np.count_nonzero(is_used) > len(is_used)
             words, index_by_id = vocab.load_vocabulary(theirs, None if has_most_words else np.flatnonzero(is_used))
             our_ids = np.full(len(words) + 1, -1, np.int32)
             used = np.sort(index_by_id[is_used])
             our_ids[used] = ids_of(self._ours, words.take(used))
-            our_ids = our_ids.take(index_by_id)
+            unk = lookup.word_id(self._ours, self._write.settings.unk) or -1
+            our_ids = np.append(our_ids.take(index_by_id), np.int32(unk))
             for block in blocks():
                 yield block._replace(ids=our_ids.take(block.ids))
 

@@ -3,17 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.results import Removed, Statistics
 from ngramdb.base.settings import BOS, EOS, Reading
-from ngramdb.base.strings import Strings, string
-from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.value import Counts
 from ngramdb.db import kept_text, ledger, lookup, source_records, totals, vocab
@@ -21,13 +17,13 @@ from ngramdb.db.connection import Connection
 from ngramdb.db.subtract import Subtraction
 from ngramdb.files.spool import Spool
 from ngramdb.operations.handle import Handle, Write
+from ngramdb.operations.rereading import Rereading
 from ngramdb.operations.spreading import prepared, spread
 from ngramdb.sources.kept import Kept, SpooledText, Wanted, as_kept
-from ngramdb.sources.reading import Passage, open_passages
+from ngramdb.sources.reading import Passage
 from ngramdb.sources.records import COUNTS, Portion
 from ngramdb.text.inputs import Opened
 from ngramdb.text.pipeline import read_sentences
-from ngramdb.text.vocabulary import are_marks
 
 _KEEP_THE_SHAPE_OF_TEXT = {"count", "uncount", "merge", "erase", "drop-text", "clear"}
 
@@ -44,6 +40,7 @@ class TakingOut:
 
     def __init__(self, store: Handle, write: Write, *, force: bool) -> None:
         self._store, self._connection, self._settings, self._force = store, write.connection, write.settings, force
+        self._write = write
         self._parts, self._ngrams_before = write.parts, totals.ngrams_in(write.parts)
         self._subtractions: dict[Connection, Subtraction] = {}
         self._statistics = Statistics()
@@ -75,39 +72,20 @@ class TakingOut:
         """Reads them again as they were read when they were counted."""
         alike = defaultdict(list)
         for passage in passages:
-            alike[passage.portion.layout, passage.portion.erased_below].append(passage)
+            alike[passage.portion.layout, passage.portion.erased_below, passage.portion.later_words].append(passage)
         for group in alike.values():
-            first, opened = group[0].portion, open_passages(group, self._store.resources)
-            if first.kind == COUNTS:
-                self._count_file_lines(opened, first, reading)
-            else:
-                self.text(opened, first.reading(reading), [passage.portion for passage in group])
+            with Rereading(self._store, self._write, reading).counts_of(group) as all_counts:
+                for counts in all_counts:
+                    if group[0].portion.kind == COUNTS:
+                        self._subtract(counts)
+                    else:
+                        self._subtract_text(counts, [passage.portion for passage in group])
 
-    def text(
-        self, opened: Generator[Opened, None, None], reading: Reading, portions: list[Portion] | None = None
-    ) -> None:
-        """Each input is text of its portion. Without `portions`, it may be from any source."""
-        resources, erased_below = self._store.resources, portions and portions[0].erased_below
-        if erased_below:
-            self._store.database.require_one_file("uncount of text from which words were erased")
-        respell = partial(self._as_after_erasure, erased_below) if erased_below else None
-        sentences = read_sentences(opened, self._settings, reading, resources, cut_lines=True)
-        with count_blocks(sentences, self._settings, resources, respell) as counts:
-            if self._settings.keep_text:
-                ids = (
-                    np.array([own.id for own in portions])
-                    if portions
-                    else np.zeros(max(counts.by_input, default=0) + 1, int)
-                )
-                text = as_kept(counts.text, vocab.find_ids(self._connection, counts.words), ids)
-                wanted = Wanted(text, by_portion=bool(portions))
-                self._subtract_kept(wanted.find_in, set(ids.tolist()) if portions else None, wanted)
-                return
-            by_portion = (
-                {portions[at].id: portions[at].at_most(own) for at, own in counts.by_input.items()} if portions else {}
-            )
-            self._reduce(by_portion)
-            self._subtract(replace(counts, statistics=sum(by_portion.values(), Statistics())) if portions else counts)
+    def other_text(self, opened: Generator[Opened, None, None], reading: Reading) -> None:
+        """It may be from any source."""
+        sentences = read_sentences(opened, self._settings, reading, self._store.resources, cut_lines=True)
+        with count_blocks(sentences, self._settings, self._store.resources) as counts:
+            self._subtract_text(counts, [])
 
     def counts(self, counts: Counts, text: Wanted | None, portions: Collection[int] | None) -> None:
         """Another store's, with its kept text if this one keeps text."""
@@ -117,7 +95,9 @@ class TakingOut:
             self._cut_from_kept_text(text.find_in, portions, lambda _: None)
             self._require_found(text)
 
-    def finish(self) -> Removed:
+    def finish(self, *, leaves_no_trace: bool = True) -> Removed:
+        """With `leaves_no_trace`, the file is rewritten after the commit, so that no word stays in unused space."""
+
         def finish_part(part: int) -> None:
             if subtraction := self._subtractions.get(connection := self._parts[part]):
                 unused = subtraction.finish()
@@ -129,6 +109,8 @@ class TakingOut:
         if any(subtraction.fell_short for subtraction in self._subtractions.values()):
             ledger.record(self._connection, "shortfall", "some counts were lower than what was taken from them")
         ledger.add_statistics(self._connection, -self._statistics)
+        if leaves_no_trace:
+            self._store.database.vacuum_after_commit()
         return Removed(*self._statistics, self._ngrams_before - totals.ngrams_in(self._parts))
 
     def _subtraction_from(self, part: Connection) -> Subtraction:
@@ -141,6 +123,20 @@ class TakingOut:
             self._parts, counts, self._store.resources, lambda part, own: self._subtraction_from(part).of_counts(own)
         )
         self._statistics += counts.statistics
+
+    def _subtract_text(self, counts: Counts, portions: list[Portion]) -> None:
+        """Each input of the counts is text of its portion. Without portions, the text may be from any source."""
+        if self._settings.keep_text:
+            ids = np.array([portion.id for portion in portions] or [0] * (max(counts.by_input, default=0) + 1))
+            text = as_kept(counts.text, vocab.find_ids(self._connection, counts.words), ids)
+            wanted = Wanted(text, by_portion=bool(portions))
+            self._subtract_kept(wanted.find_in, set(ids.tolist()) if portions else None, wanted)
+        elif portions:
+            by_portion = {portions[at].id: portions[at].at_most(lost) for at, lost in counts.by_input.items()}
+            self._reduce(by_portion)
+            self._subtract(replace(counts, statistics=sum(by_portion.values(), Statistics())))
+        else:
+            self._subtract(counts)
 
     def _subtract_kept(
         self, find: Callable[[Kept], Array], portions: Collection[int] | None, wanted: Wanted | None = None
@@ -187,18 +183,6 @@ class TakingOut:
             raise RefusedError(
                 f"the store does not hold that text: it lacks {wanted.missing:,} of its sentences; nothing was changed"
             )
-
-    def _count_file_lines(self, opened: Generator[Opened, None, None], portion: Portion, reading: Reading) -> None:
-        limit_vocab = portion.filter == "--limit-vocab"
-        files = CountFiles(self._settings, self._store.resources, portion.reading(reading), True, limit_vocab)
-        with files.read(opened) as all_counts:
-            for counts in all_counts:
-                self._subtract(counts)
-
-    def _as_after_erasure(self, erased_below: int, words: Strings) -> Strings:
-        """Each of these words had an id before the erasure. One that has lost it now counts as the unknown word."""
-        ids = vocab.find_ids(self._connection, words)
-        return pc.if_else(((ids >= 0) & (ids < erased_below)) | are_marks(words), words, string(self._settings.unk))
 
     def _word_id(self, word: str) -> int:
         found = lookup.word_id(self._connection, word)

@@ -13,7 +13,7 @@ from ngramdb.files.names import display_name, parse_input
 from ngramdb.files.opening import naming_failures
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
-from ngramdb.operations.meant import Meant
+from ngramdb.operations.meant import Meant, recorded_form
 from ngramdb.operations.taking_out import TakingOut, require_unpruned
 from ngramdb.sources.records import COUNTS, Known, Portion, local_time
 from ngramdb.text.inputs import Input, Replay, open_each
@@ -31,7 +31,7 @@ def uncount_inputs(
         inputs = [_read_ahead(given, copies, store) for given in listing.inputs(present)]
         with store.writing(reading=reading) as write:
             taking_out = _begin(store, write, force)
-            meant = Meant(write, reading)
+            meant = Meant(write, reading, [*map(recorded_form, names), *(given.path or "" for given in inputs)])
             if write.settings.keep_text:
                 meant.find_by_name([name for name in names if _is_missing(name) or os.path.isdir(name)], listing)
             meant.find(inputs, store.resources)
@@ -42,10 +42,11 @@ def uncount_inputs(
             for given in meant.other_text:
                 refuse_mistaken_text(given, reading)
             if meant.other_text:
-                taking_out.text(open_each(meant.other_text, store.resources), reading)
+                taking_out.other_text(open_each(meant.other_text, store.resources), reading)
             retire(write, meant.known, meant.portions)
             source_records.forget(write.connection, meant.shorter_records())
-            return _finish(taking_out, write, f"of {listed([display_name(name) for name in names])}")
+            hidden = source_records.load_hidden_names(write.connection)
+            return _finish(taking_out, write, f"of {listed([hidden.blanked(display_name(name)) for name in names])}")
 
 
 def uncount_kept(store: Handle, label: str | None, before: str | date | None, *, force: bool) -> Removed:

@@ -1,7 +1,6 @@
 """Where the known sources were last seen, whether they are still there, and the clues to where they have gone."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -14,6 +13,7 @@ from ngramdb.files.names import Target
 from ngramdb.files.status import status_at
 from ngramdb.files.urls import Url, is_url
 from ngramdb.sources.fingerprints import StartIndex
+from ngramdb.sources.hiding import before_rotation
 from ngramdb.sources.looking import File, look_at
 from ngramdb.sources.records import Fingerprint, Place, Source
 from ngramdb.sources.sketch import is_distinctive
@@ -21,8 +21,6 @@ from ngramdb.text.inputs import Input, file_chunks
 
 Clue: TypeAlias = tuple[str | None, ...]
 """Its kind, and what a file and a source must have in common."""
-
-_ROTATION_SUFFIX = re.compile(r"[._-]\d[\d_-]*$")
 
 
 class Places:
@@ -52,7 +50,7 @@ class Places:
 
     def near(self, file: File) -> list[Source]:
         """The sources that it may be under a new name: those that had its inode, or its name before a rotation."""
-        by_name = self._by_path.get(_before_rotation(file.path), [])
+        by_name = self._by_path.get(before_rotation(file.path), [])
         return by_name + [source for source, _ in self._with_inode_of(file.input)]
 
     def holding(self, source: Source) -> list[Place]:
@@ -66,7 +64,7 @@ class Places:
         """Any one shows that the file is a short source that it starts with. The best come first."""
         assert file.input.status
         _, inode, modified, _ = map(str, file.input.status)
-        log = _before_rotation(file.path)
+        log = before_rotation(file.path)
         return [
             ("inode and time", inode if file.input.status.inode else None, modified),
             ("name and time", os.path.basename(log), modified),
@@ -88,8 +86,8 @@ def weak_clues(file: File, *, has_grown: bool) -> Iterator[Clue]:
 def clues_to(source: Source) -> Iterator[Clue]:
     for place in source.places:
         yield "inode and time", place.inode, place.modified
-        yield "name and time", os.path.basename(_before_rotation(place.path)), place.modified
-        yield "rotated", _before_rotation(place.path)
+        yield "name and time", os.path.basename(before_rotation(place.path)), place.modified
+        yield "rotated", before_rotation(place.path)
         yield "name", os.path.basename(without_compression_suffix(place.path))
         yield "inode", place.inode
     if is_distinctive(source.latest):
@@ -97,7 +95,7 @@ def clues_to(source: Source) -> Iterator[Clue]:
 
 
 def are_rotations(path: str, other: str) -> bool:
-    return os.path.basename(_before_rotation(path)) == os.path.basename(_before_rotation(other))
+    return os.path.basename(before_rotation(path)) == os.path.basename(before_rotation(other))
 
 
 def input_at(place: Place) -> Input | None:
@@ -115,11 +113,6 @@ def _paths_of(given: Input) -> list[str]:
     """Those under which it may have been recorded."""
     url = given.target and given.target.url
     return [given.path or "", url.earlier_name] if url else [given.path or ""]
-
-
-def _before_rotation(path: str) -> str:
-    """`app.log` for `app.log.2.gz` and `app.log-20270131`."""
-    return _ROTATION_SUFFIX.sub("", without_compression_suffix(path))
 
 
 def _holds(place: Place, text: Fingerprint) -> bool:

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -10,50 +11,94 @@ from typing import NamedTuple
 
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Reading, Settings
+from ngramdb.files.opening import first_bytes
 from ngramdb.sources.fingerprints import fingerprinted, starting_with
 from ngramdb.sources.recognising import Verdict
 from ngramdb.sources.records import Fingerprint, Portion, Source
+from ngramdb.sources.seams import has_plain_newlines, seam_after, start_in_older_formats
 from ngramdb.sources.sketch import sketch_of
 from ngramdb.text.inputs import Input, Opened, open_each
-from ngramdb.text.kinds import goes_by_lines, has_columns
+from ngramdb.text.kinds import has_columns
 from ngramdb.text.records import column_as_lines
 
 _LONGEST_HELD_LINE = 2**24
 
 
-class NewText:
-    """What the store lacks of some inputs. Each is numbered by its place among them."""
+class Addition(NamedTuple):
+    """The bytes of an input that are to become one portion."""
 
-    def __init__(self, verdicts: list[Verdict], reading: Reading, *, is_lenient: bool) -> None:
-        self.verdicts = [verdict for verdict in verdicts if verdict.outcome != "skipped"]
+    verdict: Verdict
+    start: int = 0
+    end: int | None = None
+    finishes: Portion | None = None
+    """The portion whose unfinished last unit these bytes are, now with its end. They belong with that portion."""
+    is_apart: bool = False
+    """Whether it starts within a unit, whose beginning stays in an earlier portion."""
+    is_put_off: bool = False
+    """Whether it is only fingerprinted now. It is counted under the lock, which shows the words that were erased."""
+
+    @property
+    def may_have_erasures(self) -> bool:
+        return bool(self.finishes and self.finishes.erased_below and not self.finishes.removal)
+
+
+def additions_for(verdict: Verdict, settings: Settings, reading: Reading) -> list[Addition]:
+    """A grown file may have two: its old last unit, finished, and the new ones."""
+    if verdict.outcome != "grown" or not verdict.earlier:
+        return [] if verdict.outcome == "skipped" else [Addition(verdict)]
+    counted = verdict.earlier.latest
+    seam, earliest = seam_after(counted, verdict.input, settings, reading), counted.text_start or 0
+    rest = Addition(verdict, max(seam.end, earliest))
+    if seam.start == seam.end:
+        return [rest]
+    start = seam.end if counted.removal else max(seam.start, earliest)
+    finished = Addition(verdict, start, seam.end, counted, is_apart=seam.start < earliest)
+    return [finished] if seam.is_last else [finished, rest]
+
+
+class NewText:
+    """What the store lacks of some inputs. Each addition is numbered by its place among them."""
+
+    def __init__(self, additions: list[Addition], reading: Reading, *, is_lenient: bool) -> None:
+        self.additions = additions
         self.fingerprints: list[Fingerprint] = []
+        """Of each file up to the end of the addition, once that has been read."""
         self.held_back = set[Input]()
         """Those whose last line is half written, and waits for a later run."""
         self._reading = reading
         self._is_lenient = is_lenient
 
-    def of(self, verdicts: list[Verdict]) -> "NewText":
-        """Other inputs, which are read in the same way."""
-        return NewText(verdicts, self._reading, is_lenient=self._is_lenient)
+    def of(self, additions: list[Addition]) -> "NewText":
+        """Other additions, which are read in the same way."""
+        return NewText(additions, self._reading, is_lenient=self._is_lenient)
 
     def opened(self, resources: Resources) -> Generator[Opened, None, None]:
-        with closing(open_each([self._from_memory(own) or own.input for own in self.verdicts], resources)) as files:
-            for file, verdict in zip(files, self.verdicts, strict=True):
-                yield self._fingerprinting(file, verdict)
-                if verdict.input.path and has_columns(file.input):
+        inputs = [self._from_memory(addition.verdict) or addition.verdict.input for addition in self.additions]
+        with closing(open_each(inputs, resources)) as files:
+            for file, addition in zip(files, self.additions, strict=True):
+                file = self._fingerprinting(file, addition)
+                if addition.is_put_off or addition.start == addition.end:
+                    deque(file.chunks, 0)
+                else:
+                    yield file
+                if file.input.path and has_columns(file.input):
                     # A table's bytes change throughout when a column is added, or when Parquet is written again.
                     sketch = sketch_of(column_as_lines(file.input, self._reading))
                     self.fingerprints[-1] = self.fingerprints[-1]._replace(sketch=sketch)
 
-    def _fingerprinting(self, file: Opened, verdict: Verdict) -> Opened:
+    def _fingerprinting(self, file: Opened, addition: Addition) -> Opened:
+        verdict, chunks = addition.verdict, file.chunks
         if file.input is not verdict.input and verdict.seen and verdict.content:
             self.fingerprints.append(verdict.seen._replace(sketch=sketch_of([verdict.content])))
             return file
-        skip = verdict.earlier.latest.size if verdict.earlier and verdict.outcome == "grown" else 0
-        chunks = starting_with(file.chunks, verdict.seen, file.input.name) if verdict.seen else file.chunks
-        if (skip or self._is_lenient) and file.input.path and has_plain_newlines(self._reading):
-            chunks = self._without_half_line(file.input, chunks, skip)
-        return file._replace(chunks=fingerprinted(chunks, self.fingerprints), skip=skip)
+        counted = verdict.earlier.latest if verdict.earlier and verdict.outcome == "grown" else None
+        if seen := addition.finishes.fingerprint if addition.finishes else verdict.seen:
+            chunks = starting_with(chunks, seen, file.input.name)
+        if addition.end is not None:
+            chunks = first_bytes(chunks, addition.end)
+        if (counted or self._is_lenient) and file.input.path and has_plain_newlines(self._reading):
+            chunks = self._without_half_line(file.input, chunks, max(addition.start, counted.size if counted else 0))
+        return file._replace(chunks=fingerprinted(chunks, self.fingerprints), start=addition.start)
 
     def _from_memory(self, verdict: Verdict) -> Input | None:
         if not (content := verdict.content) or (self._is_lenient and not content.endswith(b"\n")):
@@ -77,51 +122,43 @@ class NewText:
 
 
 class Passage(NamedTuple):
-    """Text that was counted, in a file that still has it: from the line of byte `start` to the end of a portion."""
+    """Text that was counted, in a file that still has it: these bytes of the file as it was at a portion's time."""
 
     input: Input
     portion: Portion
     start: int
-    drops_fragment: bool = False
-    """A last line without a newline belongs to the next portion, where it was finished."""
+    end: int | None = None
 
 
-def passages_of(given: Input, source: Source, how_many: int | None = None) -> Iterator[Passage]:
+def passages_of(
+    given: Input, source: Source, settings: Settings, reading: Reading, how_many: int | None = None
+) -> Iterator[Passage]:
     """What the store holds of a source's first portions, or of all. Portions that were read alike are one passage."""
-    given, start = replace(given, fields=source.latest.fields), 0
-    for _, portions in groupby(
-        source.portions[:how_many], lambda portion: (portion.layout, portion.erased_below, portion.removal)
-    ):
-        *earlier, last = portions
+
+    def treatment(portion: Portion) -> object:
+        return portion.layout, portion.erased_below, portion.later_words, portion.removal
+
+    def start_of(number: int) -> int | None:
+        if number == len(source.portions):
+            return None
+        if (portion := source.portions[number]).text_start is not None or not number:
+            return portion.text_start or 0
+        return start_in_older_formats(source.portions[number - 1], given, settings, portion.reading(reading))
+
+    given, done = replace(given, fields=source.latest.fields), 0
+    for _, group in groupby(source.portions[:how_many], treatment):
+        *_, last = portions = list(group)
         if not last.removal:
-            oovs = None if last.oovs is None else sum(portion.oovs or 0 for portion in [*earlier, last])
-            yield Passage(given, last._replace(oovs=oovs), start, last is not source.latest)
-        start = last.size
-
-
-def fragment_of(verdict: Verdict, settings: Settings, reading: Reading) -> Passage | None:
-    """The last line, paragraph or row of a grown file as it was counted, if that may have lacked its end."""
-    if verdict.outcome != "grown" or not verdict.earlier or (portion := verdict.earlier.latest).removal:
-        return None
-    is_finished = portion.last_byte == ord("\n") and has_plain_newlines(reading)
-    is_finished &= reading.columns is None  # A count table is read whole, and so all its old rows are taken out.
-    return (
-        None
-        if is_finished and goes_by_lines(settings, reading, verdict.input)
-        else Passage(verdict.input, portion, portion.size)
-    )
+            oovs = None if last.oovs is None else sum(portion.oovs or 0 for portion in portions)
+            yield Passage(given, last._replace(oovs=oovs), start_of(done) or 0, start_of(done + len(portions)))
+        done += len(portions)
 
 
 def open_passages(passages: list[Passage], resources: Resources) -> Generator[Opened, None, None]:
     with closing(open_each([passage.input for passage in passages], resources)) as files:
-        for file, (given, portion, start, drops_fragment) in zip(files, passages, strict=True):
+        for file, (given, portion, start, end) in zip(files, passages, strict=True):
             chunks = starting_with(file.chunks, portion.fingerprint, given.name, only=True)
-            yield file._replace(chunks=chunks, skip=start, drops_fragment=drops_fragment)
-
-
-def has_plain_newlines(reading: Reading) -> bool:
-    """UTF-16 has not."""
-    return b"\n".decode(reading.encoding, "ignore") == "\n"
+            yield file._replace(chunks=chunks, start=start, end=end)
 
 
 def _is_cut_short(line: bytes, given: Input, reading: Reading) -> bool:

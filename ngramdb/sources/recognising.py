@@ -82,11 +82,11 @@ def recognise(
 
 
 def _with_expired_files_anew(verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:
-    """A file that has left the store by its date comes back if it is named, but not with its folder."""
+    """A file that has left the store by its date comes back if it is named, but not with its folder or by growing."""
     taken = {verdict.source for verdict in verdicts if verdict.input.is_in_folder and verdict.outcome != "skipped"}
     for verdict in verdicts:
         source = known.sources.get(verdict.source or "")
-        is_named = not verdict.input.is_in_folder and verdict.source not in taken
+        is_named = not verdict.input.is_in_folder and verdict.source not in taken and verdict.outcome != "grown"
         if is_named and source and not source.live_portions and verdict.has_all_of(source):
             taken.add(verdict.source)
             verdict = replace(verdict, outcome="added", earlier=source, note="")

@@ -1,24 +1,24 @@
 """What a store remembers of the files and streams that were added to it."""
 
-import hashlib
 import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import PLAIN_READING, Reading
+from ngramdb.sources.hiding import WHOLE_PATH, HiddenNames, shown
 
 COUNTS = "counts"
 """The kind of an imported file. All other kinds are text."""
 TEXT = "text"
 _IN_A_FIELD = "text in field "
-HIDDEN = "erased:"
 _LAYOUT = ("encoding", "errors", "weights", "columns")
 
 
@@ -58,11 +58,15 @@ class Portion(NamedTuple):
     words: int | None = None
     oovs: int | None = None
     takes_over: int | None = None
-    """How many sentences the portion before it lost to it: those of a last line that was not finished then."""
+    """How many sentences the portion before it lost to it: those of a last unit that was not finished then."""
     erased_below: int | None = None
     """After an `erase`: a word of this text that has no id below this one was erased."""
     removal: Literal["expired", "uncounted"] | None = None
     """Its counts have been taken out. An expired portion, such as one that went by its date, keeps its file known."""
+    text_start: int | None = None
+    """The byte at which its text starts, and that of the portion before it ends. Formats up to 0003 did not say."""
+    later_words: str | None = None
+    """The ids from `erased_below` up of its words that were not erased, as JSON. They came with a unit's end."""
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -87,7 +91,7 @@ class Portion(NamedTuple):
 
     def reading(self, given: Reading) -> Reading:
         """The caller's way of reading, but with this portion's encoding and weights where they are known."""
-        given = replace(given, fields=(), as_is=True)  # It was let in, and its inputs know their field.
+        given = replace(given, fields=(), as_is=True, is_of_counts=self.kind == COUNTS)
         if self.layout is None:
             return given
         own = json.loads(self.layout)
@@ -106,6 +110,9 @@ class Place(NamedTuple):
     modified: str | None = None
 
 
+Record = TypeVar("Record", Portion, Place)
+
+
 @dataclass(eq=False)
 class Source:
     portions: list[Portion]
@@ -122,8 +129,12 @@ class Source:
 
     @property
     def name(self) -> str:
+        return shown(self.path)
+
+    @property
+    def path(self) -> str:
         """Where it was counted, unless it has since been seen to move."""
-        paths = [place.path for place in self.places if not place.path.startswith(HIDDEN)]
+        paths = [place.path for place in self.places if not place.path.startswith(WHOLE_PATH)]
         return self.latest.path if self.latest.path in paths or not paths else paths[0]
 
 
@@ -139,29 +150,29 @@ class Known:
         self.places = list(places)
         self.has_expired = has_expired
         self._load_portions = load_portions
+        self._given_paths: list[str] | None = None
 
     def reveal(self, paths: Iterable[str]) -> None:
-        """Gives those places their paths back that `erase` has hidden."""
-        recorded = {place.path for place in self.places}
-        if any(path.startswith(HIDDEN) for path in recorded):
-            real = {hidden_path(path): path for path in paths if path not in recorded}
-            self.places = [place._replace(path=real.get(place.path, place.path)) for place in self.places]
-            vars(self).pop("sources", None)
+        """Gives the records those names back that `erase` has hidden, where these paths or the disk have them."""
+        self._given_paths = [*(self._given_paths or ()), *paths]
+        self.places = self._revealed(self.places)
+        vars(self).pop("sources", None)
+
+    def _revealed(self, records: list[Record]) -> list[Record]:
+        if self._given_paths is None or not (hidden := HiddenNames(record.path for record in records)):
+            return records
+        real = hidden.real_paths(self._given_paths)
+        return [record._replace(path=real.get(record.path, record.path)) for record in records]
 
     @cached_property
     def sources(self) -> dict[str, Source]:
         sources: dict[str, Source] = defaultdict(lambda: Source([], []))
-        for portion in sorted(self._load_portions(), key=lambda portion: portion.version):
+        for portion in sorted(self._revealed(list(self._load_portions())), key=lambda portion: portion.version):
             sources[portion.source].portions.append(portion)
         for place in self.places:
             if place.source in sources and place.size == sources[place.source].latest.size:
                 sources[place.source].places.append(place)
         return dict(sources)
-
-
-def hidden_path(path: str) -> str:
-    """Stands for a path that has an erased word, so that the file is still known there."""
-    return HIDDEN + hashlib.sha256(path.encode()).hexdigest()[:32]
 
 
 def new_source_name() -> str:
@@ -177,9 +188,16 @@ def fields_of_kind(kind: str) -> tuple[str, ...]:
     return (kind.removeprefix(_IN_A_FIELD),) if kind.startswith(_IN_A_FIELD) else ()
 
 
-def layout_of(reading: Reading, filter_: str | None = None) -> str:
+def layout_of(reading: Reading, filter_: str | None = None, *, is_apart: bool = False) -> str:
     own = {name: value for name in _LAYOUT if (value := getattr(reading, name)) != getattr(PLAIN_READING, name)}
-    return json.dumps(own | ({"filter": filter_} if filter_ else {}))
+    return json.dumps(own | ({"filter": filter_} if filter_ else {}) | ({"apart": True} if is_apart else {}))
+
+
+def time_of_a_file(nanoseconds: int) -> str:
+    """As `local_time`. Windows cannot convert a time before 1970, which is then taken as it is in UTC."""
+    with suppress(OSError, OverflowError, ValueError):
+        return local_time(datetime.fromtimestamp(nanoseconds // 10**9))
+    return local_time(datetime(1970, 1, 1) + timedelta(seconds=nanoseconds // 10**9))
 
 
 def local_time(moment: str | date) -> str:

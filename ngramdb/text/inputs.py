@@ -1,6 +1,7 @@
 """An input as a stream of bytes: a file, a pipe or a Kaldi table."""
 
 import io
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PLAIN_READING, Reading
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.names import ReadSpecifier, Target
-from ngramdb.files.opening import naming_failures, open_input, peeked, read_chunks
+from ngramdb.files.opening import first_bytes, naming_failures, open_input, peeked, read_chunks
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.files.status import Status
 from ngramdb.kaldi.holders import Holder, Int32VectorHolder, TokenVectorHolder
@@ -57,33 +58,26 @@ class Opened(NamedTuple):
     chunks: Iterator[bytes]
     number: int = 0
     """Its sentences carry this."""
-    skip: int = 0
-    """The text starts with the line that this byte stands in; or with its paragraph, or its row of a table."""
-    drops_fragment: bool = False
-    """Whether a last line without a newline is left out; or the last paragraph, or row, which may go on too."""
+    start: int = 0
+    """The byte at which the wanted text starts. Earlier bytes are read too, for their encoding and a table's header."""
+    end: int | None = None
 
     def blocks(
-        self,
-        reading: Reading,
-        fault_in: Callable[[str], str | None],
-        cut_lines_at: int | None = None,
-        *,
-        by_paragraph: bool = False,
+        self, reading: Reading, fault_in: Callable[[str], str | None], cut_lines_at: int | None = None
     ) -> Iterator[Block]:
         head, chunks = peeked(self.chunks, NEWLINE_WITHIN_BYTES) if self.input.is_table else (b"", self.chunks)
         for block in read_blocks(
-            chunks,
+            chunks if self.end is None else first_bytes(chunks, self.end),
             self.input.name,
             reading.encoding,
             errors=reading.errors,
-            skip=self.skip,
-            by_paragraph=by_paragraph,
+            start=self.start,
             cr_ends_lines=cr_ends_records(head),
-            cut_lines_at=None if self.drops_fragment else cut_lines_at,
+            cut_lines_at=cut_lines_at,
             fault_in=fault_in,
         ):
-            if not (self.drops_fragment and block.lacks_newline):
-                yield replace(block, origins=(block.origins[0]._replace(number=self.number),))
+            yield replace(block, origins=(block.origins[0]._replace(number=self.number),))
+        deque(chunks, 0)  # Only their end shows whether the file is still what it was.
 
 
 def open_each(inputs: Sequence[Input], resources: Resources) -> Generator[Opened, None, None]:

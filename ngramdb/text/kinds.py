@@ -33,11 +33,6 @@ def is_json(name: str, head: bytes) -> bool:
     return suffix in _JSON_SUFFIXES or (suffix not in _TABLE_SUFFIXES and start[:1] in (b"{", b"[", b""))
 
 
-def goes_by_lines(settings: Settings, reading: Reading, given: Input) -> bool:
-    """Whether each newline ends what is counted, so that a file can be cut or continued there."""
-    return not (has_paragraphs(settings, reading, given) or has_columns(given))
-
-
 def has_columns(given: Input) -> bool:
     """Whether the text is a column of CSV, TSV or Parquet."""
     return bool(given.fields) and not is_json(given.name, _head_of(given))

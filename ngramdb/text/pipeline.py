@@ -124,10 +124,8 @@ class _Stages:
             refuse_a_model(opened.input.name, head)
         limit = self._block_bytes if self._cuts_lines and not form.has_keys else None
         fault_in = partial(overlong_word, split=self._tokenizer.split)
-        if self._splitter and form.has_paragraphs:
-            blocks = opened.blocks(reading, fault_in, cut_lines_at=limit, by_paragraph=True)
-            return self._splitter.in_whole_sentences(blocks, drops_last_paragraph=opened.drops_fragment)
-        return opened.blocks(reading, fault_in, cut_lines_at=limit)
+        blocks = opened.blocks(reading, fault_in, cut_lines_at=limit)
+        return self._splitter.in_whole_sentences(blocks) if self._splitter and form.has_paragraphs else blocks
 
     def _fields_of(self, piece: Block | _Records, form: _Form) -> Fields:
         if isinstance(piece, _Records):

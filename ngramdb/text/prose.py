@@ -1,5 +1,6 @@
 """Prose: from wrapped paragraphs to a sentence a row."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -9,13 +10,16 @@ import pyarrow.compute as pc
 from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import InputError
 from ngramdb.base.settings import Settings
-from ngramdb.base.strings import Strings, as_numpy, byte_lengths, string
+from ngramdb.base.strings import Strings, as_numpy, byte_lengths, string, strings
 from ngramdb.files.blocks import Block, after_last_blank_line, is_last_line_blank
+from ngramdb.files.excerpts import LINE_END
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.sentence_ends import SentenceEnds
+from ngramdb.text.tokenizer import UNICODE_SPACES
 
 _MAY_END_A_SENTENCE = r"(?:[.!?]|[^\P{Po}\x00-\x7f])[^\pL\pN]*$"
 _LONG_PARAGRAPH_BYTES = 2**13
+_BLANK_LINES = re.compile(rf"(?>{LINE_END.pattern})(?:[ \t\v\f{UNICODE_SPACES}]*(?>{LINE_END.pattern}))+")
 
 
 class SentenceSplitter:
@@ -31,7 +35,7 @@ class SentenceSplitter:
         first_lines = bounds.searchsorted(starts, "right") - 1
         return replace(lines, lengths=np.diff(starts, append=len(lines.at)), line=line.take(first_lines))
 
-    def in_whole_sentences(self, blocks: Iterable[Block], *, drops_last_paragraph: bool) -> Iterator[Block]:
+    def in_whole_sentences(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """One file's text in blocks that each end with a blank line. Only a very long paragraph is cut within."""
         held: list[Block] = []
         is_blank = True
@@ -39,15 +43,21 @@ class SentenceSplitter:
             data = block.data[: len(block.data) - block.unfinished]
             data = data[: len(data) - block.lacks_newline]  # It would look like the start of a blank line.
             cut, is_blank = after_last_blank_line(data, is_blank), is_last_line_blank(data, is_blank)
-            if not cut and not drops_last_paragraph and sum(len(own.data) for own in held) > _LONG_PARAGRAPH_BYTES:
+            if not cut and sum(len(own.data) for own in held) > _LONG_PARAGRAPH_BYTES:
                 cut = self._last_start(data := self._ends.spaced(data))
             if cut:
                 yield _paragraphs([*held, replace(block, data=data[:cut])])
                 origin = block.origins[0]._replace(line=block.origins[0].line + data.count(b"\n", 0, cut))
                 held, block, data = [], replace(block, origins=(origin,)), data[cut:]
             held += [replace(block, data=data)] if data else []
-        if held and not drops_last_paragraph:
+        if held:
             yield _paragraphs(held)
+
+    def sentence_starts(self, text: str) -> list[int]:
+        """The characters at which a sentence or a paragraph starts, but for the first."""
+        words = list(self._ends.words_in(text))
+        starts = self._starts(strings([word[0] for word in words])).tolist()
+        return sorted({*paragraph_starts(text), *(words[at].start() for at in starts)})
 
     def _last_start(self, data: bytes) -> int:
         """The byte at which a sentence near the end starts; or 0."""
@@ -64,6 +74,11 @@ class SentenceSplitter:
         pairs = pc.binary_join_element_wise(words.take(after - 1), words.take(after), string(" ")).dictionary_encode()
         is_end = np.array([self._ends.between(*pair.split(" ")) for pair in pairs.dictionary.to_pylist()], bool)
         return after.compress(is_end.take(as_numpy(pairs.indices)))
+
+
+def paragraph_starts(text: str) -> list[int]:
+    """The characters that follow a blank line."""
+    return [found.end() for found in _BLANK_LINES.finditer(text)]
 
 
 def splitter_for(settings: Settings) -> SentenceSplitter | None:

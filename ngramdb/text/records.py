@@ -1,47 +1,23 @@
 """The text in one column of a table."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from functools import partial, reduce
-from zlib import crc32
+from functools import partial
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Reading
-from ngramdb.base.strings import Strings, as_lines, joined, string
-from ngramdb.files.spool import TemporaryBytes
+from ngramdb.base.strings import Strings, joined, string
 from ngramdb.text.columns import as_text_column
 from ngramdb.text.headers import columns_named, find_header, folded
 from ngramdb.text.inputs import Input, Opened
-from ngramdb.text.tables import Rows, Table
+from ngramdb.text.tables import Rows, Table, wanted_rows
 
 _MOST_NAMES = 12
 _CHUNK_BYTES = 2**21
 
 
 def texts_in_table(opened: Opened, reading: Reading) -> Iterator[Rows]:
-    """Of a file that has grown, the last old row is read again, as it may have been half written."""
-    name = opened.input.name
-    with TemporaryBytes() as copies:
-        copy = copies.copy(opened.chunks)
-
-        def rows_within(size: int) -> Iterator[Rows]:
-            return _column_of(Table(copy._replace(size=size), name, reading), opened.input.fields)
-
-        def all_but_the_last(size: int) -> int:
-            return max(sum(len(rows.places) for rows in rows_within(size)) - 1, 0)
-
-        def checksum(size: int, rows: int) -> int:
-            lines = (as_lines(own.columns[0]) for own in _between(rows_within(size), 0, rows))
-            return reduce(lambda so_far, data: crc32(data, so_far), lines, 0)
-
-        first = all_but_the_last(opened.skip) if opened.skip else 0
-        if first and opened.skip < copy.size and checksum(opened.skip, first) != checksum(copy.size, first):
-            raise InputError(
-                f"{name} has grown, and its new rows show that its quotes or its header were misread;"
-                " uncount it, and then count it again"
-            )
-        end = all_but_the_last(copy.size) if opened.drops_fragment else None
-        yield from _between(rows_within(copy.size) if copy.size else (), first, end)
+    return wanted_rows(opened, reading, partial(rows_of_text, fields=opened.input.fields))
 
 
 def column_as_lines(given: Input, reading: Reading) -> Generator[bytes, None, None]:
@@ -61,7 +37,7 @@ def listed_names(names: Sequence[str]) -> str:
     return ", ".join(quoted(name.strip()) for name in names[:_MOST_NAMES]) + " and more" * (len(names) > _MOST_NAMES)
 
 
-def _column_of(table: Table, fields: Sequence[str]) -> Iterator[Rows]:
+def rows_of_text(table: Table, fields: Sequence[str]) -> Iterator[Rows]:
     shape = None if table.is_parquet else find_header(table.head, lambda name: folded(name) == folded(fields[0]))
     if not (names := shape.header or [] if shape else column_names(table)):
         return
@@ -85,12 +61,3 @@ def _as_text(table_name: str, field: str, column: Strings) -> Strings:
         return as_text_column(column).fill_null(string(""))
     except InputError as error:
         raise InputError(f"{table_name}, column {quoted(field)}: {error}") from None
-
-
-def _between(pieces: Iterable[Rows], first: int, end: int | None) -> Iterator[Rows]:
-    done = 0
-    for columns, places, blame in pieces:
-        wanted = slice(max(first - done, 0), None if end is None else max(end - done, 0))
-        done += len(places)
-        if len(places[wanted]):
-            yield Rows([column[wanted] for column in columns], places[wanted], blame)

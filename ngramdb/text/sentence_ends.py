@@ -5,7 +5,7 @@ its answers would depend on where a block was cut.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from sentencex import segment
@@ -26,7 +26,8 @@ class SentenceEnds:
     """No sentence ends within a protected token, or with one."""
 
     def __init__(self, tokens: Sequence[str]) -> None:
-        marks = (mark for mark in _MARKS_THAT_NEED_NO_SPACE if not any(mark in own[:-1] for own in tokens))
+        marks = "".join(mark for mark in _MARKS_THAT_NEED_NO_SPACE if not any(mark in own[:-1] for own in tokens))
+        self._word = re.compile(rf"[^\s{UNICODE_SPACES}{marks}]*[\0{marks}]|[^\s{UNICODE_SPACES}{marks}]+", re.ASCII)
         self._respellings = [(space.encode(), b" ") for space in UNICODE_SPACES]
         self._respellings += [(mark.encode(), f"{mark} ".encode()) for mark in marks]
         self._after: dict[str, tuple[str, ...]] = {}
@@ -41,6 +42,10 @@ class SentenceEnds:
         for old, new in self._respellings:
             data = data.replace(old, new) if old in beyond_ascii else data
         return data
+
+    def words_in(self, text: str) -> Iterator[re.Match[str]]:
+        """What `spaced` would leave between spaces, with its place in the text as it is."""
+        return self._word.finditer(text)
 
     def between(self, before: str, after: str) -> bool:
         closed = before.lstrip(_OPENERS)

@@ -1,10 +1,14 @@
 """Tables as people save them: CSV, TSV and Parquet."""
 
 import io
+import math
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +17,24 @@ import pyarrow.compute as pc
 from ngramdb.base.arrays import Array, ranges
 from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.settings import ErrorHandler, Reading
-from ngramdb.base.strings import TEXT_TYPES, Strings, are_blank, as_numpy, is_utf8, positions_in, spans_of, strings
+from ngramdb.base.strings import (
+    TEXT_TYPES,
+    Strings,
+    are_blank,
+    as_lines,
+    as_numpy,
+    is_utf8,
+    positions_in,
+    spans_of,
+    strings,
+)
 from ngramdb.files.blocks import Block, read_blocks
+from ngramdb.files.excerpts import byte_at_line
 from ngramdb.files.opening import naming_failures
-from ngramdb.files.spool import Copy
+from ngramdb.files.spool import Copy, TemporaryBytes
 from ngramdb.text.delimited import MAX_CELL_BYTES, BrokenQuoteError, Cells, cut_into_cells
 from ngramdb.text.headers import NO_DELIMITER, Shape, folded
+from ngramdb.text.inputs import Opened
 
 PARQUET_SIGNATURE = b"PAR1"
 _LINES_OF_A_HEAD = 100
@@ -35,6 +51,11 @@ class Rows(NamedTuple):
     places: Array
     """Each row's line, or its number in a Parquet file."""
     blame: Callable[[int, str], InputError]
+
+    def select(self, is_wanted: Array) -> "Rows":
+        if is_wanted.all():
+            return self
+        return Rows([column.filter(is_wanted) for column in self.columns], self.places[is_wanted], self.blame)
 
     def cell_by_cell(self) -> tuple[Strings, Array]:
         """All cells of the first row, then those of the second, and so on; with the place of each."""
@@ -56,6 +77,17 @@ class Table:
         """The first lines of a delimited file."""
         lines = (io.StringIO(block.data.decode(), newline="\n") for block in self.blocks())
         return list(islice(chain.from_iterable(lines), _LINES_OF_A_HEAD))
+
+    @property
+    def lines(self) -> int:
+        return sum(block.lines for block in self.blocks())
+
+    def up_to(self, size: int) -> "Table":
+        """As it was when the file had that size."""
+        return Table(self._copy._replace(size=min(size, self._copy.size)), self.name, self._reading)
+
+    def byte_at_line(self, line: int) -> int:
+        return byte_at_line(self._copy.pieces(), self._reading.encoding, line)
 
     @property
     def parquet_columns(self) -> list[str]:
@@ -154,6 +186,34 @@ class Table:
 
     def error(self, line: int, problem: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {problem}")
+
+
+def wanted_rows(opened: Opened, reading: Reading, rows_of: Callable[[Table], Iterator[Rows]]) -> Iterator[Rows]:
+    """The rows that start within the wanted bytes of a table."""
+
+    def checksums(table: Table) -> list[int]:
+        """Of each column in the rows before those."""
+        sums = Counter[int]()
+        with suppress(InputError):  # A header alone may be no table. A fault in the whole is reported below.
+            for rows in rows_of(table):
+                if (is_before := rows.places <= lines_before).any():
+                    for at, column in enumerate(rows.select(is_before).columns):
+                        sums[at] = crc32(as_lines(column), sums[at])
+        return list(filter(None, sums.values()))
+
+    with TemporaryBytes() as copies:
+        table = Table(copies.copy(opened.chunks), opened.input.name, reading)
+        lines_before = table.up_to(opened.start).lines if opened.start else 0
+        if lines_before and checksums(table.up_to(opened.start)) != checksums(table):
+            deque(rows_of(table), 0)
+            raise InputError(
+                f"{table.name} has grown, and its new rows show that its quotes or its header were misread;"
+                " uncount it, and then count it again"
+            )
+        last_line = math.inf if opened.end is None else table.up_to(opened.end).lines
+        for rows in rows_of(table):
+            if len((rows := rows.select((rows.places > lines_before) & (rows.places <= last_line))).places):
+                yield rows
 
 
 def _may_be_names(cells: Cells, which: Array, header: list[str]) -> Array:

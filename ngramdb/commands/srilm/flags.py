@@ -11,6 +11,7 @@ from ngramdb import __version__
 from ngramdb.base.errors import Advice, NgramDBError
 from ngramdb.base.numbers import Count
 from ngramdb.commands import options as opt
+from ngramdb.commands.display import say
 from ngramdb.lm.options import Pruning
 
 _ADVICE = {
@@ -52,7 +53,20 @@ class Flags(dict[str, str]):
             elif (value := next(rest, None)) is None:
                 raise BadParameter(f"{flag} needs a value")
             else:
+                self._note_repeat(flag, value)
                 self[flag] = value
+
+    def note_if_alone(self, flag: str, *partners: str) -> None:
+        """Says that a flag has no effect without one of the others. Recipes rely on SRILM's letting that pass."""
+        if flag in self and not any(partner in self for partner in partners):
+            say(f"{flag} has no effect without {' or '.join(partners)}")
+
+    def _note_repeat(self, flag: str, value: str) -> None:
+        """As in SRILM the last number holds, but a file would be left unread or unwritten."""
+        if self.get(flag, value) != value:
+            if not re.fullmatch(r"[-+.0-9e]+", value) or value == "-":
+                raise BadParameter(f"{flag} is given more than once, with different values")
+            say(f"{flag} is given more than once; {value} holds")
 
     def number(self, flag: str, default: Count) -> Count:
         return opt.number(self.get(flag, default))
@@ -64,6 +78,8 @@ class Flags(dict[str, str]):
         return value
 
     def pruning(self) -> Pruning:
+        for flag in "-minprune", "-prune-history-lm":
+            self.note_if_alone(flag, "-prune")
         return Pruning(self.number("-prune", 0) or None, min_order=max(self.whole("-minprune", 2), 2))
 
 

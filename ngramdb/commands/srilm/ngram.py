@@ -13,11 +13,17 @@ from ngramdb.commands.srilm.flags import Flags, advising_in_srilms_flags, answer
 
 app = Typer()
 
-_SWITCHES = "-(?:no-sos|no-eos|text-has-weights|unk|tolower|limit-vocab|renorm|prune-lowprobs|memuse)"
+_SWITCHES = "-(?:no-sos|no-eos|text-has-weights|unk|tolower|limit-vocab|renorm|prune-lowprobs|read-mix-lms|memuse)"
 _WITH_VALUE = (
     "-(?:lm|order|ppl|debug|map-unk|vocab|mix-lm[2-9]?|lambda|mix-lambda[2-9]|prune|minprune|prune-history-lm"
     "|write-lm|write-vocab|gen|seed)"
 )
+_PARTNERS = {
+    "-lambda": "-mix-lm",
+    "-limit-vocab": "-vocab",
+    "-seed": "-gen",
+    **{f"-mix-lambda{k}": f"-mix-lm{k}" for k in range(2, 10)},
+}
 _ROUNDING_OF_WEIGHTS = 1e-4
 
 
@@ -31,6 +37,7 @@ def ngram(context: Context) -> None:
     \b
     Model:       -lm FILE  -order N  -unk  -map-unk WORD  -tolower  -vocab FILE  -limit-vocab
     Mixing:      -mix-lm FILE  -lambda L, and for K from 2 to 9: -mix-lmK FILE  -mix-lambdaK L
+                 -read-mix-lms, with which -lm has lines such as: FILE -weight W -order N
     Changing:    -renorm  -prune T  -minprune N  -prune-history-lm FILE  -prune-lowprobs
     Scoring:     -ppl TEXT  -debug N  -no-sos  -no-eos  -text-has-weights
     Output:      -write-lm FILE  -write-vocab FILE  -gen N  -seed S
@@ -95,8 +102,13 @@ def compute_best_mix(context: Context) -> None:
 
 
 def _run(flags: Flags, *, adds_words: bool) -> None:
+    from ngramdb.lm.mixture_list import Component, read_mixture_list
     from ngramdb.operations.model_steps import ModelSteps
 
+    for flag, partner in _PARTNERS.items():
+        flags.note_if_alone(flag, partner)
+    if "-read-mix-lms" in flags and "-mix-lm" in flags:
+        raise BadParameter("-read-mix-lms and -mix-lm cannot be used at once")
     models = dict(_weighted_models(flags))
     inputs: list[Name] = [flags[flag] for flag in (*models, "-ppl", "-vocab", "-prune-history-lm") if flag in flags]
     if inputs.count("-") > 1:
@@ -115,7 +127,12 @@ def _run(flags: Flags, *, adds_words: bool) -> None:
         steps = ModelSteps(settings, Reading(weights=weights, as_is=True, allow_commands=opt.TYPED_COMMANDS))
         if "-vocab" in flags:
             steps.use_vocab(flags["-vocab"], limits="-limit-vocab" in flags, adds=adds_words, keeps_unk="-unk" in flags)
-        steps.read([(flags[flag], weight) for flag, weight in models.items()])
+        if "-read-mix-lms" in flags:
+            components = read_mixture_list(flags["-lm"], opt.TYPED_COMMANDS)
+            inputs += [component.name for component in components]
+        else:
+            components = [Component(flags[flag], weight) for flag, weight in models.items()]
+        steps.read(components)
         if "-renorm" in flags:
             steps.renormalise()
         if pruning := flags.pruning():

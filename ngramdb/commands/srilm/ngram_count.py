@@ -10,6 +10,7 @@ from ngramdb.base.numbers import check_order
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import DEFAULTS, PAUSE, Name, Reading, SettingsOptions
 from ngramdb.commands import options as opt
+from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.commands.srilm.flags import Flags, advising_in_srilms_flags, program
 from ngramdb.lm.options import Method, Recipe, Smoothing
@@ -22,6 +23,7 @@ app = Typer()
 _ORDER = r"(?:[1-9]|[12][0-9]|30)"
 _SWITCHES = (
     "-(?:text-has-weights|text-has-weights-last|no-sos|no-eos|tolower|float-counts|limit-vocab|unk|sort|recompute|memuse"
+    "|maxent|maxent-convert-to-arpa"
     f"|kn-modify-counts-at-end|(?:kndiscount|ukndiscount|wbdiscount|interpolate){_ORDER}?)"
 )
 _WITH_VALUE = (
@@ -51,13 +53,17 @@ class _Flags(Flags):
                 raise BadParameter(f"{' and '.join(chosen)} cannot be used at once")
         flag = next(iter(own or general), "")
         method = _METHODS.get(flag.rstrip("0123456789"), "good-turing")
+        plain = Smoothing(method)
+        if "-maxent" in self and not flag:
+            return Smoothing(min_count=self.number(f"-gt{order}min", 0))
+        has_a_maximum = method == "good-turing" and f"-gt{order}max" in self
         return Smoothing(
             method,
             interpolate="-interpolate" in self or f"-interpolate{order}" in self,
             min_count=self.number(f"-gt{order}min", 1 if order <= 2 else 2),
-            discount=self.number(flag, 0) if method in ("absolute", "additive") else 0,
-            max_discounted=self.whole(f"-gt{order}max", 0) if f"-gt{order}max" in self else None,
-            discounts_from_plain_counts="-kn-modify-counts-at-end" in self,
+            discount=self.number(flag, 0) if plain.takes_a_discount else plain.discount,
+            max_discounted=self.whole(f"-gt{order}max", 0) if has_a_maximum else None,
+            discounts_from_plain_counts=plain.is_kneser_ney and "-kn-modify-counts-at-end" in self,
         )
 
 
@@ -73,6 +79,7 @@ def ngram_count(context: Context) -> None:
     Model:       -lm FILE  -gtNmin COUNT  -gtNmax COUNT  -kn-modify-counts-at-end  -prune T  -minprune N
     Smoothing, for all orders or with one appended:
                  -kndiscount  -ukndiscount  -wbdiscount  -cdiscount D  -addsmooth D  -interpolate
+    In place of a maximum entropy model, modified Kneser-Ney:  -maxent  -maxent-convert-to-arpa
     No effect:   -sort  -debug N  -memuse
 
     \b
@@ -86,12 +93,16 @@ def ngram_count(context: Context) -> None:
         raise BadParameter("-intersect filters the counts of -read, which is missing")
     if len(set(flags.outputs().values())) < len(flags.outputs()):
         raise BadParameter("two outputs have the same name")
+    for flag, partner in ("-limit-vocab", "-vocab"), ("-maxent-convert-to-arpa", "-maxent"), ("-prune", "-lm"):
+        flags.note_if_alone(flag, partner)
+    if is_maxent := "-maxent" in flags:
+        say("-maxent: ngramdb has no maximum entropy models, and makes a modified Kneser-Ney model instead")
     with advising_in_srilms_flags():
         job = _job(flags)
         # These flags ask for filtered or summed counts by name, so they bring a warning and not a refusal.
         force = job.recompute or (job.count_file is not None and ("-limit-vocab" in flags or "-intersect" in flags))
         smoothings = [flags.smoothing(order) for order in range(1, job.settings.order + 1)]
-        recipe = Recipe(smoothings, "-unk" in flags, like_srilm=True, force=force, pruning=flags.pruning())
+        recipe = Recipe(smoothings, "-unk" in flags, like_srilm=not is_maxent, force=force, pruning=flags.pruning())
         with job.counted(len(flags.outputs())) as counted:
             _write_outputs(counted, flags, recipe)
 

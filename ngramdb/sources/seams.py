@@ -1,0 +1,134 @@
+"""Where the counted part of a grown file meets the rest.
+
+Text is counted in **units**: lines, the rows of a table, or the sentences of prose. The last unit of the counted part
+may have been unfinished. Only that one is ever counted again.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import count
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ngramdb.base.settings import FIELD, Reading, Settings
+from ngramdb.counts.table_reader import rows_of_counts
+from ngramdb.files.excerpts import LINE_END, Excerpt
+from ngramdb.files.spool import TemporaryBytes
+from ngramdb.sources.fingerprints import starting_with
+from ngramdb.sources.records import Portion
+from ngramdb.text.inputs import Input
+from ngramdb.text.kinds import has_columns, has_paragraphs
+from ngramdb.text.prose import SentenceSplitter, paragraph_starts
+from ngramdb.text.records import rows_of_text
+from ngramdb.text.tables import Table
+
+_Cutter: TypeAlias = Callable[[str], list[int]]
+"""Gives the characters of a text at which a unit starts, in ascending order, without the very first."""
+
+_CHUNK_BYTES = 2**20
+_FIRST_REACH = 2**13
+_NEWLINE = re.compile("\n")
+
+
+class Seam(NamedTuple):
+    """The bytes of the unit that was unfinished. Where there was none, both are the start of the new text."""
+
+    start: int
+    end: int
+    is_last: bool = False
+    """Whether the unit goes to the end of the file."""
+
+
+def seam_after(counted: Portion, given: Input, settings: Settings, reading: Reading) -> Seam:
+    """In a file that has grown since that portion."""
+    size, is_prose = counted.size, _is_prose(given, settings, reading)
+    if counted.last_byte == ord("\n") and has_plain_newlines(reading) and not is_prose:
+        return Seam(size, size)
+    # What goes on from a sentence that was taken out would go with it. That is right only within its line.
+    if is_prose and counted.removal:
+        seams = [_seam(counted, given, reading, cut) for cut in (_sentence_cutter(settings), _line_cutter(given))]
+        return min(seams, key=lambda seam: seam.end)
+    seam = _seam(counted, given, reading, _sentence_cutter(settings) if is_prose else _line_cutter(given))
+    return _row_around(size, given, reading) if seam.end > seam.start and _has_rows(given, reading) else seam
+
+
+def start_in_older_formats(before: Portion, given: Input, settings: Settings, reading: Reading) -> int:
+    """Of the portion after this one. Up to format 0003, each began with all of the last line, paragraph or row."""
+    if reading.columns is not None:
+        return 0
+    if has_columns(given):
+        return _row_around(before.size, given, reading, has_grown=False).start
+    cut = paragraph_starts if _is_prose(given, settings, reading) else _line_cutter(given)
+    for excerpt in _excerpts(before, given, reading):
+        cuts = cut(excerpt.text[: excerpt.middle])
+        if cuts or excerpt.starts_the_file:
+            return excerpt.byte_at(cuts[-1]) if cuts else 0
+    raise AssertionError("the excerpts never end")
+
+
+def has_plain_newlines(reading: Reading) -> bool:
+    """UTF-16 has not."""
+    return b"\n".decode(reading.encoding, "ignore") == "\n"
+
+
+def _seam(counted: Portion, given: Input, reading: Reading, cut: _Cutter) -> Seam:
+    for excerpt in _excerpts(counted, given, reading):
+        text, middle = excerpt.text, excerpt.middle
+        # An excerpt may start or end within a word, so its outermost cuts are not to be trusted.
+        cuts, old_cuts = cut(text)[: None if excerpt.ends_the_file else -1], cut(text[:middle])
+        # Whether a sentence starts with a word can change when that word is finished.
+        starts = [0, *sorted(set(old_cuts) & set(cuts))][0 if excerpt.starts_the_file else 2 :]
+        end = next((at for at in cuts if at >= middle), None)
+        if not starts or (end is None and not excerpt.ends_the_file):
+            continue
+        start = starts[-1]
+        start_byte = excerpt.byte_at(start) if start else 0
+        if not FIELD.search(text, start, middle):
+            return Seam(start_byte, start_byte)
+        if end is None:
+            return Seam(start_byte, excerpt.end_byte, is_last=True)
+        is_cut_as_before = not any(start < at < middle for at in [*cuts, *old_cuts])
+        if is_cut_as_before and not FIELD.search(text, middle, end):
+            return Seam(counted.size, counted.size)
+        end_byte = excerpt.byte_at(end)
+        return Seam(start_byte, end_byte, excerpt.ends_the_file and end_byte == excerpt.end_byte)
+    raise AssertionError("the excerpts never end")
+
+
+def _excerpts(counted: Portion, given: Input, reading: Reading) -> Iterator[Excerpt]:
+    """Wider and wider ones around the end of the portion."""
+    for widening in count():
+        with closing(given.chunks(_CHUNK_BYTES)) as chunks:
+            checked = starting_with(chunks, counted.fingerprint, given.name)
+            yield Excerpt(checked, reading.encoding, counted.size, _FIRST_REACH * 32**widening)
+
+
+def _row_around(size: int, given: Input, reading: Reading, *, has_grown: bool = True) -> Seam:
+    """A row may have several lines, and only the whole table shows where they start."""
+    with TemporaryBytes() as copies, closing(given.chunks(_CHUNK_BYTES)) as chunks:
+        table = Table(copy := copies.copy(chunks), given.name, reading)
+        last_old_line, table = table.up_to(size).lines, table if has_grown else table.up_to(size)
+        rows = rows_of_text(table, given.fields) if reading.columns is None else rows_of_counts(table, reading.columns)
+        lines = np.concatenate([[1], *(some.places for some in rows)])
+        later = lines[lines > last_old_line]
+        start = table.byte_at_line(int(lines[lines <= last_old_line][-1]))
+        return Seam(start, table.byte_at_line(int(later[0]))) if len(later) else Seam(start, copy.size, is_last=True)
+
+
+def _is_prose(given: Input, settings: Settings, reading: Reading) -> bool:
+    return not reading.is_of_counts and has_paragraphs(settings, reading, given)
+
+
+def _has_rows(given: Input, reading: Reading) -> bool:
+    return has_columns(given) or (reading.columns is not None and "years" not in reading.columns)
+
+
+def _sentence_cutter(settings: Settings) -> _Cutter:
+    return SentenceSplitter(settings.tokens).sentence_starts
+
+
+def _line_cutter(given: Input) -> _Cutter:
+    line_end = _NEWLINE if given.is_table else LINE_END  # To Kaldi, a carriage return is a space.
+    return lambda text: [found.end() for found in line_end.finditer(text)]
