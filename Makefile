@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 # With OLDEST=1, each dependency is installed at the lowest version that pyproject.toml allows.
 INSTALL = "$(BIN)/pip" install --quiet $(if $(OLDEST),--constraint "$(VENV)/oldest.txt")
 
-.PHONY: demo test lint install-check kills docs bench
+.PHONY: demo test lint install-check decoder-check windows-check kills docs bench
 
 demo: $(VENV)/.base
 	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && cp examples/harbour.txt "$$folder" && cd "$$folder" && \
@@ -25,8 +25,11 @@ lint: $(VENV)/.lint
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 
-install-check:
-	PYTHON="$(PYTHON)" bash .ci/install-check
+install-check decoder-check:
+	PYTHON="$(PYTHON)" bash .ci/$@
+
+windows-check: $(VENV)/.base
+	bash .ci/windows-check "$(BIN)/python"
 
 kills: $(VENV)/.test
 	KILLS=200 "$(BIN)/pytest" -n auto tests/test_crashes.py::test_a_kill_at_any_moment

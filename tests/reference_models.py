@@ -249,7 +249,9 @@ def restricted(entries, words, order, new_words=()):
     new = [(word,) for word in new_words if not probs.get((word,))]
     unigrams = [own for key, own in probs.items() if len(key) == 1 and own]
     room = max(1 - sum(unigrams), probs.get(("<unk>",)) or min(unigrams))
-    return renormalised(probs | {key: room / len(new) for key in new})
+    probs |= {key: room / len(new) for key in new}
+    total = max(sum(own for key, own in probs.items() if len(key) == 1), 1)
+    return renormalised({key: own / total if len(key) == 1 else own for key, own in probs.items()})
 
 
 def assert_same_probs(ours, theirs):

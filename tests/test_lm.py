@@ -53,7 +53,7 @@ def test_every_context_sums_to_one(lines, smoothings, options, marks):
     st.dictionaries(
         st.lists(st.sampled_from("abc"), min_size=3, max_size=3).map(tuple), st.floats(0.01, 3), min_size=1
     ),
-    st.builds(smoothing_of, st.sampled_from(["witten-bell", "absolute"]), st.booleans()),
+    st.builds(Smoothing, st.sampled_from(["witten-bell", "absolute"]), st.booleans()),
 )
 def test_fractional_counts_without_their_suffixes_sum_to_one(counts, smoothing):
     with reference.new_store(fractional=True) as store:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
+"""On Windows, NumPy 1 makes integers of 32 bits by default. So counts, ids and packed keys name their type."""
 
 _SEARCHES_A_PIECE = 2**18
 _SEARCHES_A_STRETCH = 2**14

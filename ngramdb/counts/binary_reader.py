@@ -93,7 +93,10 @@ class BinaryReader:
             with suppress(InputError):
                 size = min(_UNITS_THAT_TELL_THE_KIND, path[0].end - position)
                 batch = _Window(self, position, size, fractional).parse(path)[0]
-                if all(len(np.unique(level.parent << 32 | level.word)) == level.size for level in batch.levels):
+                if all(
+                    len(np.unique(level.parent.astype(np.int64) << 32 | level.word)) == level.size
+                    for level in batch.levels
+                ):
                     readings[fractional] = batch
         if len(readings) == 2:  # Integers that are read as doubles come out absurdly small.
             counts = np.concatenate([np.zeros(0), *(level.counts for level in readings[True].levels)])
@@ -158,7 +161,7 @@ class _Window:
         if order > 1:
             lengths = np.minimum(numbers.integers(slice(None)) >> 1, self._size).astype(np.int32)
             after_parent = self._length_at + lengths.take(self._length_at)
-        first_child, end = np.array(resume[:1]), np.array(ends[:1])
+        first_child, end = np.array(resume[:1], np.int64), np.array(ends[:1], np.int64)
         levels, still_open = [], path[:1]
         last_start, following = -1, 0
         for depth in range(1, order + 1):

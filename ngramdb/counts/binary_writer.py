@@ -118,7 +118,7 @@ class _Trie:
     def _close(self) -> None:
         length, self._path = self._open.pop(), self._path[:-1]
         if len(self._open) < self._order:  # A node of the top order has no length.
-            content_units = np.array([(self._size - length.bytes_before) // 2])
+            content_units = np.array([(self._size - length.bytes_before) // 2], np.int64)
             (size,), (units,) = with_own_length(content_units, self._order - len(self._open) - 1)
             length.field = encode(size, units)
             self._size += len(length.field)

@@ -91,7 +91,7 @@ class _Buckets:
 @dataclass(frozen=True)
 class Tally:
     order: int
-    dtype: type[int] | type[float]
+    dtype: str
     with_prefixes: bool
     """Whether a window counts for each of its prefixes, as in text, or only for itself, as in a count file."""
     resources: Resources

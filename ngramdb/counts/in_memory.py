@@ -29,7 +29,7 @@ class Trie:
             batch.renamed(own)
             for part, own in zip(parts, ranks, strict=True)
             for batch in (
-                [Batch(whole_trie(part.batches, part.settings.count_type))] if part.is_sorted else part.batches
+                [Batch(whole_trie(part.batches, part.settings.count_dtype))] if part.is_sorted else part.batches
             )
         ]
         self._batch = Batch.joining([Batch([]), *batches]).merged()
@@ -68,7 +68,7 @@ class Trie:
         def is_listed(batch: Batch) -> list[Array]:
             rows = [np.zeros(1, np.int64)]
             for depth, level in enumerate(batch.levels):
-                parent, word = rows[-1].take(level.parent), ids.take(level.word)
+                parent, word = rows[-1].take(level.parent).astype(np.int64), ids.take(level.word)
                 wanted = np.where((parent >= 0) & (word >= 0), parent * len(self.words) + word, -1)
                 rows.append(search(keys[depth] if depth < len(keys) else wanted[:0], wanted))
             return [own >= 0 for own in rows[1:]]

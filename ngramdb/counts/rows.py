@@ -76,7 +76,7 @@ def _add_up(rows: Array, weights: Array | None, with_prefixes: bool) -> Batch:
 
 
 def _packed(node: Array | None, columns: list[_Column], index_bits: int) -> Array:
-    keys = np.zeros(len(columns[0].words), np.int64) if node is None else node
+    keys = np.zeros(len(columns[0].words), np.int64) if node is None else node.astype(np.int64, copy=False)
     offset = 0
     for words, lowest, bits in columns:
         keys <<= bits

@@ -63,7 +63,7 @@ def _lines_to_write(batch: Batch, repeats: int, only_order: int | None, min_coun
 
 
 def _ngram_bytes(batch: Batch, word_bytes: Array) -> list[Array]:
-    sizes = [np.zeros(1, np.int32)]
+    sizes = [np.zeros(1, np.int64)]
     for level in batch.levels:
         sizes.append(sizes[-1].take(level.parent) + word_bytes.take(level.word))
     return sizes[1:]

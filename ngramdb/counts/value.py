@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ngramdb.base.arrays import Array, Growing
 from ngramdb.base.resources import Progress
@@ -56,7 +57,7 @@ def with_repeats(batches: Iterable[Batch]) -> Iterator[tuple[Batch, int]]:
         last = batch.last_path
 
 
-def whole_trie(batches: Iterable[Batch], dtype: type) -> list[Level]:
+def whole_trie(batches: Iterable[Batch], dtype: DTypeLike) -> list[Level]:
     """Sorted batches as the levels of one merged trie, in little more memory than the result."""
     columns: list[tuple[Growing, Growing, Growing]] = []
     for batch, repeats in with_repeats(batches):

@@ -43,7 +43,7 @@ def put(buffer: Array, at: Array, values: Array, units: Array) -> None:
 
 
 def encode(value: int | float, units: int | None = None) -> bytes:
-    values = np.array([value])
+    values = np.array([value], np.float64 if isinstance(value, float) else np.int64)
     size = units_for(values) if units is None else np.array([units])
     buffer = np.empty(size[0], UNIT)
     put(buffer, np.zeros(1, int), values, size)

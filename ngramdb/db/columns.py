@@ -35,7 +35,7 @@ class Keys(NamedTuple):
     def pack(self, parent_ids: Array, word_ids: Array) -> Array:
         if int(parent_ids.max(initial=0)).bit_length() + self.word_bits > 63:
             raise StoreError("the store has run out of node ids; merge it into a new store")
-        keys: Array = parent_ids << self.word_bits | word_ids
+        keys: Array = np.left_shift(parent_ids, self.word_bits, dtype=np.int64) | word_ids
         return keys
 
     def unpack(self, keys: Array) -> tuple[Array, Array]:

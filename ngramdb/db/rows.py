@@ -92,7 +92,7 @@ def fetch_rows(snapshot: Snapshot, source: str, parameters: Mapping[str, Any], *
 def fetch_siblings(snapshot: Snapshot, parent_id: int) -> Rows:
     """All children of one node. There may be one for each word, so they are fetched in pages and kept small."""
     source = "nodes WHERE parent_id = :parent_id AND word_id >= :first AND word_id < :first + :size"
-    word_ids, ids, counts = Growing(np.int32), Growing(), Growing(snapshot.settings.count_type)
+    word_ids, ids, counts = Growing(np.int32), Growing(), Growing(snapshot.settings.count_dtype)
     for first in range(0, snapshot.state.next_word_id, _SIBLINGS_A_PAGE):
         parameters = {"parent_id": parent_id, "first": first, "size": _SIBLINGS_A_PAGE}
         page = fetch_rows(snapshot, source, parameters, with_ids=True)

@@ -83,7 +83,7 @@ class _Writer:
         self._stored_ids.clear()
         upsert_rows(self._connection, self._keys, keys, counts, _ADD_THE_COUNT, first_id)
 
-        ids = np.arange(first_id, first_id + len(keys))
+        ids = np.arange(first_id, first_id + len(keys), dtype=np.int64)
         ids[_integers(self._stored_ids.keys()) - first_id] = _integers(self._stored_ids.values())
         new = len(keys) - len(self._stored_ids)
         if new:

@@ -41,7 +41,7 @@ def _get_many(parts: Parts, parser: QueryParser, ngrams: Iterable[Sentence]) -> 
         if parser.settings.prose:
             for text in (ngram for ngram in some if isinstance(ngram, str)):
                 parser.refuse_a_pattern(text)
-        counts = np.zeros(len(some), parser.settings.count_type)
+        counts = np.zeros(len(some), parser.settings.count_dtype)
         for positions, block in from_python(some, parser.tokenizer, partial(vocab.spell, parts.records), strict=False):
             counts[positions] = _counts_of(parts, parser, block)
         results += counts.tolist()
@@ -54,7 +54,7 @@ def _counts_of(parts: Parts, parser: QueryParser, ngrams: Sentences) -> Array:
         raise parser.too_long(next(words for words in ngrams.as_lists() if len(words) > settings.order))
     words, (ranks,) = merge_word_lists([aliased(ngrams.words, parser.aliases)], Resources(most_threads=1))
     ngrams = Sentences(words, ranks.take(ngrams.ids), ngrams.lengths)
-    counts, part_of_row = np.zeros(len(ngrams.lengths), settings.count_type), _parts_of(ngrams, parts.cuts)
+    counts, part_of_row = np.zeros(len(ngrams.lengths), settings.count_dtype), _parts_of(ngrams, parts.cuts)
     for part in np.unique(part_of_row).tolist():
         rows = part_of_row == part
         own = replace(ngrams, ids=ngrams.ids[np.repeat(rows, ngrams.lengths)], lengths=ngrams.lengths[rows])
@@ -69,8 +69,8 @@ def _parts_of(ngrams: Sentences, cuts: Cuts) -> Array:
     starts, ids = bounds_of(ngrams.lengths)[:-1], np.append(ngrams.ids, [0, 0])
     second = np.where(ngrams.lengths > 1, ids.take(starts + 1), -1)
     before_cuts = [last_path_before(ngrams.words, start) for start in cuts.starts]
-    paths: Array = (ids.take(starts) << 32) + second
-    return np.searchsorted([(own[0] << 32) + own[1] for own in before_cuts], paths)
+    paths: Array = (ids.take(starts).astype(np.int64) << 32) + second
+    return np.searchsorted(np.array([(own[0] << 32) + own[1] for own in before_cuts], np.int64), paths)
 
 
 def _in_one_part(connection: Connection, ngrams: Sentences, settings: Settings) -> Array:
@@ -84,7 +84,7 @@ def _in_one_part(connection: Connection, ngrams: Sentences, settings: Settings) 
         going_on = np.flatnonzero(ngrams.lengths[reaching[-1]] > depth)
         reaching.append(reaching[-1][going_on])
         levels.append((going_on * bool(depth), word_ids[ngrams.ids[starts[reaching[-1]] + depth]]))
-    counts = np.zeros(len(ngrams.lengths), settings.count_type)
+    counts = np.zeros(len(ngrams.lengths), settings.count_dtype)
     for rows, (_, found) in zip(reaching[1:], find_levels(connection, levels, settings.count_type), strict=True):
         counts[rows] = found
     return counts

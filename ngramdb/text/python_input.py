@@ -45,13 +45,13 @@ def blocks_from_python(
                 _as_strings([some[at] for at in texts]), np.array(texts), partial(_blame, some), splitter
             )
             yield replace(
-                tokenize(fields, tokenizer), weights=np.array(own, settings.count_type)[fields.line] if own else None
+                tokenize(fields, tokenizer), weights=np.array(own, settings.count_dtype)[fields.line] if own else None
             )
             some, is_long = [() if isinstance(item, str) else item for item in some], False
         pieces = _pieces(some[0], resources.block_bytes, tokenizer) if is_long else [(some, False)]
         for items, goes_on in pieces:
             for positions, block in from_python(items, tokenizer, spell, strict=True):
-                own_weights = np.array(own, settings.count_type)[positions] if own else None
+                own_weights = np.array(own, settings.count_dtype)[positions] if own else None
                 yield replace(block, weights=own_weights, unfinished=goes_on)
     if next(unused_weights, None) is not None:
         raise InputError("there are more weights than sentences")
