@@ -219,7 +219,7 @@ def test_a_lock_file_that_is_replaced_just_after_it_was_opened_is_locked_anew():
 
 
 def test_a_waiting_writer_makes_the_folder_that_the_first_took_away():
-    def meanwhile(file, cleanup):
+    def meanwhile(file, cleanup, shared_as):
         monkeypatch.undo()
         file.parent.rmdir()
         hold_lock(file, cleanup, Path("ngrams.db"))
