@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import assert_holds, memories, prose, sentences, text_of, write
 
-from ngramdb import InputError, NgramStore
+from ngramdb import InputError, NgramStore, RefusedError
 from ngramdb.db import transaction
 
 
@@ -132,6 +132,33 @@ def test_a_file_that_grows_does_not_bring_the_word_back(keep_text, name, before,
             assert (store["is <unk>"], store["line"], b"swordfish" in all_bytes()) == (1, times, False)
         store.uncount(name)
         assert_holds(store, [])
+
+
+@pytest.mark.parametrize("more", ["\nAlways", "bert Always"])
+def test_only_the_word_that_was_half_written_goes_on_being_erased(more):
+    with NgramStore(prose=True) as store:
+        store.count_files(write("a.txt", "ask Al"))
+        store.erase("Al")
+        store.count_files(write("a.txt", f"ask Al{more}"))
+        assert_holds(store, [["ask", "<unk>", "Always"]])
+
+
+def test_an_edit_does_not_bring_the_word_back():
+    lines = [*prose(30), ["swordfish"]]
+    with NgramStore(keep_text=True) as store, NgramStore("shard.db", keep_text=True) as shard:
+        shard.count_files([write("a.txt", text_of(lines)), write("b.txt", text_of(prose(30, 1)))])
+        store.merge("shard.db")
+        store.erase("swordfish")
+        store.count_files(write("b.txt", text_of(prose(30, 1)[1:])))
+        with pytest.raises(RefusedError, match="erased"):
+            store.count_files(write("a.txt", text_of(lines[1:])))
+        shard.count_files("a.txt")
+        with pytest.raises(RefusedError, match="erased"):
+            store.merge("shard.db")
+        assert_holds(store, [*without(lines, {"swordfish"}), *prose(30, 1)[1:]])
+        store.uncount("a.txt")
+        store.merge("shard.db")
+        assert store["swordfish"] == 1
 
 
 @pytest.mark.parametrize(("start", "columns"), [("word,count\nswordfish,1", "ngram,count"), ("swordfish 1", None)])

@@ -6,8 +6,9 @@ import os
 import shutil
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import pytest
@@ -26,10 +27,9 @@ sizes = st.sampled_from([6, 20, 250])
 def with_erasures_of(stored, written, finished):
     """A finished unit's words. `written` has those of its beginning, and `stored` what the store made of them."""
     erased = {word for word, kept in zip(written, stored, strict=True) if kept == "<unk>"}
-    return [
-        "<unk>" if word in erased or (word not in written and word.startswith(tuple(erased))) else word
-        for word in finished
-    ]
+    cut_word = finished[len(written) - 1 :][:1] if written and written[-1] in erased else []
+    erased |= {word for word in cut_word if word not in written}
+    return ["<unk>" if word in erased else word for word in finished]
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Log:
     counted: list = field(default_factory=list)
     """Its lines as the store should have them."""
     counted_text: str = ""
+    had_an_erased_word: bool = False
 
 
 class Files(RuleBasedStateMachine):
@@ -131,7 +132,15 @@ class Files(RuleBasedStateMachine):
         before, at = log.text, int(place * len(log.text))
         log.text = f"{before[:at]}x{before[at:]}"
         self.save(log)
-        if not self.store.settings.keep_text:
+        if self.store.settings.keep_text and log.had_an_erased_word:
+            with (
+                pytest.raises(RefusedError, match="erased")
+                if "<unk>" in chain(*log.counted)
+                else suppress(RefusedError)
+            ):
+                self.store.count_files(self.folder)
+            self.store.uncount(log.path)
+        elif not self.store.settings.keep_text:
             with pytest.raises(RefusedError, match=log.path.name):
                 self.store.count_files(self.folder)
             self.store.uncount(reference.write(self.root / f"earlier{next(self.numbers)}", before))
@@ -169,6 +178,8 @@ class Files(RuleBasedStateMachine):
     @rule(word=st.sampled_from(["w0", "w1", "w20"]))
     def erase(self, word):
         self.store.erase(word)
+        for log in self.logs:
+            log.had_an_erased_word |= word in chain(*log.counted)
         for line in self.lines():
             line[:] = ["<unk>" if own == word else own for own in line]
 

@@ -157,6 +157,15 @@ def test_a_file_that_grows_by_a_line_has_only_that_line_counted():
         assert_holds(store, [["A", "new", "one"], ["More"]])
 
 
+@pytest.mark.parametrize(("prose", "start"), [(True, "Hi there\n\nmy secret\n"), (False, "Hi there\nmy secret")])
+def test_a_last_sentence_that_was_taken_out_by_itself_stays_out(prose, start):
+    with NgramStore(prose=prose, keep_text=True) as store:
+        store.count_files(write("a.txt", start))
+        store.uncount(write("grepped", "my secret\n"))
+        store.count_files(write("a.txt", start + (" too\n" * (not prose)) + "unrelated\n"))
+        assert_holds(store, [["Hi", "there"], ["unrelated"]])
+
+
 def test_a_sentence_that_has_expired_does_not_take_new_lines_with_it():
     with NgramStore(prose=True, keep_text=True) as store:
         store.count_files(write("chat.txt", "no full stop\nsee yo"), date="2026-01-01")

@@ -86,6 +86,11 @@ def test_the_form_that_is_shown(address, shown):
     assert without_secrets(address) == shown
 
 
+def test_parameters_that_name_a_file_tell_links_apart():
+    queries = [f"{name}={value}" for name in ("id", "author", "key", "design", "skip") for value in "ab"]
+    assert len({without_secrets(f"https://host/get?{query}") for query in queries}) == len(queries)
+
+
 @pytest.mark.parametrize("status", [200, 403, 404, 429, 500])
 @pytest.mark.parametrize("form", ["{}", "simplecache::{}", "ark:{}", "echo '{}'; false |"])
 def test_no_secret_is_shown_or_recorded(run, web, status, form):

@@ -10,6 +10,7 @@ down_revision = "0003"
 def upgrade() -> None:
     op.add_column("inputs", sa.Column("text_start", sa.Integer))
     op.add_column("inputs", sa.Column("later_words", sa.Text))
+    op.add_column("inputs", sa.Column("lost_its_end", sa.Integer))
     op.add_column("state", sa.Column("has_traces", sa.Integer))
     # Earlier releases left what they took out in the file's unused space.
     op.execute("UPDATE state SET has_traces = 1 WHERE EXISTS (SELECT 1 FROM inputs WHERE removal IS NOT NULL)")

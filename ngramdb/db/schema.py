@@ -121,6 +121,7 @@ inputs = Table(
     Column("removal", Text),
     Column("text_start", Integer),
     Column("later_words", Text),
+    Column("lost_its_end", Integer),
 )
 
 # Where each source was last seen. `Place` explains the columns.

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
 from ngramdb.sources import hiding
 from ngramdb.sources.hiding import WHOLE_PATH, HiddenNames
-from ngramdb.sources.records import Fingerprint, Known, Place, Portion, Record
+from ngramdb.sources.records import COUNTS, Fingerprint, Known, Place, Portion, Record
 
 _INPUTS, _FILES = schema.inputs.c, schema.counted_files.c
 _FIELDS_OF_THE_FIRST_FORMAT = Portion._fields[:7]
@@ -52,8 +52,7 @@ def load_places(connection: Connection, kind: str | None = None) -> list[Place]:
 
 
 def load_some(connection: Connection, ids: Iterable[int]) -> list[Portion]:
-    wanted = func.json_each(json.dumps(list(ids))).table_valued("value")
-    return _load_portions(connection, _INPUTS.id.in_(select(wanted.c.value)))
+    return _load_portions(connection, _is_among(ids))
 
 
 def has_expired(connection: Connection) -> bool:
@@ -118,6 +117,10 @@ def note_takeovers(connection: Connection, sentences_by_portion: Mapping[int, in
     _update(connection, {portion: {"takes_over": sentences} for portion, sentences in sentences_by_portion.items()})
 
 
+def note_lost_ends(connection: Connection, ids: Iterable[int]) -> None:
+    _update(connection, {portion: {"lost_its_end": True} for portion in ids})
+
+
 def blank_out(connection: Connection, pattern: re.Pattern[str], replacement: str) -> None:
     """Wherever users' own words are recorded: in the history, in the names of files, and in labels."""
     for column in schema.history.c.detail, _INPUTS.label:
@@ -143,8 +146,12 @@ def forget(connection: Connection, portions: Iterable[Portion]) -> None:
     )
 
 
-def note_erasure(connection: Connection, next_word_id: int) -> None:
-    connection.execute(update(schema.inputs).where(_INPUTS.erased_below.is_(None)).values(erased_below=next_word_id))
+def note_erasure(connection: Connection, next_word_id: int, only_in: Collection[int] | None) -> None:
+    """Kept text shows which portions had an erased word. Without it, any may have."""
+    may_have_one = true() if only_in is None else (_INPUTS.kind == COUNTS) | _is_among(only_in)
+    connection.execute(
+        update(schema.inputs).where(_INPUTS.erased_below.is_(None) & may_have_one).values(erased_below=next_word_id)
+    )
 
 
 def renew_erasure(connection: Connection, ids: Iterable[int], next_word_id: int) -> None:
@@ -156,6 +163,10 @@ def has_weights(connection: Connection) -> bool:
     """Whether some text may have been counted with weights. Release 0.1.0 did not say."""
     is_weighted = _INPUTS.layout.is_(None) | _INPUTS.layout.contains('"weights"')
     return bool(connection.execute(select(_INPUTS.id).where(is_weighted).limit(1)))
+
+
+def _is_among(ids: Iterable[int]) -> ColumnElement[bool]:
+    return _INPUTS.id.in_(select(func.json_each(json.dumps(list(ids))).table_valued("value").c.value))
 
 
 def _load_portions(connection: Connection, is_wanted: ColumnElement[bool]) -> list[Portion]:

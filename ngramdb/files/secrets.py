@@ -10,7 +10,8 @@ _WEB_USER = re.compile(r"(?:(?<=http://)|(?<=https://))[^/?]*@", re.IGNORECASE)
 _PASSWORD = re.compile(r"(://[^/:@]*):(?!:|[0-9]+/)(?:(?!::)[^@])*@(?:[^/]*@)?")
 _QUERY = re.compile(r"(.*?https?://[^?]*|[^?]*(?=\?[^/=]+=))\?(.*)", re.IGNORECASE | re.DOTALL)
 _SIGNING_PARAMETER = re.compile(
-    r"sig|token|secret|key|auth|cred|expir|policy|passw|session|^x-(amz|goog)-|^(s[eprtv]|sk\w+|spr|exp|hmac|jwt)$",
+    r"(signature|token|secret|credential|expires|password|api.?key|access.?(key|id|key.?id)|key.pair.id)$|^x-(amz|goog)-"
+    r"|^(sig|auth|authorization|policy|session|exp|hmac|jwt|s[eprtv]|spr|sk[eostv]|sk[ot]id)$",
     re.IGNORECASE,
 )
 _URL_IN_A_TEXT = re.compile(r"""[a-z][a-z0-9+]+://[^\s'"]+""", re.IGNORECASE)

@@ -206,9 +206,12 @@ class _Run:
         statistics: dict[Input, Statistics] = defaultdict(Statistics)
         for number, of_addition in by_input.items():
             statistics[new.additions[number].verdict.input] += of_addition
-        files = []
+        files, labels = [], self.job.labels
+        with_old_labels = {own.verdict.input for own in new.additions if own.finishes and (labels.label or labels.date)}
         for verdict in (own for own in verdicts if not own.is_refused):
             note = verdict.note or (_KNOWN if verdict.outcome == "skipped" else "")
+            if verdict.input in with_old_labels:
+                note += "; its unfinished end keeps its date and label"
             if verdict.input in new.held_back:
                 note = "; ".join(filter(None, [note, "its last line is half written, and waits for a later run"]))
             if note and len(self.job.reading.fields) > 1:

@@ -97,13 +97,17 @@ def _make_unknown(store: Handle, write: Write, erased: Array) -> int:
         subtraction.of_batches(batches())
         subtraction.finish()
 
+    changed_portions = set[int]()
+
     def with_unknown_words(block: Kept) -> Kept:
-        ids = new_ids.take(block.ids)
-        return block if np.array_equal(ids, block.ids) else block._replace(ids=ids)
+        if not (has_one := block.tally(erased) > 0).any():
+            return block
+        changed_portions.update(np.unique(block.portions[has_one]).tolist())
+        return block._replace(ids=new_ids.take(block.ids))
 
     kept_text.rewrite(connection, settings, with_unknown_words)
     vocab.remove_words(connection, erased)
-    source_records.note_erasure(connection, next_word_id)
+    source_records.note_erasure(connection, next_word_id, changed_portions if settings.keep_text else None)
     return subtraction.ngrams_gone
 
 

@@ -112,13 +112,13 @@ class Recording:
             text_start=min(addition.start, text.size),
         )
         if old := addition.finishes:
-            return portion._replace(label=old.label, date=old.date, removal=old.removal)
+            return portion._replace(label=old.label, date=old.date, removal="expired" if old.is_last_unit_out else None)
         return portion
 
     def _add_with_erasures(self, addition: Addition, portion: Portion) -> tuple[Portion, Added]:
         """Adds a finished unit. The words that were erased from its beginning stay erased."""
         rereading, unfinished = Rereading(self._store, self._write, self._reading), _unfinished_unit(addition)
-        are_erased = rereading.erased_words_of(unfinished)
+        are_erased = rereading.erased_words_of(unfinished, addition.cut_word)
         finished, added = unfinished._replace(portion=portion), Added()
         with rereading.counts_of([finished], are_erased) as all_counts:
             for counts in all_counts:
@@ -139,7 +139,7 @@ class Recording:
         unfinished = {
             portion_id: _unfinished_unit(addition)
             for portion_id, addition in zip(self.portion_ids.tolist(), self._new.additions, strict=True)
-            if addition.finishes and not addition.finishes.removal
+            if addition.finishes and not addition.finishes.is_last_unit_out
         }
         copies = {verdict.absorbs: verdict.input for verdict in self._verdicts if verdict.absorbs}
         if not (earlier or unfinished or copies):

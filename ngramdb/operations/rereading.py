@@ -20,6 +20,7 @@ from ngramdb.operations.handle import Handle, Write
 from ngramdb.sources.reading import Passage, open_passages
 from ngramdb.sources.records import Portion
 from ngramdb.text.pipeline import read_sentences
+from ngramdb.text.tokenizer import Tokenizer
 
 
 class Rereading:
@@ -48,20 +49,22 @@ class Rereading:
             with count_blocks(sentences, settings, resources, respell) as counts:
                 yield [counts]
 
-    def erased_words_of(self, unfinished: Passage) -> Callable[[Strings], Array] | None:
+    def erased_words_of(self, unfinished: Passage, cut_word: str) -> Callable[[Strings], Array] | None:
         """Tells which words of the finished unit must be unknown, or is None if the unfinished one had none.
 
         A word that was erased while it was half written stays so, however it goes on.
         """
         old_words = self.words_of(unfinished)
         erased = old_words.filter(self._erased_from(unfinished.portion, old_words))
-        ended_within_a_word = not bytes([unfinished.portion.last_byte or 0]).isspace()
+        cut_word = Tokenizer(self._write.settings).spaced(cut_word)
+        beginnings = [word for word in erased.to_pylist() if word in cut_word]
 
         def are_erased(words: Strings) -> Array:
             found: Array = positions_in(words, erased) >= 0
-            is_new = (positions_in(words, old_words) < 0) & ended_within_a_word
-            for word in erased.to_pylist():
-                found |= is_new & as_numpy(pc.starts_with(words, word))
+            is_new = positions_in(words, old_words) < 0
+            for beginning in beginnings:
+                for at in np.flatnonzero(is_new & as_numpy(pc.starts_with(words, beginning))).tolist():
+                    found[at] |= words[at].as_py() in cut_word
             return found
 
         return are_erased if len(erased) else None

@@ -93,6 +93,11 @@ class Shard:
             last, our_portions = had.get(name), ours[name].portions if name in ours else []
             self._require_same_past(our_portions, source)
             if last is None or source.portions[0].version > last.version:  # It is new, or was edited.
+                if any(portion.erased_below and not portion.removal for portion in our_portions):
+                    raise RefusedError(
+                        f"{self.name} has a new version of {source.name}, which would bring back erased words;"
+                        " uncount that file here, merge, and erase them again"
+                    )
                 outdated += our_portions
                 gained += source.portions
             elif later := [portion for portion in source.portions if portion.version > last.version]:
@@ -101,7 +106,7 @@ class Shard:
                     *(portion._replace(removal="expired") for portion in earlier),
                     *self._as_we_left_it(last, later),
                 ]
-                if later[0].takes_over and not last.removal:
+                if later[0].takes_over and not last.is_last_unit_out:
                     fragments[last] = later[0].takes_over
         self._add_portions(gained)
         added = self._count_copied_text()
@@ -148,7 +153,7 @@ class Shard:
         finishing = list(takewhile(lambda portion: portion.text_start == later[0].text_start, later))
         if later[0].text_start is None or not later[0].takes_over:
             return later
-        if last.removal:
+        if last.is_last_unit_out:
             finishing = [portion._replace(removal="expired") for portion in finishing]
         elif last.erased_below and len(places := self._unknown_words_in(last, later[0].takes_over)):
             self._erased_places[finishing[-1].id] = places

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -130,13 +131,28 @@ class TakingOut:
             ids = np.array([portion.id for portion in portions] or [0] * (max(counts.by_input, default=0) + 1))
             text = as_kept(counts.text, vocab.find_ids(self._connection, counts.words), ids)
             wanted = Wanted(text, by_portion=bool(portions))
-            self._subtract_kept(wanted.find_in, set(ids.tolist()) if portions else None, wanted)
+            if portions:
+                self._subtract_kept(wanted.find_in, set(ids.tolist()), wanted)
+            else:
+                self._subtract_wherever_kept(wanted)
         elif portions:
             by_portion = {portions[at].id: portions[at].at_most(lost) for at, lost in counts.by_input.items()}
             self._reduce(by_portion)
             self._subtract(replace(counts, statistics=sum(by_portion.values(), Statistics())))
         else:
             self._subtract(counts)
+
+    def _subtract_wherever_kept(self, wanted: Wanted) -> None:
+        loses_its_end: dict[int, bool] = {}
+
+        def find(block: Kept) -> Array:
+            is_found = wanted.find_in(block)
+            last_rows = np.flatnonzero(np.diff(block.portions, append=-1))
+            loses_its_end.update(zip(block.portions[last_rows].tolist(), is_found[last_rows].tolist(), strict=True))
+            return is_found
+
+        self._subtract_kept(find, None, wanted)
+        source_records.note_lost_ends(self._connection, compress(loses_its_end, loses_its_end.values()))
 
     def _subtract_kept(
         self, find: Callable[[Kept], Array], portions: Collection[int] | None, wanted: Wanted | None = None

@@ -34,12 +34,14 @@ class Addition(NamedTuple):
     """The portion whose unfinished last unit these bytes are, now with its end. They belong with that portion."""
     is_apart: bool = False
     """Whether it starts within a unit, whose beginning stays in an earlier portion."""
+    cut_word: str = ""
+    """As in `Seam`."""
     is_put_off: bool = False
     """Whether it is only fingerprinted now. It is counted under the lock, which shows the words that were erased."""
 
     @property
     def may_have_erasures(self) -> bool:
-        return bool(self.finishes and self.finishes.erased_below and not self.finishes.removal)
+        return bool(self.finishes and self.finishes.erased_below and not self.finishes.is_last_unit_out)
 
 
 def additions_for(verdict: Verdict, settings: Settings, reading: Reading) -> list[Addition]:
@@ -51,8 +53,8 @@ def additions_for(verdict: Verdict, settings: Settings, reading: Reading) -> lis
     rest = Addition(verdict, max(seam.end, earliest))
     if seam.start == seam.end:
         return [rest]
-    start = seam.end if counted.removal else max(seam.start, earliest)
-    finished = Addition(verdict, start, seam.end, counted, is_apart=seam.start < earliest)
+    start = seam.end if counted.is_last_unit_out else max(seam.start, earliest)
+    finished = Addition(verdict, start, seam.end, counted, seam.start < earliest, seam.cut_word)
     return [finished] if seam.is_last else [finished, rest]
 
 

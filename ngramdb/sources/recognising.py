@@ -265,7 +265,8 @@ class _Judge:
             if not (backup or self._has_left(source)) or (found := _likeness(file, source)) == "other":
                 continue
             is_partly_out = 0 < len(source.live_portions) < len(source.portions)
-            if found == "edited" and self._may_replace and not (backup or is_partly_out):
+            has_erasures = any(portion.erased_below for portion in source.live_portions)
+            if found == "edited" and self._may_replace and not (backup or is_partly_out or has_erasures):
                 self._found[source].append(file)
                 note = "edited since it was counted; it replaces its earlier version"
                 left = [place.path for place in source.places]
@@ -278,6 +279,8 @@ class _Judge:
             mend = f"uncount {backup}, and count again without it" if backup else "uncount its earlier version first"
             advice = _WHAT_TO_DO if source.latest.kind == COUNTS else f"{mend}; or {_WHAT_TO_DO}"
             doubt = f"{name} {was_edited} since it was {counted}: {advice}"
+            if has_erasures:
+                doubt += "; counting it brings back any words that were erased from it"
             if source not in at_home:  # The source's old place may now go to another file, so this one stands for it.
                 seen = source.latest.fingerprint
                 self._verdicts[file] = Verdict(file.input, "skipped", source.latest.source, seen=seen, is_refused=True)

@@ -67,6 +67,13 @@ class Portion(NamedTuple):
     """The byte at which its text starts, and that of the portion before it ends. Formats up to 0003 did not say."""
     later_words: str | None = None
     """The ids from `erased_below` up of its words that were not erased, as JSON. They came with a unit's end."""
+    lost_its_end: bool | None = None
+    """Whether its last sentence was taken out of the kept text by itself."""
+
+    @property
+    def is_last_unit_out(self) -> bool:
+        """If so, the end of that unit stays out too, when it is written."""
+        return bool(self.removal or self.lost_its_end)
 
     @property
     def fingerprint(self) -> Fingerprint:

@@ -39,6 +39,8 @@ class Seam(NamedTuple):
     end: int
     is_last: bool = False
     """Whether the unit goes to the end of the file."""
+    cut_word: str = ""
+    """What stands between spaces on both sides of the counted part's end, if that was within a word."""
 
 
 def seam_after(counted: Portion, given: Input, settings: Settings, reading: Reading) -> Seam:
@@ -47,11 +49,13 @@ def seam_after(counted: Portion, given: Input, settings: Settings, reading: Read
     if counted.last_byte == ord("\n") and has_plain_newlines(reading) and not is_prose:
         return Seam(size, size)
     # What goes on from a sentence that was taken out would go with it. That is right only within its line.
-    if is_prose and counted.removal:
+    if is_prose and counted.is_last_unit_out:
         seams = [_seam(counted, given, reading, cut) for cut in (_sentence_cutter(settings), _line_cutter(given))]
         return min(seams, key=lambda seam: seam.end)
     seam = _seam(counted, given, reading, _sentence_cutter(settings) if is_prose else _line_cutter(given))
-    return _row_around(size, given, reading) if seam.end > seam.start and _has_rows(given, reading) else seam
+    if seam.end > seam.start and _has_rows(given, reading):
+        return _row_around(size, given, reading)._replace(cut_word=seam.cut_word)
+    return seam
 
 
 def start_in_older_formats(before: Portion, given: Input, settings: Settings, reading: Reading) -> int:
@@ -87,13 +91,14 @@ def _seam(counted: Portion, given: Input, reading: Reading, cut: _Cutter) -> Sea
         start_byte = excerpt.byte_at(start) if start else 0
         if not FIELD.search(text, start, middle):
             return Seam(start_byte, start_byte)
+        cut_word = next((word[0] for word in FIELD.finditer(text, start) if word.start() < middle < word.end()), "")
         if end is None:
-            return Seam(start_byte, excerpt.end_byte, is_last=True)
+            return Seam(start_byte, excerpt.end_byte, True, cut_word)
         is_cut_as_before = not any(start < at < middle for at in [*cuts, *old_cuts])
         if is_cut_as_before and not FIELD.search(text, middle, end):
             return Seam(counted.size, counted.size)
         end_byte = excerpt.byte_at(end)
-        return Seam(start_byte, end_byte, excerpt.ends_the_file and end_byte == excerpt.end_byte)
+        return Seam(start_byte, end_byte, excerpt.ends_the_file and end_byte == excerpt.end_byte, cut_word)
     raise AssertionError("the excerpts never end")
 
 

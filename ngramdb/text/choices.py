@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ngramdb.base.numbers import check_order
@@ -54,4 +55,6 @@ def _plain(name: str, value: Any) -> object:
         return bool(value)
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, str) and "|" in value and os.path.lexists(value):
+        return Path(value)  # It is read later, and must not become a command if it is gone by then.
     return value if isinstance(value, str | os.PathLike) else list(value)
