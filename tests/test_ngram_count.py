@@ -67,6 +67,7 @@ def test_a_method_for_one_order_beats_the_general_one(run, store):
     [
         ("-maxent-alpha 1", "-maxent-alpha"),
         ("-text other.txt", "-text is given more than once"),
+        ("-maxent -wbdiscount", "-maxent and -wbdiscount"),
         ("-kn", "-kn "),
         ("-order", "needs a value"),
         ("-order x", "'x'"),

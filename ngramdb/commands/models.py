@@ -62,7 +62,7 @@ def lm(
       ngramdb lm --min-count 1,1,2 -o model.arpa.gz
       ngramdb lm --text train.txt --order 5 -o model.arpa.gz
     """
-    if discount is not None and smoothing not in ("absolute", "additive"):
+    if discount is not None and not Smoothing(smoothing).takes_a_discount:
         raise BadParameter("--discount goes with --smoothing absolute or additive")
     if interpolate and smoothing in ("good-turing", "additive"):
         refuse_if_given(context, f"does not go with --smoothing {smoothing}", "interpolate")

@@ -82,11 +82,11 @@ def staging(path: Path) -> Iterator[Path]:
 
 
 def lock_for_writing(path: Path, name: str, cleanup: ExitStack) -> None:
-    """Of a store that is one file, or is to become one."""
+    """Takes the writers' lock of a store that is one file, or is to become one. The cleanup releases it."""
     try:
         hold_lock(_hidden(path, "lock"), cleanup, path)
     except OSError as error:
-        advice = "; check that you may write to it and to its folder" * isinstance(error, PermissionError)
+        advice = "; check that you may write to it and to its folder" if isinstance(error, PermissionError) else ""
         raise StoreError(f"cannot {'write' if exists(path) else 'create'} {name}: {error.strerror}{advice}") from error
 
 

@@ -170,16 +170,16 @@ def _is_among(ids: Iterable[int]) -> ColumnElement[bool]:
 
 
 def _load_portions(connection: Connection, is_wanted: ColumnElement[bool]) -> list[Portion]:
-    stored: Select[Any] = select(literal_column("*")).select_from(
-        schema.inputs
-    )  # An older format lacks the last columns.
+    # An older format lacks the last columns, so they are not named.
+    stored: Select[Any] = select(literal_column("*")).select_from(schema.inputs)
     return [Portion(*row) for row in connection.execute(stored.where(is_wanted).order_by(_INPUTS.id))]
 
 
 def _insert(connection: Connection, into: str, columns: tuple[str, ...], records: Iterable[Record]) -> None:
     """A run may add a hundred thousand files, for which SQLAlchemy would take seconds."""
-    hidden = load_hidden_names(connection)
-    rows = [record._replace(path=hidden.hide(record.path)) for record in records] if hidden else list(records)
+    rows = list(records)
+    if rows and (hidden := load_hidden_names(connection)):
+        rows = [row._replace(path=hidden.hide(row.path)) for row in rows]
     with connection as driver:
         driver.executemany(f"{into} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
 

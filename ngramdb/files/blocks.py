@@ -13,7 +13,7 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.errors import EncodingError, InputError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import FIELD, MAX_WORD_BYTES, Name, Permission
-from ngramdb.files.decoding import Decoder, Undecodable, what_it_is
+from ngramdb.files.decoding import Decoder, Undecodable, kind_of_binary_file
 from ngramdb.files.names import display_name
 from ngramdb.files.opening import open_input, peeked, read_chunks
 
@@ -144,7 +144,7 @@ def _decode(chunks: Iterable[bytes], name: str, decoder: Decoder, start: int) ->
         try:
             data = decoder.as_utf8(chunk, final=not chunk)
         except Undecodable as error:
-            if kind := what_it_is(head):
+            if kind := kind_of_binary_file(head):
                 raise InputError(f"{name} is not text, but {kind}") from None
             raise EncodingError(f"{name}, line {line + error.lines_before}: {error.problem}") from None
         data, at_start = data.removeprefix(BOM_UTF8) if at_start else data, at_start and not data

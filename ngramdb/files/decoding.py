@@ -61,7 +61,7 @@ class Decoder:
         return encoded
 
 
-def what_it_is(head: bytes) -> str | None:
+def kind_of_binary_file(head: bytes) -> str | None:
     """For bytes that did not decode: which other kind of file starts so, and what to do with it."""
     return next((kind for signature, kind in _NOT_TEXT.items() if head.startswith(signature)), None)
 

@@ -15,7 +15,10 @@ _SECONDS_OF_SILENCE = 300
 
 
 def web_options(*, keeps_encoding: bool) -> dict[str, Any]:
-    """For fsspec's web client, which by default gives up on any download after five minutes."""
+    """The options for fsspec's web client, which by default gives up on any download after five minutes.
+
+    With `keeps_encoding`, it does not undo a `Content-Encoding`, and leaves that to `download`.
+    """
     from aiohttp import ClientTimeout
 
     timeout = ClientTimeout(total=None, sock_connect=_SECONDS_OF_SILENCE, sock_read=_SECONDS_OF_SILENCE)
@@ -32,7 +35,7 @@ def hiding_secrets(address: str) -> Iterator[None]:
         raise
     except Exception as error:  # Each service has exception classes of its own.
         # fsspec reports most failures as a missing file, with the real error as its cause.
-        cause = error.__cause__ or error if isinstance(error, FileNotFoundError) else error
+        cause = (error.__cause__ or error) if isinstance(error, FileNotFoundError) else error
         number = errno.ENOENT if isinstance(cause, FileNotFoundError) else errno.EIO
         raise OSError(number, text_without_secrets(_reason(cause), address)) from None
 
@@ -49,6 +52,7 @@ def _reason(error: BaseException) -> str:
 
 @contextmanager
 def download(file_system: Any, path: str, address: str, *, is_on_the_web: bool) -> Iterator[BinaryIO]:
+    """Opens a file of one of fsspec's services, as a stream that fails if it breaks off."""
     with hiding_secrets(address):
         if is_on_the_web:
             size = file_system.info(path)["size"]

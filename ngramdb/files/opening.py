@@ -54,7 +54,7 @@ def open_input(name: Name | Target, *, allow_commands: Permission = False) -> It
 
 
 def _name_with_suffix(target: Target) -> str:
-    """What promises that the bytes are compressed. A web server may have decompressed `a.gz` on the way."""
+    """The name whose suffix may promise compression. A web server may have decompressed `a.gz` on the way."""
     if target.url:
         return "" if target.url.is_on_the_web else file_name_in(target.name)
     return target.text if target.kind == "file" else ""
@@ -90,6 +90,7 @@ def read_chunks(stream: BinaryIO, name: str, size: int) -> Iterator[bytes]:
 
 
 def first_bytes(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """Passes the chunks on, until they have given so many bytes."""
     for chunk in chunks:
         if size <= 0:
             return
@@ -143,7 +144,7 @@ def open_output(
 
 
 def _is_a_device(name: str) -> bool:
-    """Or a pipe, or anything else that is written in place and cannot be replaced."""
+    """Whether it is a device, a pipe or anything else that is written in place and cannot be replaced."""
     if sys.platform == "win32" and os.path.abspath(name).startswith("\\\\.\\"):  # Such as NUL.
         return True
     return (os.path.exists(name) and not os.path.isfile(name)) or name.startswith(("/dev/std", "/dev/fd/"))

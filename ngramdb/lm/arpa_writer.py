@@ -25,7 +25,8 @@ def write_arpa(stream: BinaryIO, tables: BackoffTables, resources: Resources) ->
     stream.write(("\\data\\\n" + "".join(f"ngram {n}={size}\n" for n, size in enumerate(tables.sizes, 1))).encode())
     for order, entries in enumerate(tables.orders, 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
-        render = partial(_render_block, tables.orders[:order], words, order == 1 < len(tables.orders))
+        with_zeros = order == 1 and len(tables.orders) > 1  # The top order has no back-offs.
+        render = partial(_render_block, tables.orders[:order], words, with_zeros)
         with closing(resources.map(render, range(0, len(entries.word), _LINES_A_BLOCK))) as blocks:
             for lines in chain.from_iterable(blocks):
                 stream.write(lines)

@@ -9,7 +9,7 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, PAUSE
-from ngramdb.base.strings import find_among_sorted
+from ngramdb.base.strings import Strings, find_among_sorted
 from ngramdb.lm.smoothing import EPSILON
 from ngramdb.lm.suffixes import Contexts, Linked, linked, whole_contexts
 from ngramdb.lm.tables import UNLISTED, BackoffTables, Entries, as_logs, from_logs
@@ -138,9 +138,15 @@ def with_new_backoffs(model: Linked, resources: Resources, like_srilm: bool) -> 
     return tables, is_listed
 
 
+def are_predicted(words: Strings, unigrams: Entries) -> Array:
+    """Which words get a probability: those that are listed, but for the start of a sentence and the pause."""
+    is_predicted = unigrams.is_listed
+    is_predicted[[word for word in find_among_sorted(words, [BOS, PAUSE]) if word >= 0]] = False
+    return is_predicted
+
+
 def _normalised_unigrams(model: Linked) -> Array:
-    prob, is_predicted = from_logs(model.orders[0].log_prob), model.orders[0].is_listed
-    is_predicted[[word for word in find_among_sorted(model.words, [BOS, PAUSE]) if word >= 0]] = False
+    prob, is_predicted = from_logs(model.orders[0].log_prob), are_predicted(model.words, model.orders[0])
     if not is_predicted.any():
         raise RefusedError("the model would have no word to predict")
     return prob if abs(1 - prob.sum()) < EPSILON else with_the_rest_shared(prob, is_predicted, prob == 0)

@@ -6,9 +6,9 @@ from itertools import compress
 import numpy as np
 
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import BOS, PAUSE
 from ngramdb.base.strings import Strings, find_among_sorted, positions_in, strings
 from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.lm.normalising import are_predicted
 from ngramdb.lm.tables import BackoffTables, from_logs, united
 from ngramdb.text.vocabulary import aliased
 
@@ -33,8 +33,7 @@ def with_room_for_new_words(tables: BackoffTables, unknown_word: str) -> Backoff
 
     Where there is no unknown word, the rarest word stands for it. Renormalising then takes that from all words.
     """
-    prob, is_predicted = from_logs(tables.orders[0].log_prob), tables.orders[0].is_listed
-    is_predicted[[word for word in find_among_sorted(tables.words, [BOS, PAUSE]) if word >= 0]] = False
+    prob, is_predicted = from_logs(tables.orders[0].log_prob), are_predicted(tables.words, tables.orders[0])
     is_new, (unknown,) = is_predicted & (prob == 0), find_among_sorted(tables.words, [unknown_word])
     least = prob[unknown] if unknown >= 0 and prob[unknown] else prob[prob > 0].min(initial=1)
     if is_new.any():

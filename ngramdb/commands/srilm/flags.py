@@ -56,10 +56,10 @@ class Flags(dict[str, str]):
                 self._note_repeat(flag, value)
                 self[flag] = value
 
-    def note_if_alone(self, flag: str, *partners: str) -> None:
-        """Says that a flag has no effect without one of the others. Recipes rely on SRILM's letting that pass."""
-        if flag in self and not any(partner in self for partner in partners):
-            say(f"{flag} has no effect without {' or '.join(partners)}")
+    def note_if_alone(self, flag: str, partner: str) -> None:
+        """Says that a flag has no effect without the other. It is no error, since SRILM lets it pass in recipes."""
+        if flag in self and partner not in self:
+            say(f"{flag} has no effect without {partner}")
 
     def _note_repeat(self, flag: str, value: str) -> None:
         """As in SRILM the last number holds, but a file would be left unread or unwritten."""

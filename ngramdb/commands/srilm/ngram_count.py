@@ -52,10 +52,12 @@ class _Flags(Flags):
             if len(chosen) > 1:
                 raise BadParameter(f"{' and '.join(chosen)} cannot be used at once")
         flag = next(iter(own or general), "")
+        if "-maxent" in self:
+            if flag:
+                raise BadParameter(f"-maxent and {flag} cannot be used at once")
+            return Smoothing(min_count=self.number(f"-gt{order}min", 0))
         method = _METHODS.get(flag.rstrip("0123456789"), "good-turing")
         plain = Smoothing(method)
-        if "-maxent" in self and not flag:
-            return Smoothing(min_count=self.number(f"-gt{order}min", 0))
         has_a_maximum = method == "good-turing" and f"-gt{order}max" in self
         return Smoothing(
             method,
