@@ -1,10 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-# With OLDEST=1, each dependency is installed at the lowest version that pyproject.toml allows.
-INSTALL = "$(BIN)/pip" install --quiet $(if $(OLDEST),--constraint "$(VENV)/oldest.txt")
+INSTALL = "$(BIN)/pip" install --quiet
 
-.PHONY: demo test lint install-check decoder-check windows-check kills docs bench
+.PHONY: demo test peers lint install-check windows-check kills docs bench
 
 demo: $(VENV)/.base
 	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && cp examples/harbour.txt "$$folder" && cd "$$folder" && \
@@ -19,13 +18,16 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	"$(BIN)/pytest" -n auto
 
+# Without these, the tests that give our models to KenLM and pyctcdecode are skipped.
+peers: $(VENV)/.peers
+
 lint: $(VENV)/.lint
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 
-install-check decoder-check:
+install-check:
 	PYTHON="$(PYTHON)" bash .ci/$@
 
 windows-check: $(VENV)/.base
@@ -38,20 +40,20 @@ kills: $(VENV)/.test
 docs: $(VENV)/.test
 	UPDATE_DOCS=1 "$(BIN)/pytest" tests/test_docs.py
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.bench $(VENV)/.peers
 	"$(BIN)/python" -m benchmarks $(ARGS)
 
 $(VENV)/.base: pyproject.toml
 	"$(PYTHON)" -m venv "$(VENV)"
-	grep -oE '"[a-z.-]+>=[0-9.]+' pyproject.toml | tr -d '"' | sed 's/>=/==/' > "$(VENV)/oldest.txt"
 	$(INSTALL) --editable .
 	@touch $@
 
-# It asks for NumPy 1, but works with 2.
-$(VENV)/.pyctcdecode: $(VENV)/.kenlm
-	$(INSTALL) --no-deps pyctcdecode
+# pyctcdecode asks for NumPy 1, but works with 2.
+$(VENV)/.peers: $(VENV)/.base
+	bash .ci/install-kenlm "$(BIN)/python"
+	$(INSTALL) --no-deps pyctcdecode pygtrie
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.kenlm: $(VENV)/.%: $(VENV)/.base
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
 	$(INSTALL) --editable ".[$*]"
 	@touch $@

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal, Self, Unpack, overload
+from typing import Any, BinaryIO, ClassVar, Literal, Self, Unpack, overload
 
 from ngramdb.base.errors import InputError, SettingsError
 from ngramdb.base.numbers import Count, check_order
@@ -50,13 +50,24 @@ from ngramdb.operations.handle import Handle
 from ngramdb.operations.queries import Ngram
 from ngramdb.operations.suggest import suggest
 from ngramdb.text.choices import Choices
-
-if TYPE_CHECKING:
-    from ngramdb.kaldi import InputStream
-    from ngramdb.lm.model import LanguageModel
-    from ngramdb.operations.where import Grouping
-    from ngramdb.text.reader import TextReader
-    from ngramdb.text.sentences import Sentence
+lazy from ngramdb.kaldi import InputStream
+lazy from ngramdb.lm.model import LanguageModel
+lazy from ngramdb.operations.count import count_files, count_sentences
+lazy from ngramdb.operations.count_on_cluster import count_on_cluster
+lazy from ngramdb.operations.erase import erase
+lazy from ngramdb.operations.export import export
+lazy from ngramdb.operations.get_many import get_many
+lazy from ngramdb.operations.imports import import_files
+lazy from ngramdb.operations.iterate import iterate, tree_lines
+lazy from ngramdb.operations.list_sources import list_sources
+lazy from ngramdb.operations.merge import merge_stores, subtract_stores
+lazy from ngramdb.operations.model import estimate_model
+lazy from ngramdb.operations.ranking import collocates, compare, find, top
+lazy from ngramdb.operations.uncount import uncount_inputs, uncount_kept
+lazy from ngramdb.operations.where import Grouping, where, where_lines
+lazy from ngramdb.text.inputs import Input
+lazy from ngramdb.text.reader import TextReader
+lazy from ngramdb.text.sentences import Sentence
 
 
 class NgramStore:
@@ -106,8 +117,6 @@ class NgramStore:
     @property
     def reader(self) -> TextReader:
         """Splits text as this store does."""
-        from ngramdb.text.reader import TextReader
-
         return TextReader(self.settings)
 
     @contextmanager
@@ -140,14 +149,10 @@ class NgramStore:
         `cluster` is a Dask `Client` or a scheduler's address. The other keywords are `encoding`, `errors`, `weights`,
         `field`, `symbols`, `as_is` and `allow_commands`.
         """
-        from ngramdb.operations.count import count_files
-
         options = {"again": again, "exclude": _as_list(exclude), "dry_run": dry_run, "keep_going": keep_going}
         names, how_to_read = as_names(inputs), Reading.of(reading)
         if cluster is None:
             return count_files(self._handle, names, how_to_read, label, date, min_count, **options)
-        from ngramdb.operations.count_on_cluster import count_on_cluster
-
         return count_on_cluster(self._handle, cluster, names, how_to_read, label, date, min_count, **options)
 
     def count_sentences(
@@ -159,8 +164,6 @@ class NgramStore:
         date: str | datetime.date | None = None,
     ) -> Added:
         """Each sentence is a string, a list of words, or a list of vocabulary ids."""
-        from ngramdb.operations.count import count_sentences
-
         return count_sentences(self._handle, sentences, weights, label, date)
 
     def import_files(
@@ -180,8 +183,6 @@ class NgramStore:
         allow_commands: Permission = False,
     ) -> Added:
         """Adds count files, or tables with these `columns`. N-grams over the order are an error, unless `cut`."""
-        from ngramdb.operations.imports import import_files
-
         names = as_names(inputs)
         return import_files(
             self._handle,
@@ -204,8 +205,6 @@ class NgramStore:
         self, stores: Name | Iterable[Name], *, again: bool = False, subtract: bool = False, force: bool = False
     ) -> Added | Removed:
         """Adds other stores that have the same settings, or subtracts them. A new store takes theirs."""
-        from ngramdb.operations.merge import merge_stores, subtract_stores
-
         if again if subtract else force:
             raise SettingsError("force goes with subtract, and again does not")
         if subtract:
@@ -216,8 +215,6 @@ class NgramStore:
 
     def sources(self) -> list[SourceInfo]:
         """The files and streams whose counts the store holds."""
-        from ngramdb.operations.list_sources import list_sources
-
         return list_sources(self._handle)
 
     def uncount(
@@ -234,8 +231,6 @@ class NgramStore:
 
         The other keywords are the reading options of `count_files`.
         """
-        from ngramdb.operations.uncount import uncount_inputs, uncount_kept
-
         has_filter = label is not None or before is not None
         if (inputs is not None) == has_filter:
             raise InputError("name either the inputs to take out, or a label or date")
@@ -248,8 +243,6 @@ class NgramStore:
 
     def erase(self, words: str | Iterable[str]) -> int:
         """Makes the words the unknown word, and leaves no trace of them. Returns how many n-grams had one."""
-        from ngramdb.operations.erase import erase
-
         return erase(self._handle, _as_list(words))
 
     def drop_text(self) -> None:
@@ -258,14 +251,10 @@ class NgramStore:
 
     def where(self, phrase: Ngram, by: Grouping = "source") -> list[Occurrences]:
         """How often a phrase of any length stands in the kept text: in each source, label or month."""
-        from ngramdb.operations.where import where
-
         return where(self._handle, phrase, by)
 
     def where_lines(self, phrase: Ngram, by: Grouping = "source") -> Iterator[InContext]:
         """Lazily, each of its occurrences with the words around it."""
-        from ngramdb.operations.where import where_lines
-
         return where_lines(self._handle, phrase, by)
 
     # Looking up
@@ -281,8 +270,6 @@ class NgramStore:
         return self._database.look_up_in_parts(questions.find, self._handle, ngram, ())[0]
 
     def get_many(self, ngrams: Iterable[Sentence]) -> list[Count]:
-        from ngramdb.operations.get_many import get_many
-
         return get_many(self._handle, ngrams)
 
     def word_id(self, word: str, *, add: bool = False) -> int | None:
@@ -300,8 +287,6 @@ class NgramStore:
         self, order: int | None = None, prefix: Ngram = (), *, key: Callable[[str], Any] | None = None
     ) -> Iterator[tuple[tuple[str, ...], Count]]:
         """Lazy `(words, count)` pairs that start with the prefix, sorted by each word's bytes or `key`."""
-        from ngramdb.operations.iterate import iterate
-
         return iterate(self._handle, prefix, order, key, only_order=order is not None)
 
     def __iter__(self) -> Iterator[tuple[tuple[str, ...], Count]]:
@@ -309,8 +294,6 @@ class NgramStore:
 
     def dump(self, prefix: Ngram = (), order: int | None = None) -> Iterator[str]:
         """The lines of the trie as an indented tree, down to an order."""
-        from ngramdb.operations.iterate import tree_lines
-
         return tree_lines(self._handle, prefix, order)
 
     def next(self, context: Ngram, n: int = 10) -> list[Continuation]:
@@ -334,14 +317,10 @@ class NgramStore:
         encoding: str = "utf-8",
     ) -> list[Ranked]:
         """The most frequent n-grams of an order, scored by their share; or the best bigram collocations."""
-        from ngramdb.operations.ranking import top
-
         return top(self._handle, n, order, by, min_count, stop_words, marks, containing, Reading(encoding))
 
     def find(self, pattern: str, n: int = 10, *, min_count: Count = 0) -> list[Ranked]:
         """The most frequent n-grams that match. `*` is any word, and `un*` one that starts so."""
-        from ngramdb.operations.ranking import find
-
         return find(self._handle, pattern, n, min_count)
 
     def collocates(
@@ -355,14 +334,10 @@ class NgramStore:
         min_count: Count = 0,
     ) -> list[Collocate]:
         """The words that go with this one, within so many places of it. By default, as many as the order allows."""
-        from ngramdb.operations.ranking import collocates
-
         return collocates(self._handle, word, n, window, side, by, min_count)
 
     def compare(self, other: Name, n: int = 10, *, order: int = 1, min_count: Count = 0) -> list[Keyword]:
         """The n-grams that are most typical of this store, and then those of the other."""
-        from ngramdb.operations.ranking import compare
-
         return compare(self._handle, other, n, order, min_count)
 
     def vocab(self) -> adhoc.QueryResult:
@@ -439,8 +414,6 @@ class NgramStore:
         allow_commands: Permission = False,
     ) -> None:
         """Writes a sorted count file or table, from one snapshot. By default, the output's name says which."""
-        from ngramdb.operations.export import export
-
         export(
             self._handle,
             output,
@@ -465,8 +438,6 @@ class NgramStore:
         allow_commands: Permission = False,
     ) -> LanguageModel:
         """Estimates a back-off model, by one smoothing or one for each order. The store does not change."""
-        from ngramdb.operations.model import estimate_model
-
         order = self.settings.order if order is None else check_order(order, self.settings.order)
         recipe = Recipe.of(smoothing, order, predict_unk, like_srilm, force, Pruning.of(prune, max_ngrams))
         return estimate_model(self._handle, recipe, vocab, Reading(encoding, allow_commands=allow_commands))
@@ -475,9 +446,6 @@ class NgramStore:
 
     def read(self, stream: InputStream, binary: bool = False) -> None:
         """Adds the rest of the stream, whose first line tells its format."""
-        from ngramdb.operations.imports import import_files
-        from ngramdb.text.inputs import Input
-
         import_files(
             self._handle, lambda _: [Input(stream.name, stream.chunks)], Reading(stream.encoding, is_of_counts=True)
         )

@@ -1,13 +1,12 @@
 """The few NumPy idioms that the bulk paths are built from."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
-"""On Windows, NumPy 1 makes integers of 32 bits by default. So counts, ids and packed keys name their type."""
+type Array = NDArray[Any]
 
 _SEARCHES_A_PIECE = 2**18
 _SEARCHES_A_STRETCH = 2**14
@@ -129,7 +128,7 @@ class Groups(NamedTuple):
     of_row: Array
 
     @classmethod
-    def by(cls, keys: Array) -> "Groups":
+    def by(cls, keys: Array) -> Groups:
         order = sort_order(keys)
         starts = run_starts(keys.take(order))
         of_row = np.empty(len(keys), np.int64)

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Cut: TypeAlias = tuple[str, ...]
+type Cut = tuple[str, ...]
 """The first one or two words of a range. Python orders such tuples as a sorted count file orders its lines."""
-Sample: TypeAlias = tuple[Cut, float]
+type Sample = tuple[Cut, float]
 """The first words of an n-gram that was picked, and how many n-grams it stands for."""
 
 SAMPLES_A_RANGE = 256
@@ -23,7 +23,7 @@ class Range(NamedTuple):
     start: Cut = ()
     end: Cut | None = None
 
-    def overlaps(self, other: "Range") -> bool:
+    def overlaps(self, other: Range) -> bool:
         ends = [end for end in (self.end, other.end) if end is not None]
         return not ends or max(self.start, other.start) < min(ends)
 
@@ -39,7 +39,7 @@ class Cuts:
     """Of all ranges but the first. Two may be equal, and the range between them is empty."""
 
     @classmethod
-    def even(cls, samples: Iterable[Sample], ranges: int) -> "Cuts":
+    def even(cls, samples: Iterable[Sample], ranges: int) -> Cuts:
         """So many ranges with about as many n-grams each. Without samples, the last range is everything."""
         ordered = sorted(samples) or [(("",), 1.0)]
         passed = list(accumulate(weight for _, weight in ordered))
@@ -51,7 +51,7 @@ class Cuts:
 
     @property
     def ranges(self) -> list[Range]:
-        return list(map(Range, [(), *self.starts], [*self.starts, None]))
+        return list(map(Range, [(), *self.starts], [*self.starts, None], strict=True))
 
     @property
     def divided_words(self) -> list[str]:

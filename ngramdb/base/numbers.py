@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Number
-from typing import TypeAlias
 
 from ngramdb.base.errors import Advice, InputError, SettingsError, quoted
 
-Count: TypeAlias = int | float
+type Count = int | float
 
 MAX_ORDER = 30
 MAX_PARTS = 512

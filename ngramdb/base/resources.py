@@ -5,14 +5,11 @@ from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
-from typing import TypeAlias, TypeVar
 
 from ngramdb.base.errors import SettingsError
 from ngramdb.base.threads import ordered_map
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Progress: TypeAlias = Callable[[str, float, float | None], None]
+type Progress = Callable[[str, float, float | None], None]
 """Called with a stage, the work done, and the stage's total where that is known."""
 
 DEFAULT_MEMORY = 2**30
@@ -44,7 +41,7 @@ class Resources:
         if self.most_threads is not None and not (isinstance(self.most_threads, Integral) and self.most_threads >= 1):
             raise SettingsError(f"the number of threads must be at least 1, not {self.most_threads!r}")
 
-    def __reduce__(self) -> tuple[type["Resources"], tuple[int, int | None]]:
+    def __reduce__(self) -> tuple[type[Resources], tuple[int, int | None]]:
         """The progress callback stays in its own process."""
         return Resources, (self.memory, self.most_threads)
 
@@ -52,15 +49,15 @@ class Resources:
     def threads(self) -> int:
         return int(min(self.most_threads or _processors(), max(2, self.memory // _MEMORY_A_THREAD)))
 
-    def for_one_of(self, readers: int) -> "Resources":
+    def for_one_of(self, readers: int) -> Resources:
         """For each of several stores or parts that are read side by side."""
         return replace(self, memory=min(self.memory, self.memory * 8 // readers))
 
-    def for_a_model(self) -> "Resources":
+    def for_a_model(self) -> Resources:
         """Reading one, or scoring with one, makes more arrays of a block than counting does."""
         return replace(self, most_block_bytes=2**20)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+    def map[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
         return ordered_map(function, items, self.threads)
 
     @property

@@ -29,7 +29,7 @@ class Added:
     skipped_ngrams: int = 0
     files: list[FileReport] = field(default_factory=list, repr=False, compare=False)
 
-    def __add__(self, other: "Added") -> "Added":
+    def __add__(self, other: Added) -> Added:
         return Added(**{name: own + getattr(other, name) for name, own in vars(self).items()})
 
     @property
@@ -44,10 +44,10 @@ class Statistics(NamedTuple):
     words: int = 0
     oovs: int = 0
 
-    def __add__(self, other: "Statistics") -> "Statistics":  # type: ignore[override]
-        return Statistics(*map(add, self, other))
+    def __add__(self, other: Statistics) -> Statistics:  # type: ignore[override]
+        return Statistics(*map(add, self, other, strict=True))
 
-    def __neg__(self) -> "Statistics":
+    def __neg__(self) -> Statistics:
         return Statistics(*map(neg, self))
 
 

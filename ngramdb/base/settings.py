@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeAlias, TypedDict, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.numbers import check_order
@@ -21,14 +21,14 @@ FIELD = re.compile(r"\S+", re.ASCII)
 
 MAX_WORD_BYTES = 2**20
 
-Name: TypeAlias = str | os.PathLike[str]
+type Name = str | os.PathLike[str]
 """A string is an extended filename; a path object is always a file."""
-Permission: TypeAlias = bool | Literal["named"]
+type Permission = bool | Literal["named"]
 """Whether commands may run. With "named", as on the command line, those in names may, but not those in a script."""
-Association: TypeAlias = Literal["llr", "pmi", "logdice"]
-Side: TypeAlias = Literal["both", "left", "right"]
-CountFormat: TypeAlias = Literal["text", "binary", "csv", "parquet"]
-ErrorHandler: TypeAlias = Literal["strict", "replace", "ignore", "backslashreplace"]
+Association = Literal["llr", "pmi", "logdice"]
+Side = Literal["both", "left", "right"]
+CountFormat = Literal["text", "binary", "csv", "parquet"]
+ErrorHandler = Literal["strict", "replace", "ignore", "backslashreplace"]
 """What becomes of bytes that do not decode, as in Python's `open`."""
 
 
@@ -67,7 +67,6 @@ class Settings:
 
     @property
     def count_dtype(self) -> str:
-        """For arrays. On Windows, NumPy 1 takes Python's `int` for 32 bits."""
         return "float64" if self.fractional else "int64"
 
     def has_in_vocabulary(self, word: str) -> bool:
@@ -91,7 +90,7 @@ class Settings:
                 f"{job} needs the text, which {store} does not keep; count into a new store with --keep-text"
             )
 
-    def require_same(self, other: "Settings", *, ours: str, theirs: str) -> None:
+    def require_same(self, other: Settings, *, ours: str, theirs: str) -> None:
         for name in SETTING_NAMES:
             if getattr(self, name) != getattr(other, name):
                 stored, given = self.describe(name), other.describe(name)
@@ -171,7 +170,7 @@ class Reading:
             raise SettingsError("--as-is reads a table as plain text, and so does not go with --field")
 
     @classmethod
-    def of(cls, options: ReadingOptions) -> "Reading":
+    def of(cls, options: ReadingOptions) -> Reading:
         require_known_keywords(options, ReadingOptions.__annotations__)
         others: dict[str, Any] = dict(options)
         named = others.pop("field", None)

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Array, Growing, bounds_of
 
-Strings: TypeAlias = pa.Array
+type Strings = pa.Array
 """Always of type large_string, so that no column is limited to 2 GB."""
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
@@ -54,7 +53,7 @@ def byte_lengths(texts: Strings) -> Array:
 
 
 def are_blank(texts: Strings) -> Array:
-    return byte_lengths(pc.ascii_trim_whitespace(texts)) == 0  # type: ignore[no-any-return]
+    return byte_lengths(pc.ascii_trim_whitespace(texts)) == 0
 
 
 def spans_of(texts: Strings, rows: Array) -> tuple[Array, Array]:

@@ -6,11 +6,7 @@ from contextlib import closing, contextmanager
 from contextvars import copy_context
 from queue import SimpleQueue
 from threading import RLock, Thread, current_thread
-from typing import Any, Generic, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Piece = TypeVar("Piece", bound=Sized)
+from typing import Any
 
 
 def finish(cleanup: Callable[[], object]) -> None:
@@ -22,7 +18,7 @@ def finish(cleanup: Callable[[], object]) -> None:
         raise
 
 
-class Task(Generic[Result]):
+class Task[Result]:
     def __init__(self, function: Callable[..., Result], *arguments: Any) -> None:
         self._call: tuple[Any, ...] = (copy_context().run, function, *arguments)
         self._outcome: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
@@ -51,7 +47,7 @@ class Pool:
         self._tasks: SimpleQueue[Task[Any] | None] = SimpleQueue()
         self._workers: list[tuple[Thread, RLock]] = []
 
-    def submit(self, function: Callable[..., Result], *arguments: Any) -> Task[Result]:
+    def submit[Result](self, function: Callable[..., Result], *arguments: Any) -> Task[Result]:
         if self.is_closed:
             raise RuntimeError("the job that these threads worked for has ended")
         if len(self._workers) < self.size:
@@ -61,7 +57,7 @@ class Pool:
         self._tasks.put(task := Task(function, *arguments))
         return task
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """A few items ahead. Items are drawn on the caller's thread, where Ctrl-C can reach them."""
         if self.size == 1:
             yield from map(function, items)
@@ -95,9 +91,9 @@ class Pool:
                 del task
 
 
-def ordered_map(
+def ordered_map[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map` on threads of its own."""
     source = iter(items)
     with closing_generator(source), closing(Pool(threads)) as pool:
@@ -105,7 +101,7 @@ def ordered_map(
 
 
 @contextmanager
-def running_ahead(pieces: Iterable[Piece], depth: int = 2) -> Iterator[Iterator[Piece]]:
+def running_ahead[Piece: Sized](pieces: Iterable[Piece], depth: int = 2) -> Iterator[Iterator[Piece]]:
     """Makes pieces on another thread, starting now.
 
     Empty pieces are dropped, so a long stage can yield them as points at which it may be stopped.
@@ -129,7 +125,7 @@ def running_ahead(pieces: Iterable[Piece], depth: int = 2) -> Iterator[Iterator[
 
 
 @contextmanager
-def closing_generator(source: Iterable[Item]) -> Iterator[Iterable[Item]]:
+def closing_generator[Item](source: Iterable[Item]) -> Iterator[Iterable[Item]]:
     """A traceback would otherwise keep a generator's files, threads and child processes alive."""
     try:
         yield source

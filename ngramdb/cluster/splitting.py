@@ -137,7 +137,7 @@ def survey(
     for file in new.opened(resources):
         stretches[file.number] += _marked_off(file, most_bytes, ending_of(file.input))
     are_held_back = (addition.verdict.input in new.held_back for addition in new.additions)
-    return list(map(_Surveyed, new.fingerprints, are_held_back, stretches))
+    return list(map(_Surveyed, new.fingerprints, are_held_back, stretches, strict=True))
 
 
 def _marked_off(file: Opened, most_bytes: int, ending: re.Pattern[bytes] | None) -> Iterator[_Stretch]:
@@ -170,13 +170,13 @@ def count(settings: Settings, passages: list[_Passage], reading: Reading, resour
         raise
 
 
-def _opened(passages: list[_Passage], resources: Resources) -> Generator[Opened, None, None]:
+def _opened(passages: list[_Passage], resources: Resources) -> Generator[Opened]:
     for given, number, stretch in passages:
         with closing(_checked_chunks(given, stretch, resources.block_bytes)) as chunks:
             yield Opened(given, chunks, number, stretch.skip)
 
 
-def _checked_chunks(given: Input, stretch: _Stretch, size: int) -> Generator[bytes, None, None]:
+def _checked_chunks(given: Input, stretch: _Stretch, size: int) -> Generator[bytes]:
     missing, checksum = stretch.end - stretch.start, 0
     with closing(chunks_from(given, stretch.start, size)) as chunks:
         while missing and (chunk := next(chunks, b"")[:missing]):

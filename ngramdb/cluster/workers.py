@@ -13,7 +13,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import NamedTemporaryFile
 from threading import Event, Thread
-from typing import Any, TypeAlias
+from typing import Any
 from weakref import WeakSet
 
 import dask.config
@@ -27,7 +27,7 @@ from ngramdb.base.resources import Resources
 
 log = logging.getLogger(__name__)
 
-Pending: TypeAlias = Any
+type Pending = Any
 """A Dask future. The result stays on the workers until it is gathered."""
 
 _NO_WORKERS = "waiting for a worker to join the scheduler"

@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+lazy from rich.cells import cell_len
+lazy from rich.console import Console
+lazy from rich.progress import Progress as Bar
+
 from ngramdb.base.errors import how_many
 from ngramdb.base.resources import Progress, no_progress
 from ngramdb.base.results import Added, Removed
@@ -46,9 +50,6 @@ def progress_bar(quiet: bool) -> Iterator[Progress]:
 
     def report(stage: str, done: float, total: float | None) -> None:
         if not bars:
-            from rich.console import Console
-            from rich.progress import Progress as Bar
-
             bars.append(Bar(console=Console(stderr=True, highlight=False), transient=True, redirect_stdout=False))
             bars[0].start()
         (bar,) = bars
@@ -72,8 +73,6 @@ def bar(share: float) -> str:
 
 def table_lines(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """Aligned a page at a time, so that a long result streams. Nothing is cut short."""
-    from rich.cells import cell_len
-
     unseen = iter(rows)
     header = [escaped(one_line(column)) for column in columns]
     widths = list(map(cell_len, header))

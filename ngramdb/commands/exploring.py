@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
@@ -10,9 +10,8 @@ from ngramdb.base.numbers import Count
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_rows
 from ngramdb.commands.sql_values import named_placeholders, with_typed_values
-
-if TYPE_CHECKING:
-    from ngramdb.store import NgramStore
+lazy from ngramdb.files.blocks import open_blocks
+lazy from ngramdb.store import NgramStore
 
 app = Typer()
 
@@ -35,13 +34,11 @@ def get(
         write_rows(stream, ["ngram", "count"], _counts(store, ngrams, encoding), as_json)
 
 
-def _counts(store: "NgramStore", ngrams: list[str], encoding: str) -> Iterator[tuple[str, Count]]:
+def _counts(store: NgramStore, ngrams: list[str], encoding: str) -> Iterator[tuple[str, Count]]:
     for ngram in ngrams:
         if ngram != "-":
             yield ngram.replace("\t", " "), store[ngram]
             continue
-        from ngramdb.files.blocks import open_blocks
-
         store.get_many([])  # A missing store is an error even where stdin is empty.
         for block in open_blocks("-", encoding):
             lines = [line for line in block.data.decode().replace("\t", " ").split("\n") if line.strip(" ")]

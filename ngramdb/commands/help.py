@@ -1,4 +1,4 @@
-"""Our commands, and what `--help` shows. Typer's layout differs from release to release, and names Python's types."""
+"""Our commands, and what `--help` shows. Typer's own layout would name Python's types."""
 
 import inspect
 from collections.abc import Sequence
@@ -70,8 +70,7 @@ def usage_of(parameter: Any, command: Any) -> str:
 
 
 def meaning_of(parameter: Any, command: Any) -> str:
-    # With Click 8.5, Typer before 0.26 loses the help of an argument.
-    text: str = parameter.help or get_args(_annotation(parameter, command))[1].help
+    text: str = parameter.help
     default = f"${parameter.envvar}, or {parameter.default}" if parameter.envvar else parameter.default
     return f"{text}  [default: {default}]" if default and default != "-" and "[default" not in text else text
 

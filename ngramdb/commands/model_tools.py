@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
@@ -14,9 +14,8 @@ from ngramdb.commands.output import data_output, write_lines
 from ngramdb.commands.text import SettingsFrom, reader_for_a_model
 from ngramdb.commands.text_flags import TextFlags, with_text_flags
 from ngramdb.lm.options import ModelFormat, model_format_for
-
-if TYPE_CHECKING:
-    from ngramdb.lm.model import LanguageModel
+lazy from ngramdb.lm.mixing import checked_weights
+lazy from ngramdb.lm.model import LanguageModel
 
 app = Typer(no_args_is_help=True)
 Model = Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")]
@@ -85,9 +84,6 @@ def mix(
     Example:
       ngramdb model mix calls.arpa.gz web.arpa.gz --tune dev.txt -o mixed.arpa.gz
     """
-    from ngramdb.lm.mixing import checked_weights
-    from ngramdb.lm.model import LanguageModel
-
     if weights is not None and tune is not None:
         raise BadParameter("give --weights or --tune, not both")
     if tune is None and (db is not None or replace(text, encoding="utf-8") != TextFlags()):
@@ -167,23 +163,21 @@ def sample(
         write_lines(stream, map(" ".join, sentences))
 
 
-def _load(name: str, *reader: Any, **options: Any) -> "LanguageModel":
-    from ngramdb.lm.model import LanguageModel
-
+def _load(name: str, *reader: Any, **options: Any) -> LanguageModel:
     return LanguageModel.load(name, *reader, allow_commands=opt.TYPED_COMMANDS, **options)
 
 
 @contextmanager
 def _writing(
     output: str, model_format: ModelFormat | None, *inputs: Name | None
-) -> "Iterator[Callable[[LanguageModel], None]]":
+) -> Iterator[Callable[[LanguageModel], None]]:
     """A bad output fails before the work begins."""
     if inputs.count("-") > 1:
         raise BadParameter("only one input can come from stdin")
     model_format = model_format_for(output, model_format)
     with data_output(output, inputs=filter(None, inputs)) as stream:
 
-        def write(model: "LanguageModel") -> None:
+        def write(model: LanguageModel) -> None:
             model.write(stream, model_format)
             say(", ".join(f"{size:,} {order}-grams" for order, size in enumerate(model.sizes, 1)))
 

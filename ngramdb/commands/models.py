@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Context, Option, Typer
 
@@ -18,9 +18,10 @@ from ngramdb.commands.output import data_output, json_text, write_lines, write_r
 from ngramdb.commands.text import SettingsFrom, reader_for_a_model
 from ngramdb.commands.text_flags import TextFlags, with_text_flags
 from ngramdb.lm.options import Method, Smoothing, model_format_for
-
-if TYPE_CHECKING:
-    from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
+lazy from ngramdb.files.names import display_name
+lazy from ngramdb.kaldi import FloatHolder, TableWriter
+lazy from ngramdb.lm.model import LanguageModel
+lazy from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
 
 app = Typer()
 _COLUMNS = {"sentence": ["key", "logprob", "sentence"], "word": ["key", "word", "logprob"]}
@@ -74,8 +75,6 @@ def lm(
 
     choices: dict[str, Any] = {"predict_unk": not no_unk, "prune": prune, "max_ngrams": max_ngrams}
     if inputs:
-        from ngramdb.lm.model import LanguageModel
-
         refuse_if_given(context, "is for a store, and --text uses none", "db", "force")
         order = order or DEFAULTS.order
         options: dict[str, Any] = {**text.settings(), **text.reading(), "order": order, "threads": threads}
@@ -125,10 +124,6 @@ def ppl(
     Example:
       ngramdb ppl model.arpa.gz test.txt --db ngrams.db
     """
-    from ngramdb.files.names import display_name
-    from ngramdb.lm.model import LanguageModel
-    from ngramdb.lm.scores import Perplexity
-
     if model == "-" and "-" in inputs:
         raise BadParameter("the model and the text cannot both come from stdin")
     reader, used_files = reader_for_a_model(text, db)
@@ -159,11 +154,9 @@ def ppl(
 
 
 def _tallied(
-    blocks: "Iterable[Scores]", totals: "list[Perplexity]", wspecifier: str | None, inputs: list[Name]
-) -> "Generator[Scores, None, None]":
+    blocks: Iterable[Scores], totals: list[Perplexity], wspecifier: str | None, inputs: list[Name]
+) -> Generator[Scores]:
     """Passes the blocks on, noting their totals and writing their sentences' scores to the table."""
-    from ngramdb.kaldi import FloatHolder, TableWriter
-
     with (
         TableWriter(wspecifier, FloatHolder, allow_commands=opt.TYPED_COMMANDS, inputs=inputs)
         if wspecifier
@@ -177,7 +170,7 @@ def _tallied(
             yield block
 
 
-def _rows(sentences: "Iterable[SentenceScore]", each: str) -> Iterator[tuple[object, ...]]:
+def _rows(sentences: Iterable[SentenceScore], each: str) -> Iterator[tuple[object, ...]]:
     for key, logprob, words, word_logprobs in sentences:
         if each == "sentence":
             yield key, _seven_digits(logprob), " ".join(words)

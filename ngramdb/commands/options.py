@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from glob import glob
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import Annotated, Any, Unpack
 
 import typer
 from typer import Argument, Option
+lazy import humanfriendly
 
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.numbers import MAX_ORDER, MAX_PARTS, Count
@@ -18,9 +19,7 @@ from ngramdb.base.settings import ErrorHandler, Permission, SettingsOptions
 from ngramdb.commands.display import progress_bar
 from ngramdb.files.terminal import escaped
 from ngramdb.lm.options import ModelFormat
-
-if TYPE_CHECKING:
-    from ngramdb.store import NgramStore
+lazy from ngramdb.store import NgramStore
 
 _LEAST_MEMORY = 2**24
 
@@ -40,8 +39,6 @@ def files_argument(metavar: str, help: str) -> Any:
 def size(text: str | int) -> int:
     if isinstance(text, int):
         return text
-    import humanfriendly
-
     try:
         parsed = humanfriendly.parse_size(text, binary=True)
     except humanfriendly.InvalidSize:
@@ -56,7 +53,7 @@ def number(text: str | Count) -> Count:
     try:
         exact = Decimal(text)
         return int(exact) if exact.is_finite() and exact.adjusted() < 20 and exact == int(exact) else float(exact)
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         raise typer.BadParameter(f"'{text}' is not a number") from None
 
 
@@ -133,9 +130,7 @@ def open_store(
     threads: int | None = None,
     quiet: bool = False,
     **settings: Unpack[SettingsOptions],
-) -> "Iterator[NgramStore]":
-    from ngramdb.store import NgramStore
-
+) -> Iterator[NgramStore]:
     with (
         progress_bar(quiet) as progress,
         NgramStore(

@@ -1,7 +1,7 @@
 """split: text as `count` sees it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import BadParameter, Option, Typer
 
@@ -10,9 +10,7 @@ from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_rows
 from ngramdb.commands.text_flags import TextFlags, with_text_flags
 from ngramdb.files.names import is_specifier
-
-if TYPE_CHECKING:
-    from ngramdb.text.reader import TextReader
+lazy from ngramdb.text.reader import TextReader
 
 app = Typer()
 SettingsFrom = Annotated[str | None, Option("--db", metavar="PATH", help="Read text by this store's settings.")]
@@ -48,17 +46,15 @@ def split(
             reader.write_text(inputs, stream, to_ids=to_ids, **text.reading())
 
 
-def reader_for(text: TextFlags, db: str | None) -> "tuple[TextReader, list[Name]]":
+def reader_for(text: TextFlags, db: str | None) -> tuple[TextReader, list[Name]]:
     """A reader by the flags or by a store, and the files that these name."""
-    from ngramdb.text.reader import TextReader
-
     if db is None:
         return TextReader(**text.settings()), [*text.files()]
     with opt.open_store(db) as store:
         return TextReader(store.settings, **text.settings()), [*text.files(), *store.files]
 
 
-def reader_for_a_model(text: TextFlags, db: str | None) -> "tuple[TextReader, list[Name]]":
+def reader_for_a_model(text: TextFlags, db: str | None) -> tuple[TextReader, list[Name]]:
     """A model's words must be matched exactly, so text is verbatim unless the user says how to read it."""
     says_how = db is not None or any(value is not None for value in text.settings().values())
     return reader_for(text if says_how else replace(text, verbatim=True), db)

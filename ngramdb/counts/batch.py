@@ -1,7 +1,7 @@
 """A batch: a piece of the trie, as columns."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ngramdb.base.errors import CountOverflowError
 from ngramdb.base.numbers import COUNT_LIMIT
 from ngramdb.files.spool import Spool, Ticket
 
-Path: TypeAlias = tuple[int, ...]
+type Path = tuple[int, ...]
 """The words of an n-gram. Python orders such tuples depth first."""
 
 
@@ -25,7 +25,7 @@ class Level(NamedTuple):
     def size(self) -> int:
         return len(self.word)
 
-    def select(self, rows: Array | slice) -> "Level":
+    def select(self, rows: Array | slice) -> Level:
         return Level(self.parent[rows], self.word[rows], self.counts[rows])
 
 
@@ -39,7 +39,7 @@ class Batch:
         return sum(level.size for level in self.levels)
 
     @classmethod
-    def joining(cls, batches: Sequence["Batch"]) -> "Batch":
+    def joining(cls, batches: Sequence[Batch]) -> Batch:
         """The nodes of all, one after another."""
         levels = []
         for depth in range(max(len(batch.levels) for batch in batches)):
@@ -51,27 +51,27 @@ class Batch:
         return cls(levels)
 
     @classmethod
-    def from_spool(cls, spool: Spool, tickets: list[list[Ticket]]) -> "Batch":
+    def from_spool(cls, spool: Spool, tickets: list[list[Ticket]]) -> Batch:
         return cls([Level(*map(spool.get, level)) for level in tickets])
 
     def into_spool(self, spool: Spool) -> list[list[Ticket]]:
         return [list(map(spool.put, level)) for level in self.levels]
 
-    def renamed(self, new_ids: Array) -> "Batch":
+    def renamed(self, new_ids: Array) -> Batch:
         return Batch([level._replace(word=new_ids.take(level.word)) for level in self.levels])
 
-    def with_counts(self, counts: Sequence[Array]) -> "Batch":
+    def with_counts(self, counts: Sequence[Array]) -> Batch:
         return Batch([level._replace(counts=own) for level, own in zip(self.levels, counts, strict=True)])
 
-    def zeroed(self) -> "Batch":
+    def zeroed(self) -> Batch:
         return self.with_counts([np.zeros_like(level.counts) for level in self.levels])
 
-    def under(self, prefix: Path) -> "Batch":
+    def under(self, prefix: Path) -> Batch:
         """With the prefix before each n-gram. Its nodes have a count of 0."""
         zero = np.zeros(1, self.levels[0].counts.dtype)
         return Batch([*(Level(np.zeros(1, np.int64), np.array([word]), zero) for word in prefix), *self.levels])
 
-    def merged(self) -> "Batch":
+    def merged(self) -> Batch:
         """The same counts with siblings in the order of their ids, and repeats added up."""
         levels, place = [], None
         for level in self.levels:
@@ -89,7 +89,7 @@ class Batch:
             )
         return Batch(levels)
 
-    def keeping(self, wanted: Sequence[Array], others: int = 0) -> "Batch":
+    def keeping(self, wanted: Sequence[Array], others: int = 0) -> Batch:
         """The wanted nodes and, with the count `others`, the nodes that lead to them."""
         needed = [mask.copy() for mask in wanted]
         for depth in range(len(needed) - 1, 0, -1):
@@ -120,7 +120,7 @@ class Batch:
             above = level.size
         return tuple(path)
 
-    def split_after(self, path: Path) -> tuple["Batch", "Batch"]:
+    def split_after(self, path: Path) -> tuple[Batch, Batch]:
         """The n-grams up to this one in depth-first order, and the rest."""
         cuts, above, is_on_path = [], 1, True
         for depth, level in enumerate(self.levels):
@@ -132,7 +132,7 @@ class Batch:
             cuts.append(above := cut)
         return self._between([0] * len(cuts), cuts), self._between(cuts, [level.size for level in self.levels])
 
-    def pieces(self, sizes: Sequence[Array], limit: int, repeated: int = 0) -> Iterator["Batch"]:
+    def pieces(self, sizes: Sequence[Array], limit: int, repeated: int = 0) -> Iterator[Batch]:
         """In depth-first order, each with nodes whose sizes add up to at most the limit."""
         ranks = self.depth_first_offsets([np.ones(level.size, np.int64) for level in self.levels])
         for part in slices_within(np.concatenate(sizes).take(inverse(np.concatenate(ranks))), limit):
@@ -156,7 +156,7 @@ class Batch:
                 shift = offsets[-1] + own - bounds_of(total - own)[:-1]
         return offsets
 
-    def _between(self, starts: Sequence[int], ends: Sequence[int], repeated: int = 0) -> "Batch":
+    def _between(self, starts: Sequence[int], ends: Sequence[int], repeated: int = 0) -> Batch:
         """Those rows of each level. A prefix that lies before them comes along, with the count `repeated`."""
         firsts = list(starts)
         for depth in range(len(firsts) - 1, 0, -1):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from ngramdb.counts.merging import merge_runs
 from ngramdb.counts.rows import add_up, most_rows
 from ngramdb.counts.windows import Windows
 from ngramdb.files.spool import Spool, Ticket
-
-Block = TypeVar("Block")
 
 _MOST_BUCKETS = 2**15
 """Bucket numbers fit 16 bits, which NumPy sorts by radix, with one bit left to mark a frequent word."""
@@ -96,9 +94,9 @@ class Tally:
     """Whether a window counts for each of its prefixes, as in text, or only for itself, as in a count file."""
     resources: Resources
 
-    def batches(
+    def batches[Block](
         self, blocks: Iterable[Block], windows_of: Callable[[Block], Windows], frequency: Array
-    ) -> Generator[Batch, None, None]:
+    ) -> Generator[Batch]:
         """`frequency` is about how many windows start with each word. Empty batches mark where the work may stop."""
         most = min(_ROOM_FOR_ERROR * self.resources.batch_rows(self.order), most_rows(len(frequency)))
         buckets = _Buckets(frequency, most // _ROOM_FOR_ERROR)

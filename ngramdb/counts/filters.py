@@ -30,7 +30,7 @@ def limited(
             allowed = is_listed(batch) if is_listed else _of_known_words(batch, is_known_word)
             given = _given(batch)
             note_skipped(sum(int((own & ~is_allowed).sum()) for own, is_allowed in zip(given, allowed, strict=True)))
-            yield batch.keeping(list(map(np.logical_and, given, allowed))).renamed(place_among_known)
+            yield batch.keeping(list(map(np.logical_and, given, allowed, strict=True))).renamed(place_among_known)
 
     return replace(counts, words=counts.words.filter(is_known_word), batches=batches())
 
@@ -76,4 +76,4 @@ class CutOff:
 
     def note_loss(self, order: int, lost: Pruned) -> None:
         if lost.tokens:
-            self.losses[order] = Pruned(*map(add, self.losses.get(order, Pruned()), lost))
+            self.losses[order] = Pruned(*map(add, self.losses.get(order, Pruned()), lost, strict=True))

@@ -60,7 +60,7 @@ class CountFiles:
     _lock: Lock = field(default_factory=Lock)
 
     @contextmanager
-    def read(self, inputs: Generator[Opened, None, None]) -> Iterator[Iterator[Counts]]:
+    def read(self, inputs: Generator[Opened]) -> Iterator[Iterator[Counts]]:
         """Each binary file as it is, unsorted; and then the lines of all text files, added up."""
         if self.limit_vocab and self.settings.vocab is None:
             raise SettingsError("--limit-vocab needs a store with a closed vocabulary; create one with --vocab")

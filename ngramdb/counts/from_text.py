@@ -23,7 +23,7 @@ from ngramdb.text.vocabulary import are_marks, in_vocabulary
 
 @contextmanager
 def count_blocks(
-    blocks: Generator[Sentences, None, None],
+    blocks: Generator[Sentences],
     settings: Settings,
     resources: Resources,
     respell: Callable[[Strings], Strings] | None = None,
@@ -49,7 +49,7 @@ def count_blocks(
 
 def add_up_sentences(
     blocks: Iterable[Sentences], frequency: Array, marks: Marks, settings: Settings, resources: Resources
-) -> Generator[Batch, None, None]:
+) -> Generator[Batch]:
     """Batches that are sorted by the ids that the blocks use. `frequency` has each id's."""
     windows_of = partial(sentence_windows, marks=marks, order=settings.order)
     tally = Tally(settings.order, settings.count_dtype, True, resources)

@@ -39,7 +39,7 @@ def keywords(
             best = _highest(scores, n)
             spelled = (words.take(column).to_pylist() for column in word_columns(aligned[0].levels, rows[best]))
             figures = ours[best], theirs[best], scores[best], _log_ratio(ours[best], theirs[best], *totals)
-            return list(map(Keyword, zip(*spelled, strict=True), *(column.tolist() for column in figures)))
+            return list(map(Keyword, zip(*spelled, strict=True), *(column.tolist() for column in figures), strict=True))
 
         return [side(signed), side(-signed)]
 

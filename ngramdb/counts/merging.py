@@ -42,12 +42,12 @@ def _combined(
     return replace(each[0], words=words, batches=combine(streams), statistics=statistics)
 
 
-def merge_streams(streams: Sequence[Iterable[Batch]], resources: Resources) -> Generator[Batch, None, None]:
+def merge_streams(streams: Sequence[Iterable[Batch]], resources: Resources) -> Generator[Batch]:
     with closing(Pool(resources.threads)) as pool:
         yield from pool.map(lambda group: Batch.joining(group).merged(), in_step(streams, pool))
 
 
-def merge_runs(runs: Iterable[Batch], resources: Resources) -> Generator[Batch, None, None]:
+def merge_runs(runs: Iterable[Batch], resources: Resources) -> Generator[Batch]:
     """For merged batches that do not all fit in memory: they wait in a spool, and come back a little at a time."""
     with Spool(resources.spool_bytes // 4) as spool:
         waiting = []

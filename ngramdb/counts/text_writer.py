@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from itertools import chain
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow.compute as pc
@@ -17,8 +17,6 @@ from ngramdb.counts.batch import Batch
 from ngramdb.counts.value import Counts, with_repeats
 from ngramdb.files.terminal import write_text
 
-Result = TypeVar("Result")
-
 _COMMON_COUNTS = 1024
 _COMMON_ENDINGS = short_slots(strings([f"{count}\n" for count in range(_COMMON_COUNTS)])).ravel()
 _NO_LINE = -1
@@ -31,14 +29,14 @@ def write_text_counts(stream: BinaryIO, counts: Counts, resources: Resources, **
         write_text(stream, pieces)
 
 
-def rendered_lines(
+def rendered_lines[Result](
     counts: Counts,
     resources: Resources,
     convert: Callable[[memoryview], Result],
     *,
     only_order: int | None = None,
     min_count: Count = 0,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """The lines, many at a time. `convert` runs on the threads that make them."""
     words = WordSlots(counts.words)
 

@@ -35,11 +35,11 @@ class Counts:
     by_input: Mapping[int, Statistics] = field(default_factory=dict)
     """The statistics of each input of that text, by its number."""
 
-    def renamed(self, words: Strings, new_ids: Array) -> "Counts":
+    def renamed(self, words: Strings, new_ids: Array) -> Counts:
         """Over another list of words. They stay sorted if the new ids ascend."""
         return replace(self, words=words, batches=(batch.renamed(new_ids) for batch in self.batches))
 
-    def with_progress(self, total: int, progress: Progress) -> "Counts":
+    def with_progress(self, total: int, progress: Progress) -> Counts:
         def batches() -> Iterator[Batch]:
             done = 0
             for batch in self.batches:

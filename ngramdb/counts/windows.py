@@ -33,7 +33,7 @@ class Marks(NamedTuple):
     eos: int | None
 
     @classmethod
-    def of(cls, settings: Settings, bos: int, eos: int) -> "Marks":
+    def of(cls, settings: Settings, bos: int, eos: int) -> Marks:
         return cls(bos if settings.sos else None, eos if settings.eos else None)
 
     def added_to(self, frequency: Array, sentences: int) -> Array:

@@ -6,9 +6,10 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from sqlalchemy import Select
+lazy import pyarrow as pa
 
 from ngramdb.base.errors import InputError, RefusedError, SettingsError, StoreError
 from ngramdb.base.settings import Name
@@ -16,9 +17,10 @@ from ngramdb.db import ledger, paths, schema
 from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
 from ngramdb.files.names import display_name
+lazy from ngramdb.db.check import recompute_records
 
 log = logging.getLogger(__name__)
-Parameters: TypeAlias = Sequence[object] | Mapping[str, object]
+type Parameters = Sequence[object] | Mapping[str, object]
 
 _ROWS_AHEAD = 1024
 _ROWS_A_FETCH = 64
@@ -32,7 +34,7 @@ _ROW_EDITS = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELET
 class QueryResult(Iterator[tuple[Any, ...]]):
     """A query's rows, as they come. A long result holds the store open until it is used up or closed."""
 
-    def __init__(self, header_and_rows: Generator[tuple[Any, ...], None, None]) -> None:
+    def __init__(self, header_and_rows: Generator[tuple[Any, ...]]) -> None:
         self._source = header_and_rows
         self.columns: list[str] = list(next(header_and_rows))
         self._rows = chain(list(islice(header_and_rows, _ROWS_AHEAD)), header_and_rows)
@@ -51,8 +53,6 @@ class QueryResult(Iterator[tuple[Any, ...]]):
 
     def to_arrow(self) -> Any:
         """The remaining rows as a `pyarrow.Table`, for `.to_pandas()` or `polars.from_arrow`."""
-        import pyarrow as pa
-
         places = [str(place) for place in range(len(self.columns))]  # Columns may share a name.
         tables = [pa.table([pa.nulls(0)] * len(places), places)]
         try:
@@ -83,7 +83,7 @@ def read(
                 return
             yield from ((part, *row) for row in rows) if each_part else rows
 
-    def of_all_parts() -> Generator[tuple[Any, ...], None, None]:
+    def of_all_parts() -> Generator[tuple[Any, ...]]:
         with database.reading(is_lent=True) as parts:
             for part, connection in enumerate(parts):
                 for name, path in attach.items():
@@ -105,8 +105,6 @@ def stream(database: Database, query: Select[Any]) -> QueryResult:
 
 
 def write(database: Database, sql: str, parameters: Parameters, attach: Mapping[str, Name]) -> QueryResult:
-    from ngramdb.db.check import recompute_records
-
     if attach:
         raise SettingsError("files can be attached only to a query that reads")
     database.require_one_file("sql --write")

@@ -25,7 +25,7 @@ _STALLED_SECONDS = 10
 _SECONDS_THAT_READERS_GIVE_WAY = 5
 
 # Tasks, `asyncio.to_thread` and our own helper threads inherit this from the code that started them.
-_started_within: ContextVar["Claim | None"] = ContextVar("started_within", default=None)
+_started_within: ContextVar[Claim | None] = ContextVar("started_within", default=None)
 
 
 def _current_task() -> object:
@@ -55,7 +55,7 @@ class Claim:
     def is_ours(self) -> bool:
         return self.thread is current_thread() and self.task is _current_task()
 
-    def would_wait_for(self, waiter: "Claim") -> bool:
+    def would_wait_for(self, waiter: Claim) -> bool:
         """Whether this claim cannot end while the other waits. Of another thread, its standing still is the sign."""
         if self.thread is waiter.thread or self is _started_within.get():
             return True

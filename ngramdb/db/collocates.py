@@ -35,7 +35,9 @@ def collocates(
         scores = np.log2(together[found] / len(offsets) * words.total / (own * others))
     best = np.flatnonzero(scores >= np.sort(scores)[-n:][:1]) if len(found) else found
     count_type = snapshots.settings.count_type
-    rows = map(Collocate, words.spell(found[best]), map(count_type, together[found[best]]), scores[best].tolist())
+    rows = map(
+        Collocate, words.spell(found[best]), map(count_type, together[found[best]]), scores[best].tolist(), strict=True
+    )
     return sorted(rows, key=lambda row: (-row.score, -row.count, row.word))[:n]
 
 

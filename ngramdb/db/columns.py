@@ -29,7 +29,7 @@ class Keys(NamedTuple):
     word_bits: int
 
     @classmethod
-    def of(cls, state: State) -> "Keys":
+    def of(cls, state: State) -> Keys:
         return cls(state.next_word_id.bit_length())
 
     def pack(self, parent_ids: Array, word_ids: Array) -> Array:
@@ -99,7 +99,6 @@ def fetch_columns(
 
 
 def parse_integers(text: str) -> Array:
-    int(text[text.rfind(",") + 1 :] or 0)  # NumPy 1 would read a last value of 1.5 as 1, with only a warning.
     return np.fromstring(text, np.int64, sep=",")
 
 

@@ -209,7 +209,7 @@ class Connection:
         """Never touches SQLite again, not even to close."""
         self.is_open, self._is_abandoned, self.lock = False, True, RLock()
 
-    def _callback(self, function: Callable[[Any], object]) -> Generator[object, Any, None]:
+    def _callback(self, function: Callable[[Any], object]) -> Generator[object, Any]:
         next(callback := _keeping_errors(function, self._raised_in_callbacks))
         return callback
 
@@ -240,7 +240,7 @@ def _engine(path: Path) -> sqlalchemy.Engine:
     return engine
 
 
-def _keeping_errors(function: Callable[[Any], object], raised: list[BaseException]) -> Generator[object, Any, None]:
+def _keeping_errors(function: Callable[[Any], object], raised: list[BaseException]) -> Generator[object, Any]:
     """A callback for SQLite, as a generator: `send` calls the function. After an exception it returns 1.
 
     `sqlite3` swallows what a callback raises, and Python runs signal handlers in any callback. A function could not

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ngramdb.base.errors import DamagedError, RefusedError, SettingsError, StoreError, explaining_os_errors
 from ngramdb.base.numbers import MAX_PARTS
@@ -21,8 +21,8 @@ from ngramdb.db.store_file import StoreFile
 from ngramdb.db.transaction import step, transaction
 from ngramdb.files.names import display_name
 from ngramdb.files.urls import is_url
-
-Result = TypeVar("Result")
+lazy from ngramdb.db.check import recompute_records
+lazy from ngramdb.db.rewrite import rewriting
 
 _CACHE_BYTES_FOR_SWEEPS = 2**21
 
@@ -62,11 +62,11 @@ class Database:
         """The connection of the `transaction()` block that the calling code is in."""
         return self._file.claims.transaction_of(self)
 
-    def look_up(self, question: Callable[..., Result], *arguments: Any) -> Result:
+    def look_up[Result](self, question: Callable[..., Result], *arguments: Any) -> Result:
         """`question(connection, *arguments)`, of the store's records."""
         return self.look_up_in_parts(lambda parts: question(parts.records, *arguments))
 
-    def look_up_in_parts(self, question: Callable[..., Result], *arguments: Any) -> Result:
+    def look_up_in_parts[Result](self, question: Callable[..., Result], *arguments: Any) -> Result:
         """`question(parts, *arguments)` with the least overhead. Each of its statements sees one commit."""
         if self._file.claims.writers and (own := self.own_transaction):
             return question(Parts(own), *arguments)
@@ -104,8 +104,6 @@ class Database:
             else:
                 parts = stack.enter_context(self._new_write(Claim(self, is_lent), create, is_brief))
             for part in _stale_parts(parts) if needs_sound_trie else ():
-                from ngramdb.db.check import recompute_records
-
                 if problems := recompute_records(parts.to_write(part), self.resources):
                     raise DamagedError(problems[0])
                 ledger.record(parts.records, "sql", "by another program")
@@ -115,8 +113,6 @@ class Database:
     def _new_write(self, claim: Claim, create: bool, is_brief: bool) -> Iterator[Parts]:
         self._require_fitting_path(create)
         if self.is_in_parts:
-            from ngramdb.db.rewrite import rewriting
-
             with rewriting(self._file, self.name, claim, self.resources, create * (self.wanted_parts or 0)) as parts:
                 self._require_wanted_parts(parts)
                 yield parts

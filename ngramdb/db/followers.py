@@ -50,7 +50,7 @@ class Followers:
         self._words = sorted(self._best)
 
     @classmethod
-    def of(cls, parts: Parts, context: tuple[str, ...]) -> "Followers":
+    def of(cls, parts: Parts, context: tuple[str, ...]) -> Followers:
         """They are remembered until the store changes."""
         if len(known := parts.remembered) > _MOST_REMEMBERED:
             known.clear()

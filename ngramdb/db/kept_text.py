@@ -1,6 +1,7 @@
 """The table `kept_text`: blocks of whole sentences, as compressed word ids."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from compression import zstd
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Settings
 from ngramdb.db import schema, vocab
 from ngramdb.db.connection import Connection
-from ngramdb.files.compression import zstd_module
 from ngramdb.sources.kept import Kept
 
 _TEXT = schema.kept_text.c
@@ -87,14 +87,12 @@ def _packed(block: Kept) -> Packed:
 
 
 def _frame(numbers: Array, dtype: np.dtype[np.generic]) -> bytes:
-    zstd = zstd_module()
-    options = {zstd.CompressionParameter.checksum_flag: 1}
+    options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
     return bytes(zstd.compress(np.ascontiguousarray(numbers, dtype).tobytes(), options=options))
 
 
 def _numbers(frame: bytes, dtype: np.dtype[np.generic]) -> Array:
-    zstd = zstd_module()
     try:
         return np.frombuffer(zstd.decompress(frame), dtype)
-    except (zstd.ZstdError, ValueError, TypeError):
+    except zstd.ZstdError, ValueError, TypeError:
         raise StoreError("the kept text is damaged; restore a copy, or run 'ngramdb drop-text'") from None

@@ -34,7 +34,7 @@ class Manifest(NamedTuple):
     """The n-grams of the largest part, when the cuts were chosen."""
 
     @classmethod
-    def load(cls, folder: Path, name: str) -> "Manifest":
+    def load(cls, folder: Path, name: str) -> Manifest:
         if not (folder / MANIFEST).exists():
             raise StoreError(f"{name} is a folder without a {MANIFEST}, so it is not an ngramdb store; check the path")
         with explaining_os_errors(f"read {os.path.join(name, MANIFEST)}"):
@@ -48,7 +48,7 @@ class Manifest(NamedTuple):
             if first or starts != sorted(starts) or not all(map(_LISTED.fullmatch, [stored["records"], *files])):
                 raise ValueError
             return cls(stored["records"], files, Cuts(tuple(starts)), int(stored["largest_when_cut"]))
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise StoreError(f"{os.path.join(name, MANIFEST)} is damaged, or is another program's") from None
 
     @property

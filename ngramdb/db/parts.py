@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ngramdb.base.cuts import Cuts
 from ngramdb.base.errors import StoreError
@@ -14,8 +14,6 @@ from ngramdb.db import paths
 from ngramdb.db.connection import Connection
 from ngramdb.db.manifest import MANIFEST, Manifest
 from ngramdb.files.disk import require_room_for_open_files
-
-Result = TypeVar("Result")
 
 _OPEN_FILES_A_PART = 4
 """One for look-ups, one to read or write, and those for temporary tables."""
@@ -73,7 +71,7 @@ class Parts:
         if version != self._version:
             self.remembered.clear()
 
-    def map(
+    def map[Result](
         self, function: Callable[[int], Result], resources: Resources, parts: Iterable[int] | None = None
     ) -> list[Result]:
         """Calls it with the number of each part, on as many threads as there are. A failure stops them all."""

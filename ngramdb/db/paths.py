@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import TypeAlias
 from urllib.parse import quote
 
 from ngramdb.base.errors import StoreError, explaining_os_errors
@@ -13,7 +12,7 @@ from ngramdb.db import manifest
 from ngramdb.db.lock_file import hold_lock
 from ngramdb.files.disk import sync_folder
 
-Stamp: TypeAlias = tuple[int, int, int] | None
+type Stamp = tuple[int, int, int] | None
 """A file's device, its inode and the time of its last change; None where there is no file."""
 
 _JOURNALS = ("-journal", "-wal", "-shm")

@@ -13,6 +13,7 @@ from ngramdb.db.connection import Connection
 from ngramdb.db.edits import temporary_table
 from ngramdb.db.parts import Parts
 from ngramdb.db.totals import of_order
+lazy from ngramdb.db import kept_text, vocab
 
 # With the very columns of `nodes`, SQLite copies the rows back without decoding them.
 _KEPT_TABLE = """(
@@ -102,8 +103,6 @@ def _choose_what_stays(connection: Connection, thresholds: Sequence[Count], pref
 
 
 def _keep_only(connection: Connection, kept: list[Totals]) -> None:
-    from ngramdb.db import kept_text, vocab  # Not at the top: they need NumPy, and other edits do not.
-
     connection.rows("DELETE FROM nodes")
     connection.rows("INSERT INTO nodes SELECT * FROM temp.kept")
     for own in kept:

@@ -113,7 +113,7 @@ class _Best:
         columns = word_ids_of(snapshot, order, rows, above or {})
         with snapshot.connection() as connection:
             spelled = list(zip(*(vocab.spell(connection, column.tolist()) for column in columns), strict=True))
-        ranked = map(Ranked, spelled, rows.counts.tolist(), scores.tolist())
+        ranked = map(Ranked, spelled, rows.counts.tolist(), scores.tolist(), strict=True)
         self.found = sorted({*self.found, *ranked}, key=lambda item: (-item.score, -item.count, item.words))[: self._n]
 
     def _trimmed(self, pieces: list[tuple[Rows, Array]]) -> tuple[Rows, Array]:

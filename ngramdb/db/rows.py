@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     """Zeros where ids were not asked for."""
     counts: Array
 
-    def select(self, rows: Array | slice) -> "Rows":
+    def select(self, rows: Array | slice) -> Rows:
         return Rows(*(column[rows] for column in self))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from queue import SimpleQueue
-from typing import TypeVar
 
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Pruned
@@ -12,9 +11,6 @@ from ngramdb.base.threads import Pool
 from ngramdb.db import ledger, totals
 from ngramdb.db.connection import Connection
 from ngramdb.db.parts import Parts
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Snapshot:
@@ -42,11 +38,11 @@ class Snapshot:
         finally:
             self._idle.put(connection)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """On as many threads as there are connections."""
         return self._threads.map(function, items)
 
-    def beside(self, function: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
+    def beside[Result](self, function: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
         """Starts it on a thread, if there is more than one. The result comes from the function that is returned."""
         return (
             self._threads.submit(function, *arguments).result

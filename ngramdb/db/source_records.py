@@ -14,7 +14,7 @@ from ngramdb.db.connection import Connection
 from ngramdb.db.database import Database
 from ngramdb.sources import hiding
 from ngramdb.sources.hiding import WHOLE_PATH, HiddenNames
-from ngramdb.sources.records import COUNTS, Fingerprint, Known, Place, Portion, Record
+from ngramdb.sources.records import COUNTS, Fingerprint, Known, Place, Portion
 
 _INPUTS, _FILES = schema.inputs.c, schema.counted_files.c
 _FIELDS_OF_THE_FIRST_FORMAT = Portion._fields[:7]
@@ -175,7 +175,7 @@ def _load_portions(connection: Connection, is_wanted: ColumnElement[bool]) -> li
     return [Portion(*row) for row in connection.execute(stored.where(is_wanted).order_by(_INPUTS.id))]
 
 
-def _insert(connection: Connection, into: str, columns: tuple[str, ...], records: Iterable[Record]) -> None:
+def _insert(connection: Connection, into: str, columns: tuple[str, ...], records: Iterable[Portion | Place]) -> None:
     """A run may add a hundred thousand files, for which SQLAlchemy would take seconds."""
     rows = list(records)
     if rows and (hidden := load_hidden_names(connection)):

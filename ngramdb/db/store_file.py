@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock, Timer
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 from ngramdb.base.errors import RefusedError, StoreError
@@ -23,15 +23,13 @@ from ngramdb.db.connection import Connection
 from ngramdb.db.manifest import MANIFEST
 from ngramdb.db.parts import FolderParts, MissingPartError, Parts
 
-Result = TypeVar("Result")
-
 _LINGER_SECONDS = 0.1
 _MOST_OPEN_PARTS = 128
 """For the threads of one read. Each part has one connection at the least."""
 
 
 class StoreFile:
-    by_path: ClassVar["WeakValueDictionary[Path, StoreFile]"] = WeakValueDictionary()
+    by_path: ClassVar[WeakValueDictionary[Path, StoreFile]] = WeakValueDictionary()
     opening: ClassVar = RLock()
     """Held to open any connection, so that a fork can hold that off."""
 
@@ -49,7 +47,7 @@ class StoreFile:
         self._closer: Timer | None = None
 
     @classmethod
-    def at(cls, path: Path) -> "StoreFile":
+    def at(cls, path: Path) -> StoreFile:
         with cls.opening:
             return cls.by_path.setdefault(path, cls(path))
 
@@ -123,7 +121,7 @@ class StoreFile:
             claim.connection = readers[0].records
             yield readers
 
-    def look_up(self, name: str, question: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+    def look_up[Result](self, name: str, question: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
         """`question(parts, *arguments)`, on the store that is at the path now."""
         with self.look_up_lock:
             parts = self._for_look_ups
@@ -212,7 +210,7 @@ def _open_folder(folder: Path, name: str, connect: Callable[[Path, str], Connect
     return _of_one_commit(folder, open_all)
 
 
-def _of_one_commit(folder: Path, open_files: Callable[[], Result]) -> Result:
+def _of_one_commit[Result](folder: Path, open_files: Callable[[], Result]) -> Result:
     """Starts again if a write has replaced the files between reading the manifest and opening them."""
     while True:
         before = paths.stamp(str(folder / MANIFEST))

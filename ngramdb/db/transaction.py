@@ -12,6 +12,7 @@ from ngramdb.db.connection import Connection
 from ngramdb.db.store_file import StoreFile
 from ngramdb.db.waiting import FOR_A_READER, FOR_A_WRITER, attempts
 from ngramdb.files.disk import syncing_ahead
+lazy from ngramdb.db.upgrade import upgrade
 
 log = logging.getLogger(__name__)
 
@@ -110,8 +111,6 @@ def _open_for_our_edits(connection: Connection) -> None:
     version = schema.require_known_format(connection)
     schema.stop_watching(connection)
     if version != schema.REVISION:
-        from ngramdb.db.upgrade import upgrade
-
         with connection:
             upgrade(connection.sqlalchemy)
 

@@ -66,7 +66,7 @@ class Walk:
     def whole(self, unigrams: Rows) -> Iterator[Batch]:
         return self._under((), self._in_order(unigrams), self._total)
 
-    def subtrie(self, word_ids: list[int]) -> Generator[Batch, None, None]:
+    def subtrie(self, word_ids: list[int]) -> Generator[Batch]:
         """The node that these words spell, if there is one, and all below it. Its prefixes have a count of 0."""
         parent_id = ROOT
         for word_id in word_ids:

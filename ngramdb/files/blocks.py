@@ -101,7 +101,7 @@ def read_blocks(
         yield Block(b"".join([*held, b"\n"]), 1, (Origin(0, name, line),), lacks_newline=True)
 
 
-def open_blocks(name: Name, encoding: str, *, allow_commands: Permission = False) -> Generator[Block, None, None]:
+def open_blocks(name: Name, encoding: str, *, allow_commands: Permission = False) -> Generator[Block]:
     with open_input(name, allow_commands=allow_commands) as stream:
         chunks = read_chunks(stream, display_name(name), Resources().block_bytes)
         yield from read_blocks(chunks, display_name(name), encoding)

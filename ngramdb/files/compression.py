@@ -4,10 +4,11 @@ import bz2
 import io
 import lzma
 import re
-import sys
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from compression import zstd
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+lazy from xopen import xopen
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -34,17 +35,12 @@ def decompressed(raw: io.BufferedReader, name: str) -> BinaryIO:
         case ".xz":
             return io.BufferedReader(_AllStreams(raw, lzma.LZMADecompressor))
         case suffix:
-            from xopen import xopen  # Slow to load.
-
             return xopen(raw, "rb", threads=0, format=suffix[1:])
 
 
 def compressing(stream: BinaryIO, suffix: str) -> BinaryIO:
     if suffix != ".zst":
-        from xopen import xopen
-
         return xopen(stream, "wb", threads=0, format=suffix[1:])
-    zstd = zstd_module()
     # Only zstd leaves its checksum out unless it is asked.
     return cast(BinaryIO, zstd.open(stream, "wb", options={zstd.CompressionParameter.checksum_flag: 1}))
 
@@ -52,10 +48,6 @@ def compressing(stream: BinaryIO, suffix: str) -> BinaryIO:
 def without_compression_suffix(path: str) -> str:
     stem, dot, suffix = path.rpartition(".")
     return stem if dot + suffix.lower() in COMPRESSED_SUFFIXES else path
-
-
-def zstd_module() -> Any:
-    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
 class _AllStreams(io.RawIOBase):
@@ -76,7 +68,7 @@ class _AllStreams(io.RawIOBase):
     def seekable(self) -> bool:
         return self._raw.seekable()
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
+    def readinto(self, buffer: WriteableBuffer) -> int:
         room, data = memoryview(buffer), b""
         while not data:
             compressed = b""

@@ -69,6 +69,6 @@ def kind_of_binary_file(head: bytes) -> str | None:
 def check_encoding(encoding: str) -> str:
     try:
         "".encode(encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise SettingsError(f"{quoted(encoding)} is not an encoding; try latin-1, cp1252 or utf-16") from None
     return encoding

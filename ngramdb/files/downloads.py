@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
+lazy from aiohttp import ClientTimeout
+
 from ngramdb.base.errors import NgramDBError
 from ngramdb.files.compression import decompressed
 from ngramdb.files.secrets import text_without_secrets
@@ -19,8 +21,6 @@ def web_options(*, keeps_encoding: bool) -> dict[str, Any]:
 
     With `keeps_encoding`, it does not undo a `Content-Encoding`, and leaves that to `download`.
     """
-    from aiohttp import ClientTimeout
-
     timeout = ClientTimeout(total=None, sock_connect=_SECONDS_OF_SILENCE, sock_read=_SECONDS_OF_SILENCE)
     client = {"timeout": timeout, "auto_decompress": not keeps_encoding}
     return {"client_kwargs": client, "headers": {"Accept-Encoding": "identity"}}

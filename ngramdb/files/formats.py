@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from ngramdb.base.errors import RefusedError, SettingsError
 from ngramdb.base.settings import CountFormat, Name
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.names import is_specifier, parse_filename
-
-Format = TypeVar("Format", bound=str)
 
 _OF_COUNTS: dict[str, CountFormat] = {".csv": "csv", ".parquet": "parquet", ".bin": "binary", ".binary": "binary"}
 _WELL_KNOWN = {
@@ -19,7 +17,7 @@ _WELL_KNOWN = {
 }
 
 
-def format_by_name(output: Name | BinaryIO, by_suffix: Mapping[str, Format], default: Format) -> Format:
+def format_by_name[Format: str](output: Name | BinaryIO, by_suffix: Mapping[str, Format], default: Format) -> Format:
     """For a caller who has not chosen one. A well-known extension that is none of these is refused."""
     if not isinstance(output, str | os.PathLike) or is_specifier(output):
         return default

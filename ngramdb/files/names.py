@@ -32,11 +32,11 @@ class Target(NamedTuple):
     url: Url | None = None
 
     @classmethod
-    def of_file(cls, path: Name) -> "Target":
+    def of_file(cls, path: Name) -> Target:
         return cls("file", display_name(path), os.fspath(path))
 
     @classmethod
-    def of_url(cls, url: Url) -> "Target":
+    def of_url(cls, url: Url) -> Target:
         return cls("url", as_utf8(url.name), url=url)
 
 
@@ -110,7 +110,7 @@ class ReadSpecifier:
     permissive: bool
 
     @classmethod
-    def parse(cls, specifier: str) -> "ReadSpecifier":
+    def parse(cls, specifier: str) -> ReadSpecifier:
         kinds, flags, name = _take_apart(specifier, _READ_FLAGS)
         if len(kinds) != 1:
             raise InputError(
@@ -127,7 +127,7 @@ class WriteSpecifier:
     flush: bool
 
     @classmethod
-    def parse(cls, specifier: str) -> "WriteSpecifier":
+    def parse(cls, specifier: str) -> WriteSpecifier:
         kinds, flags, archive = _take_apart(specifier, _WRITE_FLAGS)
         script = None
         if kinds == ["scp"]:

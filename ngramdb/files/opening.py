@@ -74,7 +74,7 @@ def naming_failures(name: str) -> Iterator[None]:
     """Goes around calls that open or read a stream, and names the file where one fails."""
     try:
         yield
-    except (NgramDBError, MemoryError):
+    except NgramDBError, MemoryError:
         raise
     except Exception as error:  # Each decompressor has exception classes of its own.
         raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error

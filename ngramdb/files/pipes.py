@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, cast
 
+lazy import psutil
+
 from ngramdb.base.errors import InputError, recognising_closed_pipes
 from ngramdb.files.secrets import text_without_secrets
 
@@ -50,9 +52,7 @@ def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
         raise InputError(f"the command '{text_without_secrets(command)}' failed with exit status {status}")
 
 
-def _kill_with_children(process: "subprocess.Popen[bytes]") -> None:
-    import psutil
-
+def _kill_with_children(process: subprocess.Popen[bytes]) -> None:
     with suppress(psutil.NoSuchProcess):
         shell = psutil.Process(process.pid)
         for member in [shell, *shell.children(recursive=True)]:

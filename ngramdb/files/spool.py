@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from threading import Lock
 from typing import IO, Any, BinaryIO, NamedTuple
+lazy from tempfile import TemporaryFile, gettempdir
 
 import numpy as np
 
@@ -37,8 +38,6 @@ class TemporaryBytes(AbstractContextManager["TemporaryBytes"]):
 
     def append(self, data: bytes | memoryview | Array) -> int:
         """Returns the offset of the data."""
-        from tempfile import TemporaryFile, gettempdir
-
         unwritten = np.frombuffer(data, np.uint8).data
         with self._lock, explaining_os_errors(f"write a temporary file in {gettempdir()} (TMPDIR)"):
             self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
@@ -49,7 +48,7 @@ class TemporaryBytes(AbstractContextManager["TemporaryBytes"]):
                 unwritten = unwritten[written:]
         return offset
 
-    def copy(self, chunks: Iterable[bytes]) -> "Copy":
+    def copy(self, chunks: Iterable[bytes]) -> Copy:
         start = self.size
         for chunk in chunks:
             self.append(chunk)

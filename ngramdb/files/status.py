@@ -21,14 +21,14 @@ class Status(NamedTuple):
     """It changes with every write. A file that was written just now has none, as it could change within that tick."""
 
     @classmethod
-    def of(cls, found: os.stat_result) -> "Status":
+    def of(cls, found: os.stat_result) -> Status:
         changed = max(found.st_ctime_ns, found.st_mtime_ns)
         is_settled = abs(time.time_ns() - changed) > (_CLOCK_TICK if changed % _SECOND else 2 * _SECOND)
         stamp = f"{found.st_ino}:{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}" if is_settled else None
         return cls(found.st_dev, found.st_ino, found.st_mtime_ns, stamp)
 
     @classmethod
-    def of_remote(cls, file: Remote) -> "Status":
+    def of_remote(cls, file: Remote) -> Status:
         return cls(0, 0, file.modified, file.stamp)
 
     @property

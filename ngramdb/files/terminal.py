@@ -37,7 +37,7 @@ class _Terminal(io.RawIOBase):
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
 
-    def write(self, data: "ReadableBuffer") -> int:
+    def write(self, data: ReadableBuffer) -> int:
         self._stream.write(escaped(str(data, "utf-8", "backslashreplace")).encode())
         self._stream.flush()
         return memoryview(data).nbytes

@@ -64,7 +64,7 @@ class _Service:
 class Remote(NamedTuple):
     """What a service says of one file."""
 
-    url: "Url"
+    url: Url
     size: int | None
     modified: int
     """In nanoseconds; the present, where the service does not say."""
@@ -88,14 +88,14 @@ class Url:
     """Whether a `*` in it is only a character."""
 
     @classmethod
-    def parse(cls, address: str) -> "Url":
+    def parse(cls, address: str) -> Url:
         upper_links, chain, last_link = address.rpartition(_CHAIN)
         if chain and "://" not in last_link and os.path.exists(last_link):
             address = upper_links + chain + os.path.realpath(last_link)  # The same file in any folder.
         return cls(without_secrets(address), _Service(address), None, split_off_query(address)[1])
 
     @classmethod
-    def from_record(cls, name: str) -> "Url | None":
+    def from_record(cls, name: str) -> Url | None:
         """None if the recorded name may not be all of the address that was given, and so must not be requested."""
         return None if _WAS_ABRIDGED.search(name) else cls(name, _Service(name), _is_literal=True)
 

@@ -3,14 +3,11 @@
 import re
 import struct
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.kaldi.objects import InputStream
-
-Number = TypeVar("Number", int, float)
 
 _TOKEN = re.compile(r"[^\x00-\x20\x7f\ud800-\udfff]+")
 
@@ -44,14 +41,14 @@ def int32_bytes(values: Sequence[int], binary: bool) -> bytes:
     return b"".join(struct.pack("<Bi", 4, n) for n in numbers) if binary else text_line([str(n) for n in numbers])
 
 
-def parse_field(stream: InputStream, field: str, convert: Callable[[str], Number]) -> Number:
+def parse_field[Number: (int, float)](stream: InputStream, field: str, convert: Callable[[str], Number]) -> Number:
     try:
         return convert(field)
     except ValueError:
         raise stream.error(f"{quoted(field)} is not a {'number' if convert is float else '32-bit integer'}") from None
 
 
-def read_lone(stream: InputStream, convert: Callable[[str], Number]) -> Number:
+def read_lone[Number: (int, float)](stream: InputStream, convert: Callable[[str], Number]) -> Number:
     return parse_field(stream, stream.read_line().strip(), convert)
 
 

@@ -3,7 +3,7 @@
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import BinaryIO, ClassVar, Generic, TypeVar
+from typing import BinaryIO, ClassVar
 
 import numpy as np
 
@@ -22,13 +22,10 @@ from ngramdb.kaldi.basic_types import (
 )
 from ngramdb.kaldi.objects import InputStream, KaldiObject, takes_no_range
 
-Value = TypeVar("Value")
-Object = TypeVar("Object", bound=KaldiObject)
-
 _SIZED_INT32 = np.dtype([("size", "u1"), ("value", "<i4")])
 
 
-class Holder(ABC, Generic[Value]):
+class Holder[Value](ABC):
     """A value that reads and writes itself. Subclass this to put a new type in tables."""
 
     marks_binary: ClassVar[bool] = True
@@ -125,7 +122,7 @@ class BoolHolder(Holder[bool]):
         stream.write(letter.encode() if binary else text_line([letter]))
 
 
-def object_holder(new_object: Callable[[], Object]) -> type[Holder[Object]]:
+def object_holder[Object: KaldiObject](new_object: Callable[[], Object]) -> type[Holder[Object]]:
     """A holder for any object that has `read` and `write`. It is given the class, or whatever makes an empty one."""
     if getattr(new_object, "takes_whole_stream", False):
         raise InputError("a set of counts takes a whole stream, so it cannot be a table's value")

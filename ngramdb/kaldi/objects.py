@@ -60,7 +60,7 @@ class InputStream:
         self._at += len(data)
         return data
 
-    def chunks(self, size: int) -> Generator[bytes, None, None]:
+    def chunks(self, size: int) -> Generator[bytes]:
         """All that is left."""
         while chunk := self.read(size):
             yield chunk

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from types import TracebackType
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Name, Permission
@@ -15,14 +15,15 @@ from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.names import ReadSpecifier, Target, WriteSpecifier, display_name, parse_filename, split_off_range
 from ngramdb.files.opening import is_same_file, open_output
 from ngramdb.kaldi.basic_types import check_token
-from ngramdb.kaldi.holders import Holder, Value
+from ngramdb.kaldi.holders import Holder
 from ngramdb.kaldi.objects import BINARY_MARKER, InputStream, open_stream
 
 log = logging.getLogger(__name__)
-Entry = TypeVar("Entry")
 
 
-def read_archive(stream: InputStream, holder: type[Holder[Value]], *, permissive: bool) -> Iterator[tuple[str, Value]]:
+def read_archive[Value](
+    stream: InputStream, holder: type[Holder[Value]], *, permissive: bool
+) -> Iterator[tuple[str, Value]]:
     try:
         while key := stream.read_token():
             if not stream.skip(b" "):
@@ -34,7 +35,7 @@ def read_archive(stream: InputStream, holder: type[Holder[Value]], *, permissive
         log.warning("%s; the rest of the archive is skipped", error)
 
 
-def _read_value(stream: InputStream, holder_type: type[Holder[Value]]) -> Holder[Value]:
+def _read_value[Value](stream: InputStream, holder_type: type[Holder[Value]]) -> Holder[Value]:
     holder = holder_type()
     holder.read(stream, stream.skip(BINARY_MARKER))
     return holder
@@ -48,7 +49,7 @@ class _OpenArchive(NamedTuple):
     cleanup: ExitStack
 
 
-class _TableReader(Generic[Value]):
+class _TableReader[Value]:
     """What both readers share: walking an archive or a script, and loading the value behind a script's line."""
 
     def __init__(
@@ -81,7 +82,7 @@ class _TableReader(Generic[Value]):
         may_run = False if is_from_script and self._allow_commands == "named" else self._allow_commands
         return open_stream(target, allow_commands=may_run, encoding=self._encoding)
 
-    def _read_records(self) -> Generator[tuple[str, Value], None, None]:
+    def _read_records(self) -> Generator[tuple[str, Value]]:
         if self._specifier.is_script:
             with closing(self._read_script()) as entries:
                 for key, location in entries:
@@ -91,7 +92,7 @@ class _TableReader(Generic[Value]):
         with self._open(self._specifier.target) as stream:
             yield from read_archive(stream, self._holder, permissive=self._specifier.permissive)
 
-    def _read_script(self) -> Generator[tuple[str, str], None, None]:
+    def _read_script(self) -> Generator[tuple[str, str]]:
         with self._open(self._specifier.target) as stream:
             while key := stream.read_token():
                 location = stream.read_line().strip(" \t")
@@ -141,7 +142,7 @@ class _TableReader(Generic[Value]):
         return None
 
 
-class SequentialTableReader(_TableReader[Value]):
+class SequentialTableReader[Value](_TableReader[Value]):
     """Iterates over a table's `(key, value)` pairs, once."""
 
     def __iter__(self) -> Iterator[tuple[str, Value]]:
@@ -152,14 +153,14 @@ class SequentialTableReader(_TableReader[Value]):
         super().close()
 
     @cached_property
-    def _records(self) -> Generator[tuple[str, Value], None, None]:
+    def _records(self) -> Generator[tuple[str, Value]]:
         try:
             yield from self._read_records()
         finally:
             super().close()
 
 
-class RandomAccessTableReader(_TableReader[Value], Mapping[str, Value]):
+class RandomAccessTableReader[Value](_TableReader[Value], Mapping[str, Value]):
     """A table as a mapping. An archive is held in memory; a script's values are read when they are asked for."""
 
     def __init__(
@@ -196,7 +197,7 @@ class RandomAccessTableReader(_TableReader[Value], Mapping[str, Value]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
-    def _index(self, pairs: Generator[tuple[str, Entry], None, None]) -> dict[str, Entry]:
+    def _index[Entry](self, pairs: Generator[tuple[str, Entry]]) -> dict[str, Entry]:
         index: dict[str, Entry] = {}
         with closing(pairs):
             for key, entry in pairs:
@@ -208,7 +209,7 @@ class RandomAccessTableReader(_TableReader[Value], Mapping[str, Value]):
         return index
 
 
-class TableWriter(Generic[Value]):
+class TableWriter[Value]:
     """Writes `writer[key] = value` to an archive, and to a script if the specifier names one."""
 
     def __init__(

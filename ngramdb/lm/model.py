@@ -45,6 +45,10 @@ from ngramdb.text.reader import TextReader
 from ngramdb.text.sentences import Sentences
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_vocab
+lazy from ngramdb.lm.mixing import checked_weights, mixed, tuned_weights
+lazy from ngramdb.lm.pruning import pruned_by_entropy, without_low_probs
+lazy from ngramdb.lm.sampling import sample
+lazy from ngramdb.lm.vocabularies import limited_to, with_one_unknown_word, with_room_for_new_words, with_words
 
 
 class TextOptions(SettingsOptions, ReadingOptions):
@@ -70,7 +74,7 @@ class LanguageModel:
         encoding: str = "utf-8",
         allow_commands: Permission = False,
         threads: int | None = None,
-    ) -> "LanguageModel":
+    ) -> LanguageModel:
         """Reads an ARPA file or maps KenLM's binary one, up to an order. Without a reader, text is read verbatim."""
         resources, highest = Resources(most_threads=threads), MAX_ORDER if order is None else check_order(order)
         model = read_model(name, encoding, allow_commands, highest, resources)
@@ -90,7 +94,7 @@ class LanguageModel:
         memory: int = DEFAULT_MEMORY,
         progress: Progress = no_progress,
         **options: Unpack[TextOptions],
-    ) -> "LanguageModel":
+    ) -> LanguageModel:
         """Estimates a model without a store. The other keywords are those of `NgramStore` and of its `count_files`."""
         names, resources = as_names(inputs), Resources(memory, threads, progress)
         others: Any = dict(options)
@@ -164,8 +168,6 @@ class LanguageModel:
         self, n: int = 1, *, seed: int | None = None, start: str | Sequence[str] = (), max_words: int = 1000
     ) -> Iterator[list[str]]:
         """Random sentences, without their marks. Each begins with `start`, and has at most `max_words` more."""
-        from ngramdb.lm.sampling import sample
-
         if min(n, seed or 0, max_words) < 0:
             raise SettingsError("a number of sentences or words, or a seed, cannot be negative")
         words = self._words(start)
@@ -183,12 +185,10 @@ class LanguageModel:
         *,
         max_ngrams: int | None = None,
         low_probs: bool = False,
-        history: "LanguageModel | None" = None,
+        history: LanguageModel | None = None,
         like_srilm: bool = False,
-    ) -> "LanguageModel":
+    ) -> LanguageModel:
         """Without the n-grams that matter least. `history` is a better judge of how likely each context is."""
-        from ngramdb.lm.pruning import pruned_by_entropy, without_low_probs
-
         tables, pruning = self.listed("pruning"), Pruning.of(threshold, max_ngrams)
         if not (pruning or low_probs):
             raise SettingsError("say what to prune by: a threshold, a number of n-grams, or low probabilities")
@@ -207,10 +207,8 @@ class LanguageModel:
         add_words: bool = False,
         encoding: str = "utf-8",
         allow_commands: Permission = False,
-    ) -> "LanguageModel":
+    ) -> LanguageModel:
         """Without longer n-grams, and those with other words. `add_words` adds the listed words that it lacks."""
-        from ngramdb.lm.vocabularies import limited_to, with_room_for_new_words, with_words
-
         if add_words and vocab is None:
             raise SettingsError("add_words needs a vocabulary")
         tables = self.listed("restricting").up_to(self.order if order is None else check_order(order))
@@ -227,16 +225,13 @@ class LanguageModel:
 
     @staticmethod
     def mix(
-        models: "Sequence[LanguageModel]",
+        models: Sequence[LanguageModel],
         weights: Sequence[float] | None = None,
         *,
         tune: Name | Iterable[Name] | None = None,
         **options: Unpack[LayoutOptions],
-    ) -> "LanguageModel":
+    ) -> LanguageModel:
         """Their weighted sum: by these weights, by the best ones for the text `tune`, or else by equal ones."""
-        from ngramdb.lm.mixing import checked_weights, mixed
-        from ngramdb.lm.vocabularies import with_one_unknown_word
-
         if not models or (weights is not None and tune is not None):
             raise SettingsError("give at least one model, and either weights or a text to tune them on")
         reading: ReadingOptions = {"weights": None, **options}
@@ -254,17 +249,15 @@ class LanguageModel:
 
     @staticmethod
     def best_weights(
-        models: "Sequence[LanguageModel]", inputs: Name | Iterable[Name], **options: Unpack[ReadingOptions]
+        models: Sequence[LanguageModel], inputs: Name | Iterable[Name], **options: Unpack[ReadingOptions]
     ) -> list[float]:
         """Those that give the text the lowest perplexity. It is read as the first model reads text."""
-        from ngramdb.lm.mixing import tuned_weights
-
         if not models:
             raise SettingsError("give at least one model")
         settings, blocks = models[0]._read(inputs, options)
         return tuned_weights([model.scorer(settings).block(block) for model in models] for block in blocks)
 
-    def _with(self, tables: BackoffTables) -> "LanguageModel":
+    def _with(self, tables: BackoffTables) -> LanguageModel:
         return LanguageModel(tables, self.reader, self._resources)
 
     def _read(self, inputs: Name | Iterable[Name], options: ReadingOptions) -> tuple[Settings, Iterator[Sentences]]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import BinaryIO, Literal, TypeAlias, get_args
+from typing import BinaryIO, Literal, get_args
 
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.numbers import Count
 from ngramdb.base.settings import Name
 from ngramdb.files.formats import format_by_name
 
-Method: TypeAlias = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing", "additive"]
-ModelFormat: TypeAlias = Literal["arpa", "kenlm"]
+Method = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing", "additive"]
+ModelFormat = Literal["arpa", "kenlm"]
 
 
 _BY_SUFFIX: dict[str, ModelFormat] = {
@@ -69,7 +69,7 @@ class Smoothing:
         return self.is_kneser_ney or self.method == "good-turing"
 
 
-Smoothings: TypeAlias = Method | Smoothing | Sequence[Smoothing]
+type Smoothings = Method | Smoothing | Sequence[Smoothing]
 """One for all orders, or one for each."""
 
 
@@ -90,7 +90,7 @@ class Pruning:
             raise SettingsError(f"pruning starts at order 2 or higher, not {self.min_order}")
 
     @classmethod
-    def of(cls, threshold: float | None, max_ngrams: int | None) -> "Pruning":
+    def of(cls, threshold: float | None, max_ngrams: int | None) -> Pruning:
         """From a caller's numbers. One who comes from `lmplz --prune 1` means a count."""
         if (threshold or 0) >= 1:
             raise SettingsError(
@@ -115,7 +115,7 @@ class Recipe:
     @classmethod
     def of(
         cls, given: Smoothings, order: int, predicts_unk: bool, like_srilm: bool, force: bool, pruning: Pruning
-    ) -> "Recipe":
+    ) -> Recipe:
         given = Smoothing(given) if isinstance(given, str) else given
         smoothings = [given] * order if isinstance(given, Smoothing) else given
         if len(smoothings) != order:

@@ -25,7 +25,7 @@ class ProbingTable:
         self._longest_run = _longest_likely_run(entries, len(slots))
 
     @classmethod
-    def holding(cls, entries: Array, size: int) -> "ProbingTable":
+    def holding(cls, entries: Array, size: int) -> ProbingTable:
         """The entries are records with a field `key`, and fewer than `size`."""
         order = sort_order(_remainders(entries["key"], np.uint64(size)))
         slots, free, beyond_the_end = np.zeros(size, entries.dtype), 0, [entries[:0]]

@@ -51,7 +51,7 @@ class Perplexity:
             f" without them, ppl= {_figure(self.ppl_without_unknown)}"
         )
 
-    def __add__(self, other: "Perplexity") -> "Perplexity":
+    def __add__(self, other: Perplexity) -> Perplexity:
         return Perplexity(*(ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
 
     @property

@@ -94,7 +94,7 @@ class Contexts(NamedTuple):
     """Counted from the start of the span."""
 
     @classmethod
-    def of(cls, parent: Array, rows: slice) -> "Contexts":
+    def of(cls, parent: Array, rows: slice) -> Contexts:
         first, last = int(parent[rows.start]), int(parent[rows.stop - 1])
         return cls(rows, slice(first, last + 1), np.subtract(parent[rows], first, dtype=np.intp))
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -23,7 +23,7 @@ _ROUNDING = 1e-9
 _FEWEST_TYPES_TO_JUDGE = 10
 
 
-Provenance: TypeAlias = Literal["text", "pruned", "unknown"]
+Provenance = Literal["text", "pruned", "unknown"]
 """Counts that come straight from a text need no audit."""
 
 
@@ -79,10 +79,10 @@ class _Audit:
             return f"the {order}-gram counts are too low for the longer n-grams: they were re-summed or edited"
         # A sentence mark shows that nothing more is to be expected on that side.
         if self.eos is not None:
-            lacks_some = (self._exceeds(shorter.counts, following) & (shorter.word != self.eos)).any()
+            lacks_some = bool((self._exceeds(shorter.counts, following) & (shorter.word != self.eos)).any())
         elif self.bos is not None:
             first_words = word_columns(self.levels[:order], np.arange(shorter.size))[0]
-            lacks_some = (self._exceeds(shorter.counts, preceding) & (first_words != self.bos)).any()
+            lacks_some = bool((self._exceeds(shorter.counts, preceding) & (first_words != self.bos)).any())
         else:
             lacks_some = self._lacks_some_without_marks(order, following)
         problem = f"some {order + 1}-grams are missing: the counts were pruned, filtered or edited"

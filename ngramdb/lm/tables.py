@@ -26,7 +26,7 @@ class Entries(NamedTuple):
     log_backoff: Array
 
     @classmethod
-    def unlisted(cls, parent: Array, word: Array) -> "Entries":
+    def unlisted(cls, parent: Array, word: Array) -> Entries:
         return cls(parent, word, np.full(len(word), UNLISTED), np.zeros(len(word), np.float32))
 
     @property
@@ -100,12 +100,12 @@ class BackoffTables:
             rows = self.children(order, rows, words)
         return rows
 
-    def up_to(self, order: int) -> "BackoffTables":
+    def up_to(self, order: int) -> BackoffTables:
         """Without the longer n-grams, and without empty orders."""
         *lower, top = self.orders[: max(min(order, self.order), 1)]
         return BackoffTables(self.words, [*lower, top._replace(log_backoff=np.zeros(top.size, np.float32))])
 
-    def keeping(self, wanted: Sequence[Array]) -> "BackoffTables":
+    def keeping(self, wanted: Sequence[Array]) -> BackoffTables:
         """The rows that are wanted, unless their context or their last word is not."""
         word_ids = np.where(wanted[0], np.cumsum(wanted[0], dtype=np.int32) - 1, -1)
         orders, parent_ids = [], np.zeros(1, np.int32)

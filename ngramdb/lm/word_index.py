@@ -20,7 +20,7 @@ class WordIndex:
         self.table = table
 
     @classmethod
-    def of(cls, words: Strings, ids: Array | None = None, slots: int | None = None) -> "WordIndex":
+    def of(cls, words: Strings, ids: Array | None = None, slots: int | None = None) -> WordIndex:
         entries = np.empty(len(words), WORD_ENTRY)
         entries["key"], entries["id"] = hashes_of(words), np.arange(len(words)) if ids is None else ids
         return cls(ProbingTable.holding(entries, slots or _SLOTS_A_WORD * len(words) + 1))

@@ -39,7 +39,7 @@ class Handle:
     _parser: QueryParser | None = None
     """For the settings that were last found to meet the choices. Files of words are read only for that check."""
 
-    def __reduce__(self) -> tuple[type["Handle"], tuple[Database, Choices, bool]]:
+    def __reduce__(self) -> tuple[type[Handle], tuple[Database, Choices, bool]]:
         return Handle, (self.database, self.choices, self.may_create)
 
     @property

@@ -1,7 +1,7 @@
 """The store's n-grams one by one, for a program or as a tree."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from ngramdb.db.store_counts import counts_under, stored_counts
 from ngramdb.operations.handle import Handle
 from ngramdb.operations.queries import Ngram
 
-Pair: TypeAlias = tuple[tuple[str, ...], Count]
-Key: TypeAlias = Callable[[str], Any] | None
+type Pair = tuple[tuple[str, ...], Count]
+type Key = Callable[[str], Any] | None
 
 
 def iterate(store: Handle, prefix: Ngram, order: int | None, key: Key = None, *, only_order: bool) -> Iterator[Pair]:

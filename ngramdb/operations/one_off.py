@@ -18,6 +18,9 @@ from ngramdb.counts.value import Counts
 from ngramdb.lm.options import Recipe
 from ngramdb.text.inputs import open_each
 from ngramdb.text.listing import Listing
+lazy from ngramdb.lm.arpa_writer import write_arpa
+lazy from ngramdb.lm.estimate import estimate
+lazy from ngramdb.lm.words import in_model_words
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class OneOff:
     recompute: bool = False
 
     @contextmanager
-    def counted(self, outputs: int) -> Iterator["Counted"]:
+    def counted(self, outputs: int) -> Iterator[Counted]:
         """For a single output the counts stream, if they can; otherwise they are kept in memory."""
         files = CountFiles(self.settings, self.resources, cut=True, limit_vocab=self.limit_vocab)
         with ExitStack() as stack:
@@ -83,10 +86,6 @@ class Counted:
         )
 
     def write_model(self, stream: BinaryIO, recipe: Recipe) -> None:
-        from ngramdb.lm.arpa_writer import write_arpa
-        from ngramdb.lm.estimate import estimate
-        from ngramdb.lm.words import in_model_words
-
         job = self._job
         counts = in_model_words(self._counts(), recipe, job.resources)
         is_plain_text = job.count_file is None and not job.recompute

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import SupportsIndex, TypeAlias
+from typing import SupportsIndex
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Settings
@@ -13,7 +13,7 @@ from ngramdb.db.connection import Connection
 from ngramdb.text.sentence_ends import SentenceEnds
 from ngramdb.text.tokenizer import Tokenizer
 
-Ngram: TypeAlias = str | int | Sequence[str] | Sequence[int]
+type Ngram = str | int | Sequence[str] | Sequence[int]
 """Text that is split as the store's text was; or words or vocabulary ids, which are never split again."""
 OPEN_END = "Q"
 _WILDCARD = re.compile(r"\*|\w([?|]|\[\w+\])\w", re.ASCII)

@@ -44,7 +44,7 @@ class Labels:
     """An option by which an import may leave n-grams out."""
 
     @classmethod
-    def of(cls, kind: str, label: str | None, moment: str | dt.date | None) -> "Labels":
+    def of(cls, kind: str, label: str | None, moment: str | dt.date | None) -> Labels:
         if label is not None and not (isinstance(label, str) and label.strip()):
             raise SettingsError("a label must be text, and not blank")
         return cls(kind, label, None if moment is None else local_time(moment))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 from ngramdb.base.cuts import SAMPLES_A_RANGE, Cuts
 from ngramdb.base.resources import Resources
@@ -21,7 +20,7 @@ from ngramdb.db.store_counts import stored_counts
 from ngramdb.db.upsert import add_counts
 from ngramdb.files.disk import syncing_ahead
 
-Taker: TypeAlias = Callable[[Connection, Counts], object]
+type Taker = Callable[[Connection, Counts], object]
 
 
 def spread(parts: Parts, counts: Counts, resources: Resources, take: Taker) -> None:

@@ -8,6 +8,7 @@ from ngramdb.base.results import Info, PartInfo
 from ngramdb.db import ledger, lookup, totals
 from ngramdb.db.parts import Parts
 from ngramdb.operations.handle import Handle
+lazy from ngramdb.db import check as checking
 
 log = logging.getLogger(__name__)
 
@@ -58,12 +59,10 @@ def zipf(store: Handle) -> list[tuple[int, Count]]:
 
 
 def check(store: Handle, *, repair: bool) -> list[str]:
-    from ngramdb.db import check
-
     if repair:
         with store.database.writing(needs_sound_trie=False) as parts:
-            removed = sum(check.repair(parts.to_write(part), store.resources) for part in range(len(parts)))
+            removed = sum(checking.repair(parts.to_write(part), store.resources) for part in range(len(parts)))
             ledger.record(parts.records, "repair", f"{removed:,} unreachable nodes removed")
             log.info("removed %s unreachable nodes", f"{removed:,}")
     with store.database.snapshots(needs_sound_trie=False) as snapshots:
-        return check.check(snapshots)
+        return checking.check(snapshots)

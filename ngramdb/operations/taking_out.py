@@ -82,7 +82,7 @@ class TakingOut:
                     else:
                         self._subtract_text(counts, [passage.portion for passage in group])
 
-    def other_text(self, opened: Generator[Opened, None, None], reading: Reading) -> None:
+    def other_text(self, opened: Generator[Opened], reading: Reading) -> None:
         """It may be from any source."""
         sentences = read_sentences(opened, self._settings, reading, self._store.resources, cut_lines=True)
         with count_blocks(sentences, self._settings, self._store.resources) as counts:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from ngramdb.operations.queries import Ngram
 from ngramdb.sources.kept import Kept
 from ngramdb.sources.records import COUNTS, Portion
 
-Grouping: TypeAlias = Literal["source", "label", "month"]
+Grouping = Literal["source", "label", "month"]
 
 _WORDS_OF_CONTEXT = 8
 _LINES_A_QUERY = 1024

@@ -13,6 +13,7 @@ from ngramdb.counts.batch import Batch
 from ngramdb.counts.windows import Marks
 from ngramdb.files.spool import Spool, Ticket
 from ngramdb.text.sentences import Sentences
+lazy from ngramdb.counts.from_text import add_up_sentences
 
 
 class Kept(NamedTuple):
@@ -23,7 +24,7 @@ class Kept(NamedTuple):
     portions: Array
     weights: Array | None = None
 
-    def select(self, is_wanted: Array) -> "Kept":
+    def select(self, is_wanted: Array) -> Kept:
         """The very same block if all its sentences are wanted."""
         if is_wanted.all():
             return self
@@ -89,8 +90,6 @@ class SpooledText:
 
     def added_up(self, settings: Settings, bos: int, eos: int, resources: Resources) -> Iterable[Batch]:
         """Batches whose words are the store's ids."""
-        from ngramdb.counts.from_text import add_up_sentences
-
         if not self._sentences:
             return []
         self._make_room_for(max(bos, eos))

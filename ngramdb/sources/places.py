@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TypeAlias
 
 from ngramdb.base.errors import InputError
 from ngramdb.base.settings import PLAIN_READING
@@ -19,7 +18,7 @@ from ngramdb.sources.records import Fingerprint, Place, Source
 from ngramdb.sources.sketch import is_distinctive
 from ngramdb.text.inputs import Input, file_chunks
 
-Clue: TypeAlias = tuple[str | None, ...]
+type Clue = tuple[str | None, ...]
 """Its kind, and what a file and a source must have in common."""
 
 

@@ -70,11 +70,11 @@ class NewText:
         self._reading = reading
         self._is_lenient = is_lenient
 
-    def of(self, additions: list[Addition]) -> "NewText":
+    def of(self, additions: list[Addition]) -> NewText:
         """Other additions, which are read in the same way."""
         return NewText(additions, self._reading, is_lenient=self._is_lenient)
 
-    def opened(self, resources: Resources) -> Generator[Opened, None, None]:
+    def opened(self, resources: Resources) -> Generator[Opened]:
         inputs = [self._from_memory(addition.verdict) or addition.verdict.input for addition in self.additions]
         with closing(open_each(inputs, resources)) as files:
             for file, addition in zip(files, self.additions, strict=True):
@@ -156,7 +156,7 @@ def passages_of(
         done += len(portions)
 
 
-def open_passages(passages: list[Passage], resources: Resources) -> Generator[Opened, None, None]:
+def open_passages(passages: list[Passage], resources: Resources) -> Generator[Opened]:
     with closing(open_each([passage.input for passage in passages], resources)) as files:
         for file, (given, portion, start, end) in zip(files, passages, strict=True):
             chunks = starting_with(file.chunks, portion.fingerprint, given.name, only=True)
@@ -175,6 +175,6 @@ def _is_cut_short(line: bytes, given: Input, reading: Reading) -> bool:
             json.loads(text)
         elif reading.weights and (fields := text.split()):
             float(fields[0 if reading.weights == "first" else -1])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return True
     return bool(decoder.getstate()[0])

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.results import Statistics
@@ -117,9 +117,6 @@ class Place(NamedTuple):
     modified: str | None = None
 
 
-Record = TypeVar("Record", Portion, Place)
-
-
 @dataclass(eq=False)
 class Source:
     portions: list[Portion]
@@ -165,7 +162,7 @@ class Known:
         self.places = self._revealed(self.places)
         vars(self).pop("sources", None)
 
-    def _revealed(self, records: list[Record]) -> list[Record]:
+    def _revealed[Record: (Portion, Place)](self, records: list[Record]) -> list[Record]:
         if self._given_paths is None or not (hidden := HiddenNames(record.path for record in records)):
             return records
         real = hidden.real_paths(self._given_paths)
@@ -212,5 +209,5 @@ def local_time(moment: str | date) -> str:
     try:
         parsed = datetime.fromisoformat(moment if isinstance(moment, str) else moment.isoformat())
         return (parsed.astimezone().replace(tzinfo=None) if parsed.tzinfo else parsed).isoformat(timespec="seconds")
-    except (ValueError, OverflowError, AttributeError):
+    except ValueError, OverflowError, AttributeError:
         raise SettingsError(f"{quoted(moment)} is not a date; write 2027-01-31 or 2027-01-31T08:00") from None

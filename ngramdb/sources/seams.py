@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from ngramdb.text.prose import SentenceSplitter, paragraph_starts
 from ngramdb.text.records import rows_of_text
 from ngramdb.text.tables import Table
 
-_Cutter: TypeAlias = Callable[[str], list[int]]
+type _Cutter = Callable[[str], list[int]]
 """Gives the characters of a text at which a unit starts, in ascending order, without the very first."""
 
 _CHUNK_BYTES = 2**20

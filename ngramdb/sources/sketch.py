@@ -9,13 +9,13 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, pairwise
-from typing import Literal, TypeAlias
+from typing import Literal
 from zlib import crc32
 
 from ngramdb.files.opening import peeked
 from ngramdb.sources.records import Fingerprint, Portion
 
-Likeness: TypeAlias = Literal["edited", "unclear", "other"]
+Likeness = Literal["edited", "unclear", "other"]
 
 _SAMPLES = 16
 _WINDOW_BYTES = 2**16

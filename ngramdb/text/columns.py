@@ -30,7 +30,7 @@ def items_of(given: Any) -> Iterable[Any]:
         raise InputError("give one column of a table, and not the whole table")
     try:
         chunks = _as_chunks(given)
-    except (pa.ArrowException, TypeError):  # A pandas column may mix strings and lists.
+    except pa.ArrowException, TypeError:  # A pandas column may mix strings and lists.
         return cast(Iterable[Any], given)
     pieces = (chunks[start : start + _ROWS_AT_ONCE].to_pylist() for start in range(0, len(chunks), _ROWS_AT_ONCE))
     return ("" if item is None else item for item in chain.from_iterable(pieces))

@@ -31,7 +31,7 @@ class Fields:
     blame: Callable[[int, str], InputError]
 
     @classmethod
-    def of(cls, block: Block) -> "Fields":
+    def of(cls, block: Block) -> Fields:
         return cls(*split_lines(block.data), np.arange(block.lines), block.error)
 
     @property
@@ -48,7 +48,7 @@ class Fields:
         if not valid_rows.all():
             raise self.error(int(valid_rows.argmin()), problem)
 
-    def select(self, rows: Array) -> "Fields":
+    def select(self, rows: Array) -> Fields:
         """The rows that a mask keeps."""
         if rows.all():
             return self
@@ -56,10 +56,10 @@ class Fields:
             self, at=self.at[np.repeat(rows, self.lengths)], lengths=self.lengths[rows], line=self.line[rows]
         )
 
-    def without_blanks(self) -> "Fields":
+    def without_blanks(self) -> Fields:
         return self.select(self.lengths > 0)
 
-    def pop(self, *, first: bool, rows: Array | None = None) -> tuple[Strings, "Fields"]:
+    def pop(self, *, first: bool, rows: Array | None = None) -> tuple[Strings, Fields]:
         """Takes the first or last field off each row, or off those in a mask. None of them may be blank."""
         bounds = bounds_of(self.lengths)
         taken = bounds[:-1] if first else bounds[1:] - 1
@@ -69,7 +69,7 @@ class Fields:
         rest = replace(self, at=self.at.compress(stays), lengths=self.lengths - (1 if rows is None else rows))
         return replace(self, at=self.at.take(taken)).values, rest
 
-    def pop_counts(self, *, first: bool, fractional: bool) -> tuple[Array, "Fields"]:
+    def pop_counts(self, *, first: bool, fractional: bool) -> tuple[Array, Fields]:
         texts, rest = self.pop(first=first)
         return self.as_counts(texts, fractional=fractional), rest
 

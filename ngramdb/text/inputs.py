@@ -26,7 +26,7 @@ _RECORDS_A_CHUNK = 4096
 @dataclass(frozen=True, eq=False)
 class Input:
     name: str
-    chunks: Callable[[int], Generator[bytes, None, None]]
+    chunks: Callable[[int], Generator[bytes]]
     """Opens it, and reads it in pieces of about this size. If it has a `path`, this works in any process."""
     path: str | None = None
     """The full path of what can be read again; None for stdin and pipes."""
@@ -80,12 +80,12 @@ class Opened(NamedTuple):
         deque(chunks, 0)  # Only their end shows whether the file is still what it was.
 
 
-def open_each(inputs: Sequence[Input], resources: Resources) -> Generator[Opened, None, None]:
+def open_each(inputs: Sequence[Input], resources: Resources) -> Generator[Opened]:
     """One after another, with reports of the progress."""
     sizes = [own.size for own in inputs]
     done, total = 0, None if None in sizes else sum(filter(None, sizes))
 
-    def read(given: Input) -> Generator[bytes, None, None]:
+    def read(given: Input) -> Generator[bytes]:
         nonlocal done
         for chunk in given.chunks(resources.block_bytes):
             done += len(chunk)
@@ -104,7 +104,7 @@ class Replay(TemporaryBytes):
         super().__init__()
         self.input = replace(given, chunks=self._chunks)
         self._open = given.chunks
-        self._source: Generator[bytes, None, None] | None = None
+        self._source: Generator[bytes] | None = None
         self._failure: NgramDBError | None = None
 
     def __exit__(self, *exception: object) -> None:
@@ -112,7 +112,7 @@ class Replay(TemporaryBytes):
         if self._source:
             self._source.close()
 
-    def _chunks(self, size: int) -> Generator[bytes, None, None]:
+    def _chunks(self, size: int) -> Generator[bytes]:
         if self._failure:
             raise self._failure
         yield from self.pieces(0, self.size, size)
@@ -126,7 +126,7 @@ class Replay(TemporaryBytes):
             raise
 
 
-def chunks_from(given: Input, start: int, size: int) -> Generator[bytes, None, None]:
+def chunks_from(given: Input, start: int, size: int) -> Generator[bytes]:
     """From that byte on. Only a plain file can be entered there; of any other, all before it is read and dropped."""
     if (target := given.target) and given.size is not None and not (target.url and target.url.is_on_the_web):
         yield from file_chunks(target, PLAIN_READING, size, start)
@@ -138,7 +138,7 @@ def chunks_from(given: Input, start: int, size: int) -> Generator[bytes, None, N
             start = max(start - len(chunk), 0)
 
 
-def file_chunks(target: Target, reading: Reading, size: int, start: int = 0) -> Generator[bytes, None, None]:
+def file_chunks(target: Target, reading: Reading, size: int, start: int = 0) -> Generator[bytes]:
     try:
         with open_input(target, allow_commands=reading.allow_commands) as stream:
             if start:
@@ -151,7 +151,7 @@ def file_chunks(target: Target, reading: Reading, size: int, start: int = 0) -> 
         raise
 
 
-def table_chunks(specifier: ReadSpecifier, reading: Reading, size: int) -> Generator[bytes, None, None]:
+def table_chunks(specifier: ReadSpecifier, reading: Reading, size: int) -> Generator[bytes]:
     """The table as a text archive, which most tables already are."""
     holder: type[Holder[Any]] = TokenVectorHolder if reading.symbols is None else Int32VectorHolder
     if specifier.is_script:

@@ -66,7 +66,7 @@ def _read_column(data: bytes, key: str) -> Strings | None:
 def _text_of(block: Block, index: int, line: bytes, field: str, errors: ErrorHandler) -> str:
     try:
         record = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise block.error(index, "the line is not valid JSON; --field needs one object a line") from None
     keys = list(record) if isinstance(record, dict) else []
     values: list[Any] = [record[keys[at]] for at in columns_named(field, keys)]

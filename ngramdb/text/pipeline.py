@@ -45,13 +45,13 @@ def text_inputs(names: list[Name], reading: Reading) -> list[Input]:
 
 
 def read_sentences(
-    inputs: Generator[Opened, None, None],
+    inputs: Generator[Opened],
     settings: Settings,
     reading: Reading,
     resources: Resources,
     *,
     cut_lines: bool,
-) -> Generator[Sentences, None, None]:
+) -> Generator[Sentences]:
     """With `cut_lines`, a very long line may come in several pieces, so that it need not fit in memory."""
     stages = _Stages(settings, reading, resources.block_bytes, cut_lines)
     return resources.map(stages.split, stages.pieces(inputs))
@@ -86,7 +86,7 @@ class _Stages:
         self._symbol_words, self._symbol_ids = strings(symbols), strings(map(str, symbols.values()))
         self._cuts_lines = cut_lines and reading.weights is None and not self._tokenizer.has_phrases
 
-    def pieces(self, inputs: Generator[Opened, None, None]) -> Generator[tuple[Block | _Records, _Form], None, None]:
+    def pieces(self, inputs: Generator[Opened]) -> Generator[tuple[Block | _Records, _Form]]:
         with closing(inputs):
             for form, files in groupby(inputs, self._form_of):
                 for kind, pieces in groupby(chain.from_iterable(map(self._pieces_of, files)), type):

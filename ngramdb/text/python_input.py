@@ -30,7 +30,7 @@ def blocks_from_python(
     settings: Settings,
     spell: Callable[[list[int]], list[str]],
     resources: Resources,
-) -> Generator[Sentences, None, None]:
+) -> Generator[Sentences]:
     """In prose, a string may have many sentences."""
     if isinstance(sentences, str):
         raise InputError("count_sentences takes a list of sentences, not one string")
@@ -92,7 +92,7 @@ def _size(sentence: Sentence) -> int:
         if len(sentence) and isinstance(sentence[0], str):
             return len(" ".join(sentence))  # type: ignore[arg-type]
         return len(sentence) * _BYTES_AN_ID
-    except (TypeError, KeyError):
+    except TypeError, KeyError:
         return 0
 
 

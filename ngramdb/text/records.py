@@ -20,7 +20,7 @@ def texts_in_table(opened: Opened, reading: Reading) -> Iterator[Rows]:
     return wanted_rows(opened, reading, partial(rows_of_text, fields=opened.input.fields))
 
 
-def column_as_lines(given: Input, reading: Reading) -> Generator[bytes, None, None]:
+def column_as_lines(given: Input, reading: Reading) -> Generator[bytes]:
     """As far as it can be read. This is for telling what a table is, and counting it will report any fault."""
     with suppress(InputError), closing(given.chunks(_CHUNK_BYTES)) as chunks:
         for (texts,), _, _ in texts_in_table(Opened(given, chunks), reading):
@@ -46,7 +46,7 @@ def rows_of_text(table: Table, fields: Sequence[str]) -> Iterator[Rows]:
         yield from table.rows(shape, places)
     elif table.is_parquet:
         for rows in table.parquet_rows([names[at] for at in places]):
-            yield rows._replace(columns=list(map(partial(_as_text, table.name), fields, rows.columns)))
+            yield rows._replace(columns=list(map(partial(_as_text, table.name), fields, rows.columns, strict=True)))
 
 
 def _place_of(field: str, names: list[str], table_name: str) -> int:

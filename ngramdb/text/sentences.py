@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +16,7 @@ from ngramdb.files.blocks import WORD_TOO_LONG
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.tokenizer import NOT_IN_A_WORD, Tokenizer, check_word
 
-Sentence: TypeAlias = str | Sequence[str] | Sequence[int]
+type Sentence = str | Sequence[str] | Sequence[int]
 """Text to be split, words, or vocabulary ids."""
 
 
@@ -38,7 +37,7 @@ class Sentences:
     """Whether the first row began in the block before."""
 
     @classmethod
-    def encode(cls, words: Strings, lengths: Array) -> "Sentences":
+    def encode(cls, words: Strings, lengths: Array) -> Sentences:
         encoded = words.dictionary_encode()
         return cls(encoded.dictionary, as_numpy(encoded.indices), lengths)
 

@@ -52,7 +52,7 @@ class Rows(NamedTuple):
     """Each row's line, or its number in a Parquet file."""
     blame: Callable[[int, str], InputError]
 
-    def select(self, is_wanted: Array) -> "Rows":
+    def select(self, is_wanted: Array) -> Rows:
         if is_wanted.all():
             return self
         return Rows([column.filter(is_wanted) for column in self.columns], self.places[is_wanted], self.blame)
@@ -82,7 +82,7 @@ class Table:
     def lines(self) -> int:
         return sum(block.lines for block in self.blocks())
 
-    def up_to(self, size: int) -> "Table":
+    def up_to(self, size: int) -> Table:
         """As it was when the file had that size."""
         return Table(self._copy._replace(size=min(size, self._copy.size)), self.name, self._reading)
 

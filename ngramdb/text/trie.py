@@ -83,5 +83,5 @@ class TokenTrie:
     def __iter__(self) -> Iterator[str]:
         return iter(self._tokens)
 
-    def __reduce__(self) -> tuple[type["TokenTrie"], tuple[list[str]]]:
+    def __reduce__(self) -> tuple[type[TokenTrie], tuple[list[str]]]:
         return type(self), (list(self._tokens),)

@@ -8,6 +8,7 @@ from ngramdb.base.errors import InputError, SettingsError, quoted
 from ngramdb.base.settings import Name, Reading, Settings
 from ngramdb.files.names import display_name
 from ngramdb.text.tokenizer import Tokenizer, check_word
+lazy from ngramdb.files.blocks import open_blocks
 
 
 def read_vocab(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> tuple[str, ...]:
@@ -88,8 +89,6 @@ def _final_word(alias: str, aliases: Mapping[str, str]) -> str:
 
 def _read_rows(name: Name, tokenizer: Tokenizer, reading: Reading) -> Iterator[tuple[str, list[str]]]:
     """The place and the fields of each line that is not blank."""
-    from ngramdb.files.blocks import open_blocks  # Not at the top: a plain look-up reads no file.
-
     for block in open_blocks(name, reading.encoding, allow_commands=reading.allow_commands):
         (origin,) = block.origins
         for line, text in enumerate(block.data.decode().split("\n"), origin.line):

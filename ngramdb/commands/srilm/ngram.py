@@ -10,6 +10,9 @@ from ngramdb.base.settings import UNK, Name, Reading, Settings
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.commands.srilm.flags import Flags, advising_in_srilms_flags, answer_help_or_version, program
+lazy from ngramdb.lm.listings import best_mix_report
+lazy from ngramdb.lm.mixture_list import Component, read_mixture_list
+lazy from ngramdb.operations.model_steps import ModelSteps
 
 app = Typer()
 
@@ -84,8 +87,6 @@ def compute_best_mix(context: Context) -> None:
     Example:
       ngramdb compute-best-mix calls.ppl web.ppl
     """
-    from ngramdb.lm.listings import best_mix_report
-
     options, files = {}, []
     for argument in context.args:
         answer_help_or_version(context, argument)
@@ -102,9 +103,6 @@ def compute_best_mix(context: Context) -> None:
 
 
 def _run(flags: Flags, *, adds_words: bool) -> None:
-    from ngramdb.lm.mixture_list import Component, read_mixture_list
-    from ngramdb.operations.model_steps import ModelSteps
-
     for flag, partner in _PARTNERS.items():
         flags.note_if_alone(flag, partner)
     if "-read-mix-lms" in flags and "-mix-lm" in flags:

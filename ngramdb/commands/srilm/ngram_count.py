@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from typer import BadParameter, Context, Typer
 
@@ -14,9 +14,8 @@ from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.commands.srilm.flags import Flags, advising_in_srilms_flags, program
 from ngramdb.lm.options import Method, Recipe, Smoothing
-
-if TYPE_CHECKING:
-    from ngramdb.operations.one_off import Counted, OneOff
+lazy from ngramdb.operations.one_off import Counted, OneOff
+lazy from ngramdb.text.choices import Choices
 
 app = Typer()
 
@@ -109,10 +108,7 @@ def ngram_count(context: Context) -> None:
             _write_outputs(counted, flags, recipe)
 
 
-def _job(flags: _Flags) -> "OneOff":
-    from ngramdb.operations.one_off import OneOff
-    from ngramdb.text.choices import Choices
-
+def _job(flags: _Flags) -> OneOff:
     weights = (where for flag, where in _WEIGHTS.items() if flag in flags)
     reading = Reading(weights=next(weights, None), as_is=True, allow_commands=opt.TYPED_COMMANDS)
     chosen = SettingsOptions(
@@ -141,7 +137,7 @@ def _job(flags: _Flags) -> "OneOff":
     )
 
 
-def _write_outputs(counted: "Counted", flags: _Flags, recipe: Recipe) -> None:
+def _write_outputs(counted: Counted, flags: _Flags, recipe: Recipe) -> None:
     inputs: list[Name] = [flags[flag] for flag in _INPUTS if flag in flags]
     # Files first: a reader that closes its pipe early ends the command.
     for flag, name in sorted(flags.outputs().items(), key=lambda output: output[1] == "-"):
