@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from ngramdb.db.schema import metadata
+from ngramdb.db.tables.schema import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True)
 context.run_migrations()

@@ -1,7 +1,7 @@
 """N-gram counts that live in one SQLite file."""
 
 from ngramdb.base.errors import ClusterError, InputError, NgramDBError, RefusedError, SettingsError, StoreError
-lazy from ngramdb.counts.one_line import format_count_line, parse_count_line
+lazy from ngramdb.counts.formats.one_line import format_count_line, parse_count_line
 lazy from ngramdb.lm.model import LanguageModel
 lazy from ngramdb.lm.options import Smoothing
 lazy from ngramdb.store import NgramStore

@@ -41,31 +41,34 @@ from ngramdb.base.settings import (
     Side,
     as_names,
 )
-from ngramdb.db import adhoc, lookup
-from ngramdb.db.database import Database
+from ngramdb.db.search import adhoc
+from ngramdb.db.store import Database
+from ngramdb.db.trie import lookup
 from ngramdb.files.formats import count_format_for
 from ngramdb.lm.options import Pruning, Recipe, Smoothings
-from ngramdb.operations import edit, questions, summary
+from ngramdb.operations import edit
 from ngramdb.operations.handle import Handle
-from ngramdb.operations.queries import Ngram
-from ngramdb.operations.suggest import suggest
-from ngramdb.text.choices import Choices
+from ngramdb.queries import look_ups as questions
+from ngramdb.queries import summary
+from ngramdb.queries.suggest import suggest
+from ngramdb.text.overrides import Choices
+from ngramdb.text.query_parser import Ngram
 lazy from ngramdb.kaldi import InputStream
 lazy from ngramdb.lm.model import LanguageModel
 lazy from ngramdb.operations.count import count_files, count_sentences
 lazy from ngramdb.operations.count_on_cluster import count_on_cluster
 lazy from ngramdb.operations.erase import erase
 lazy from ngramdb.operations.export import export
-lazy from ngramdb.operations.get_many import get_many
 lazy from ngramdb.operations.imports import import_files
-lazy from ngramdb.operations.iterate import iterate, tree_lines
-lazy from ngramdb.operations.list_sources import list_sources
 lazy from ngramdb.operations.merge import merge_stores, subtract_stores
 lazy from ngramdb.operations.model import estimate_model
-lazy from ngramdb.operations.ranking import collocates, compare, find, top
 lazy from ngramdb.operations.uncount import uncount_inputs, uncount_kept
-lazy from ngramdb.operations.where import Grouping, where, where_lines
-lazy from ngramdb.text.inputs import Input
+lazy from ngramdb.queries.get_many import get_many
+lazy from ngramdb.queries.iterate import iterate, tree_lines
+lazy from ngramdb.queries.list_sources import list_sources
+lazy from ngramdb.queries.ranking import collocates, compare, find, top
+lazy from ngramdb.queries.where import Grouping, where, where_lines
+lazy from ngramdb.text.inputs.input import Input
 lazy from ngramdb.text.reader import TextReader
 lazy from ngramdb.text.sentences import Sentence
 

@@ -13,8 +13,8 @@ from processes import PATIENCE, finished, plain_sql, started
 from reference import text_of, write
 
 from ngramdb import NgramStore
-from ngramdb.db.connection import Connection
-from ngramdb.db.lock_file import hold_lock
+from ngramdb.db.access.connection import Connection
+from ngramdb.db.access.lock_file import hold_lock
 
 LINES = reference.zipfian(3000)
 
@@ -189,7 +189,7 @@ def test_a_store_that_is_made_meanwhile_brings_its_settings(run, flags, expected
 def test_a_lock_file_has_one_holder_at_a_time():
     program = """
 import contextlib, os, pathlib
-from ngramdb.db.lock_file import hold_lock
+from ngramdb.db.access.lock_file import hold_lock
 for _ in range(300):
     with contextlib.ExitStack() as cleanup:
         hold_lock(pathlib.Path("a lock?"), cleanup, pathlib.Path("ngrams.db"))
@@ -225,6 +225,6 @@ def test_a_waiting_writer_makes_the_folder_that_the_first_took_away():
         hold_lock(file, cleanup, Path("ngrams.db"))
 
     with NgramStore("counts", parts=2) as store, pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr("ngramdb.db.rewrite.hold_lock", meanwhile)
+        monkeypatch.setattr("ngramdb.db.folder.rewrite.hold_lock", meanwhile)
         store.count_sentences(["a"])
         assert store["a"] == 1

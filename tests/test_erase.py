@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from reference import assert_holds, memories, prose, sentences, text_of, write
 
 from ngramdb import InputError, NgramStore, RefusedError
-from ngramdb.db import transaction
+from ngramdb.db.access import committing as transaction
 
 
 def without(lines, erased):

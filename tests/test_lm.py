@@ -13,7 +13,7 @@ from reference import EXAMPLE, write
 from reference_models import METHODS, arpa_of, assert_normalised, assert_same_model, parse_arpa, smoothing_of
 
 from ngramdb import NgramStore, RefusedError, Smoothing
-from ngramdb.lm.decimals import decimals
+from ngramdb.lm.formats.decimals import decimals
 
 
 @pytest.mark.skipif(not shutil.which("lmplz"), reason="lmplz is not on PATH")

@@ -100,8 +100,8 @@ def test_a_hopeless_line_is_refused_at_once(within_budget, command, filler, caus
 
 
 def test_more_long_words_than_fit_one_value_of_sqlite(monkeypatch):
-    monkeypatch.setattr("ngramdb.db.vocab._PAGE_BYTES", 2**16)
-    monkeypatch.setattr("ngramdb.lm.arpa_writer._BYTES_A_BLOCK", 2**16)
+    monkeypatch.setattr("ngramdb.db.tables.vocab._PAGE_BYTES", 2**16)
+    monkeypatch.setattr("ngramdb.lm.formats.arpa_writer._BYTES_A_BLOCK", 2**16)
     lines = [[f"{n:04}" * (1000 if 100 < n < 300 else 1), "a"] for n in range(600)]
     with NgramStore(memory=2**22) as store, NgramStore("merged.db") as merged:
         store.count_sentences(lines)

@@ -14,7 +14,7 @@ from reference import EXAMPLE, write
 
 from ngramdb import InputError, LanguageModel, NgramStore, SettingsError, Smoothing, TextReader
 from ngramdb.commands.main import app
-from ngramdb.lm.kenlm_layout import SIGNATURE
+from ngramdb.lm.formats.kenlm_layout import SIGNATURE
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from processes import contents, finished, in_a_child, plain_sql
 from reference import EXAMPLE, SAMPLE, SAMPLE_COUNTS, exported, prose, scratch, text_of, write, zipfian
 
 from ngramdb import InputError, NgramDBError, NgramStore, RefusedError, SettingsError, StoreError
-from ngramdb.db import store_file
+from ngramdb.db.access import store_file
 
 some_parts = st.sampled_from([1, 2, 3, 7])
 some_memory = st.sampled_from([20_000, 2**30])

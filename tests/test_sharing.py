@@ -24,7 +24,7 @@ from processes import PATIENCE, contents, finished, in_a_child, plain_sql, start
 
 from ngramdb import InputError, NgramStore, RefusedError, StoreError
 from ngramdb.base import errors
-from ngramdb.db import claims, paths
+from ngramdb.db.access import claims, paths
 
 LINES = reference.zipfian(3000)
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"

@@ -23,7 +23,7 @@ from processes import finished
 from reference import assert_holds, exported, new_store, scratch, write
 
 from ngramdb import InputError, NgramStore, RefusedError
-from ngramdb.text.delimited import BrokenQuoteError, cut_into_cells
+from ngramdb.text.tables.delimited import BrokenQuoteError, cut_into_cells
 
 TEXTS = ["a, b; c", 'say "é"', "two\nlines", "", "last"]
 SENTENCES = [line.split() for text in TEXTS for line in text.split("\n")]

@@ -14,7 +14,8 @@ from reference import assert_holds, text_of, write
 from sqlalchemy import create_engine
 
 from ngramdb import NgramStore, RefusedError, StoreError
-from ngramdb.db import schema, upgrade
+from ngramdb.db.access import upgrade
+from ngramdb.db.tables import schema
 
 LINES = reference.prose(600)
 OLD_STORES = sorted((reference.ROOT / "tests" / "stores").glob("*.sqlite"))

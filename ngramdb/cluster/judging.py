@@ -9,7 +9,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.cluster.workers import Workers
 from ngramdb.sources.recognising import Verdict, recognise
 from ngramdb.sources.records import Known
-from ngramdb.text.inputs import Input
+from ngramdb.text.inputs.input import Input
 
 
 @dataclass

@@ -9,9 +9,9 @@ from ngramdb.base.numbers import Count
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Pruned
 from ngramdb.cluster.workers import Pending, Workers
+from ngramdb.counts.buffered import Shelf
 from ngramdb.counts.filters import CutOff
 from ngramdb.counts.merging import added_up
-from ngramdb.counts.shelf import Shelf
 
 _MOST_PIECES = 32
 """A shelf is cut into no more at once. Sending each straight to every range would take a task for each pair."""

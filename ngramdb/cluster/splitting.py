@@ -21,13 +21,13 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.settings import Reading, Settings
 from ngramdb.cluster.workers import Pending, Workers
+from ngramdb.counts.buffered import Shelf
 from ngramdb.counts.from_text import count_blocks
-from ngramdb.counts.shelf import Shelf
 from ngramdb.sources.reading import NewText
 from ngramdb.sources.records import Fingerprint
 from ngramdb.sources.seams import has_plain_newlines
-from ngramdb.text.inputs import Input, Opened, chunks_from
-from ngramdb.text.kinds import has_columns, has_paragraphs
+from ngramdb.text.inputs.input import Input, Opened, chunks_from
+from ngramdb.text.inputs.kinds import has_columns, has_paragraphs
 from ngramdb.text.pipeline import read_sentences
 
 _LEAST_BYTES_A_TASK = 2**20

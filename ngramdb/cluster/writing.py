@@ -19,16 +19,17 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Settings
 from ngramdb.cluster.shuffle import Finished, Summed
 from ngramdb.cluster.workers import Pending, Workers
+from ngramdb.counts.buffered import Shelf, shelved
 from ngramdb.counts.merging import end_to_end
-from ngramdb.counts.shelf import Shelf, shelved
 from ngramdb.counts.value import Counts
-from ngramdb.db import ledger, manifest, totals
-from ngramdb.db.database import Database
-from ngramdb.db.draft import Draft
-from ngramdb.db.rewrite import Rewrite
-from ngramdb.db.store_counts import stored_counts
-from ngramdb.db.store_file import StoreFile
-from ngramdb.db.upsert import add_counts
+from ngramdb.db.access.store_file import StoreFile
+from ngramdb.db.folder import manifest
+from ngramdb.db.folder.draft import Draft
+from ngramdb.db.folder.rewrite import Rewrite
+from ngramdb.db.store import Database
+from ngramdb.db.tables import ledger, totals
+from ngramdb.db.trie.store_counts import stored_counts
+from ngramdb.db.trie.upsert import add_counts
 
 
 @dataclass(frozen=True)

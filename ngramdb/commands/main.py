@@ -25,7 +25,7 @@ from ngramdb.commands import (
 )
 from ngramdb.commands.display import MessageHandler, say
 from ngramdb.commands.help import Command, Group
-from ngramdb.commands.srilm import ngram, ngram_count, scripts
+from ngramdb.stand_ins import ngram, ngram_count, scripts
 
 _INTERRUPTED = 128 + signal.SIGINT
 _OUT_OF_MEMORY = (

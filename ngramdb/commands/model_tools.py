@@ -14,8 +14,8 @@ from ngramdb.commands.output import data_output, write_lines
 from ngramdb.commands.text import SettingsFrom, reader_for_a_model
 from ngramdb.commands.text_flags import TextFlags, with_text_flags
 from ngramdb.lm.options import ModelFormat, model_format_for
-lazy from ngramdb.lm.mixing import checked_weights
 lazy from ngramdb.lm.model import LanguageModel
+lazy from ngramdb.lm.tools.mixing import checked_weights
 
 app = Typer(no_args_is_help=True)
 Model = Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")]

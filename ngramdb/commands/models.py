@@ -21,7 +21,7 @@ from ngramdb.lm.options import Method, Smoothing, model_format_for
 lazy from ngramdb.files.names import display_name
 lazy from ngramdb.kaldi import FloatHolder, TableWriter
 lazy from ngramdb.lm.model import LanguageModel
-lazy from ngramdb.lm.scores import Perplexity, Scores, SentenceScore
+lazy from ngramdb.lm.score.scores import Perplexity, Scores, SentenceScore
 
 app = Typer()
 _COLUMNS = {"sentence": ["key", "logprob", "sentence"], "word": ["key", "word", "logprob"]}

@@ -18,21 +18,21 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PLAIN_READING, Reading, Settings
 from ngramdb.base.strings import Strings
 from ngramdb.counts.batch import Batch
-from ngramdb.counts.binary_reader import BinaryReader, is_binary
 from ngramdb.counts.buckets import Tally
 from ngramdb.counts.corpus import Corpus
 from ngramdb.counts.filters import limited
+from ngramdb.counts.formats.binary_reader import BinaryReader, is_binary
+from ngramdb.counts.formats.table_reader import table_lines
+from ngramdb.counts.formats.text_reader import fault_in_long_line, parse_lines, refuse_other_tables
 from ngramdb.counts.lexicon import merge_word_lists
-from ngramdb.counts.table_reader import table_lines
-from ngramdb.counts.text_reader import fault_in_long_line, parse_lines, refuse_other_tables
 from ngramdb.counts.value import Counts
 from ngramdb.counts.windows import line_windows
 from ngramdb.files.blocks import Block, gathered
 from ngramdb.files.opening import peeked
 from ngramdb.files.spool import Spool, TemporaryBytes
-from ngramdb.text.inputs import Opened
+from ngramdb.text.inputs.input import Opened
 from ngramdb.text.sentences import respelled
-from ngramdb.text.tables import Rows
+from ngramdb.text.tables.table import Rows
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.vocabulary import in_vocabulary
 

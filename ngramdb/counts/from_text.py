@@ -15,7 +15,7 @@ from ngramdb.counts.corpus import Corpus
 from ngramdb.counts.value import Counts
 from ngramdb.counts.windows import Marks, sentence_windows, with_overlaps
 from ngramdb.files.spool import Spool
-from ngramdb.text.inputs import open_each
+from ngramdb.text.inputs.input import open_each
 from ngramdb.text.pipeline import read_sentences, text_inputs
 from ngramdb.text.sentences import Sentences
 from ngramdb.text.vocabulary import are_marks, in_vocabulary

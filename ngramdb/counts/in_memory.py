@@ -11,8 +11,8 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.strings import positions_in
 from ngramdb.counts.batch import Batch, add_counts
-from ngramdb.counts.binary_writer import numbered_for_binary
 from ngramdb.counts.filters import limited
+from ngramdb.counts.formats.binary_writer import numbered_for_binary
 from ngramdb.counts.lexicon import merge_word_lists
 from ngramdb.counts.value import Counts, whole_trie
 

@@ -29,26 +29,26 @@ from ngramdb.base.settings import (
 )
 from ngramdb.counts.from_text import count_inputs
 from ngramdb.files.opening import open_output
-from ngramdb.lm.estimate import estimate
-from ngramdb.lm.kenlm_reader import KenlmModel
-from ngramdb.lm.model_files import read_model, write_model
-from ngramdb.lm.next_words import Predictor
+from ngramdb.lm.estimate.estimator import estimate
+from ngramdb.lm.estimate.words import CAPITAL_UNK, in_model_words
+from ngramdb.lm.formats.kenlm_reader import KenlmModel
+from ngramdb.lm.formats.model_files import read_model, write_model
 from ngramdb.lm.normalising import renormalised
 from ngramdb.lm.options import ModelFormat, Pruning, Recipe, Smoothings, model_format_for
-from ngramdb.lm.scores import Perplexity, Scores, SentenceScore, SentenceScores
-from ngramdb.lm.scoring import Scorer, score_many
+from ngramdb.lm.score.next_words import Predictor
+from ngramdb.lm.score.scores import Perplexity, Scores, SentenceScore, SentenceScores
+from ngramdb.lm.score.scoring import Scorer, score_many
 from ngramdb.lm.tables import BackoffTables
-from ngramdb.lm.words import CAPITAL_UNK, in_model_words
-from ngramdb.text.choices import Choices
+from ngramdb.text.overrides import Choices
 from ngramdb.text.pipeline import default_settings
 from ngramdb.text.reader import TextReader
 from ngramdb.text.sentences import Sentences
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_vocab
-lazy from ngramdb.lm.mixing import checked_weights, mixed, tuned_weights
-lazy from ngramdb.lm.pruning import pruned_by_entropy, without_low_probs
-lazy from ngramdb.lm.sampling import sample
-lazy from ngramdb.lm.vocabularies import limited_to, with_one_unknown_word, with_room_for_new_words, with_words
+lazy from ngramdb.lm.score.sampling import sample
+lazy from ngramdb.lm.tools.mixing import checked_weights, mixed, tuned_weights
+lazy from ngramdb.lm.tools.pruning import pruned_by_entropy, without_low_probs
+lazy from ngramdb.lm.tools.vocabularies import limited_to, with_one_unknown_word, with_room_for_new_words, with_words
 
 
 class TextOptions(SettingsOptions, ReadingOptions):

@@ -10,7 +10,7 @@ from ngramdb.base.errors import RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, PAUSE
 from ngramdb.base.strings import Strings, find_among_sorted
-from ngramdb.lm.smoothing import EPSILON
+from ngramdb.lm.estimate.smoothing import EPSILON
 from ngramdb.lm.suffixes import Contexts, Linked, linked, whole_contexts
 from ngramdb.lm.tables import UNLISTED, BackoffTables, Entries, as_logs, from_logs
 

@@ -12,7 +12,7 @@ from ngramdb.base.arrays import Array, run_starts, search
 from ngramdb.base.resources import Resources
 from ngramdb.base.strings import Strings
 from ngramdb.counts.batch import Batch, Level, word_columns
-from ngramdb.lm.backing_off import backed_off
+from ngramdb.lm.score.backing_off import backed_off
 from ngramdb.lm.tables import BackoffTables, Entries
 
 _ROWS_A_PART = 2**17

@@ -12,15 +12,15 @@ from ngramdb.base.errors import FileChangedError, InputError, NgramDBError, Refu
 from ngramdb.base.results import Added, FileReport, Statistics
 from ngramdb.base.settings import Reading, Settings
 from ngramdb.counts.value import Counts
-from ngramdb.db import ledger, source_records
+from ngramdb.db.tables import ledger, source_records
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.recording import Labels, Recording
 from ngramdb.sources.reading import NewText, additions_for
 from ngramdb.sources.recognising import Verdict, as_new, recognise
 from ngramdb.sources.records import COUNTS, Known, Portion
-from ngramdb.text.inputs import Input, Replay
-from ngramdb.text.kinds import refuse_mistaken_text
-from ngramdb.text.listing import Listing
+from ngramdb.text.inputs.input import Input, Replay
+from ngramdb.text.inputs.kinds import refuse_mistaken_text
+from ngramdb.text.inputs.listing import Listing
 
 log = logging.getLogger(__name__)
 

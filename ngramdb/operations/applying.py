@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from ngramdb.base.arrays import Array
 from ngramdb.base.results import Added
 from ngramdb.counts.value import Counts
-from ngramdb.db import kept_text, ledger, totals
-from ngramdb.db.connection import Connection
-from ngramdb.db.upsert import add_counts
+from ngramdb.db.access.connection import Connection
+from ngramdb.db.folder.spreading import spread_evenly
+from ngramdb.db.tables import kept_text, ledger, totals
+from ngramdb.db.trie.upsert import add_counts
 from ngramdb.operations.handle import Handle, Write
-from ngramdb.operations.spreading import spread_evenly
 from ngramdb.sources.kept import as_kept
 
 log = logging.getLogger(__name__)

@@ -13,20 +13,20 @@ from ngramdb.base.errors import InputError, RefusedError, SettingsError, how_man
 from ngramdb.base.numbers import Count, for_each_order
 from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import DEFAULTS, Name, Reading, Settings
+from ngramdb.counts.buffered import shelved
 from ngramdb.counts.filters import CutOff
 from ngramdb.counts.from_text import count_blocks
-from ngramdb.counts.shelf import shelved
 from ngramdb.counts.value import Counts
-from ngramdb.db import ledger, source_records, totals, vocab
-from ngramdb.db.parts import Parts
+from ngramdb.db.access.parts import Parts
+from ngramdb.db.tables import ledger, source_records, totals, vocab
 from ngramdb.operations.adding import Job, Made, add_inputs
 from ngramdb.operations.applying import listed, record_run, upsert
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.recording import Labels, Recording
 from ngramdb.sources.reading import NewText
 from ngramdb.sources.records import TEXT, Fingerprint, layout_of, new_source_name
+from ngramdb.text.inputs.python_input import blocks_from_python
 from ngramdb.text.pipeline import default_settings, read_sentences
-from ngramdb.text.python_input import blocks_from_python
 from ngramdb.text.sentences import Sentence
 
 _PROGRAM = "a program"

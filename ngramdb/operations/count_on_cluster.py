@@ -15,17 +15,18 @@ from ngramdb.base.numbers import MAX_PARTS, Count
 from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import Name, Reading, Settings
 from ngramdb.counts.filters import CutOff
-from ngramdb.db import ledger, paths, totals
-from ngramdb.db.database import Database
-from ngramdb.db.rewrite import Rewrite
+from ngramdb.db.access import paths
+from ngramdb.db.folder.rewrite import Rewrite
+from ngramdb.db.store import Database
+from ngramdb.db.tables import ledger, totals
 from ngramdb.operations.adding import Job, Made, add_inputs
 from ngramdb.operations.count import cut_off_for, finish_counting, require_first_count
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.recording import Labels, Recording
 from ngramdb.sources.reading import NewText
 from ngramdb.sources.records import TEXT
-from ngramdb.text.inputs import Input
-from ngramdb.text.listing import Listing
+from ngramdb.text.inputs.input import Input
+from ngramdb.text.inputs.listing import Listing
 from ngramdb.text.pipeline import default_settings
 
 try:

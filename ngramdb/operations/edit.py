@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from ngramdb.base.errors import InputError, how_many, quoted
 from ngramdb.base.numbers import Count, check_count, check_order, for_each_order
 from ngramdb.base.settings import Settings
-from ngramdb.db import edits, ledger, one_ngram, pruning, summing, totals
+from ngramdb.db.tables import ledger, totals
+from ngramdb.db.trie import edits, one_ngram, pruning, summing
 from ngramdb.operations.handle import SMALL_EDITS, Handle, Write
-from ngramdb.operations.queries import Ngram
+from ngramdb.text.query_parser import Ngram
 from ngramdb.text.tokenizer import check_word
 
 

@@ -11,13 +11,14 @@ from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Settings
 from ngramdb.base.strings import Strings, positions_in, strings
 from ngramdb.counts.batch import Batch
-from ngramdb.db import kept_text, ledger, one_ngram, source_records, vocab
-from ngramdb.db.rows import fetch_siblings
-from ngramdb.db.schema import ROOT
-from ngramdb.db.snapshot import Snapshot
-from ngramdb.db.subtract import Subtraction
-from ngramdb.db.traversal import Walk
-from ngramdb.db.upsert import add_batches
+from ngramdb.db.access.readers import Snapshot
+from ngramdb.db.tables import kept_text, ledger, source_records, vocab
+from ngramdb.db.tables.schema import ROOT
+from ngramdb.db.trie import one_ngram
+from ngramdb.db.trie.rows import fetch_siblings
+from ngramdb.db.trie.subtract import Subtraction
+from ngramdb.db.trie.traversal import Walk
+from ngramdb.db.trie.upsert import add_batches
 from ngramdb.files.spool import Spool
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write

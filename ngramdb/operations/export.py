@@ -6,10 +6,10 @@ from typing import BinaryIO
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.numbers import Count, check_order, check_threshold
 from ngramdb.base.settings import CountFormat, Name, Permission
-from ngramdb.counts.binary_writer import write_binary_counts
-from ngramdb.counts.table_writer import write_csv_counts, write_parquet_counts
-from ngramdb.counts.text_writer import write_text_counts
-from ngramdb.db.store_counts import stored_counts
+from ngramdb.counts.formats.binary_writer import write_binary_counts
+from ngramdb.counts.formats.table_writer import write_csv_counts, write_parquet_counts
+from ngramdb.counts.formats.text_writer import write_text_counts
+from ngramdb.db.trie.store_counts import stored_counts
 from ngramdb.files.opening import open_output
 from ngramdb.operations.handle import Handle
 

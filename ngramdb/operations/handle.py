@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import DEFAULTS, PLAIN_READING, Reading, Settings
-from ngramdb.db import ledger, paths
-from ngramdb.db.connection import Connection
-from ngramdb.db.database import Database
-from ngramdb.db.parts import Parts
-from ngramdb.operations.queries import QueryParser
-from ngramdb.text.choices import Choices
+from ngramdb.db.access import paths
+from ngramdb.db.access.connection import Connection
+from ngramdb.db.access.parts import Parts
+from ngramdb.db.store import Database
+from ngramdb.db.tables import ledger
+from ngramdb.text.overrides import Choices
+from ngramdb.text.query_parser import QueryParser
 
 SMALL_EDITS = "add, set, remove or a transaction"
 

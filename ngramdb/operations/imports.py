@@ -14,17 +14,17 @@ from ngramdb.counts.batch import Batch
 from ngramdb.counts.filters import limited
 from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.value import Counts
-from ngramdb.db import vocab
-from ngramdb.db.bulk_lookup import find_levels
-from ngramdb.db.connection import Connection
+from ngramdb.db.access.connection import Connection
+from ngramdb.db.tables import vocab
+from ngramdb.db.trie.bulk_lookup import find_levels
 from ngramdb.operations.adding import Job, Made, add_inputs
 from ngramdb.operations.applying import listed, record_run, upsert
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.recording import Labels, Recording
 from ngramdb.sources.reading import NewText
 from ngramdb.sources.records import COUNTS
-from ngramdb.text.inputs import Input
-from ngramdb.text.listing import Listing
+from ngramdb.text.inputs.input import Input
+from ngramdb.text.inputs.listing import Listing
 
 _FOR_A_NEW_STORE = Settings(order=MAX_ORDER, verbatim=True)
 

@@ -9,14 +9,14 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.results import Added, Removed
 from ngramdb.base.settings import Name
 from ngramdb.counts.merging import added_up
-from ngramdb.db import ledger, source_records, totals
-from ngramdb.db.database import Database
-from ngramdb.db.store_counts import stored_counts
+from ngramdb.db.removal import TakingOut, require_unpruned
+from ngramdb.db.store import Database
+from ngramdb.db.tables import ledger, source_records, totals
+from ngramdb.db.trie.store_counts import stored_counts
 from ngramdb.files.opening import is_same_file
 from ngramdb.operations.applying import upsert, warn_if_pruned
 from ngramdb.operations.handle import Handle, Write
-from ngramdb.operations.shards import Shard
-from ngramdb.operations.taking_out import TakingOut, require_unpruned
+from ngramdb.operations.other_store import Shard
 from ngramdb.operations.uncount import retire
 
 _STORES_AT_ONCE = 32

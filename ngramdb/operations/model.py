@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from ngramdb.base.settings import Name, Reading
-from ngramdb.db.store_counts import stored_counts
-from ngramdb.lm.estimate import estimate
+from ngramdb.db.trie.store_counts import stored_counts
+from ngramdb.lm.estimate.estimator import estimate
+from ngramdb.lm.estimate.words import in_model_words
 from ngramdb.lm.model import LanguageModel
 from ngramdb.lm.options import Recipe
-from ngramdb.lm.words import in_model_words
 from ngramdb.operations.handle import Handle
 from ngramdb.text.reader import TextReader
 from ngramdb.text.tokenizer import Tokenizer

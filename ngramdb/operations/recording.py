@@ -11,11 +11,11 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.errors import SettingsError
 from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import Reading
-from ngramdb.db import ledger, source_records, vocab
+from ngramdb.db.removal import TakingOut
+from ngramdb.db.tables import ledger, source_records, vocab
 from ngramdb.operations.applying import listed, upsert
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.operations.rereading import Rereading
-from ngramdb.operations.taking_out import TakingOut
 from ngramdb.sources.reading import Addition, NewText, Passage, passages_of
 from ngramdb.sources.recognising import Verdict
 from ngramdb.sources.records import (
@@ -28,7 +28,7 @@ from ngramdb.sources.records import (
     local_time,
     time_of_a_file,
 )
-from ngramdb.text.inputs import Input
+from ngramdb.text.inputs.input import Input
 
 
 @dataclass(frozen=True)

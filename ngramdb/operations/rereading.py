@@ -15,7 +15,7 @@ from ngramdb.base.strings import Strings, as_numpy, positions_in, string, string
 from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.value import Counts
-from ngramdb.db import vocab
+from ngramdb.db.tables import vocab
 from ngramdb.operations.handle import Handle, Write
 from ngramdb.sources.reading import Passage, open_passages
 from ngramdb.sources.records import Portion

@@ -8,17 +8,17 @@ from datetime import date
 from ngramdb.base.errors import RefusedError, how_many, quoted
 from ngramdb.base.results import Removed
 from ngramdb.base.settings import Name, Reading
-from ngramdb.db import ledger, source_records
+from ngramdb.db.removal import TakingOut, require_unpruned
+from ngramdb.db.tables import ledger, source_records
 from ngramdb.files.names import display_name, parse_input
 from ngramdb.files.opening import naming_failures
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
-from ngramdb.operations.meant import Meant, recorded_form
-from ngramdb.operations.taking_out import TakingOut, require_unpruned
+from ngramdb.operations.selection import Meant, recorded_form
 from ngramdb.sources.records import COUNTS, Known, Portion, local_time
-from ngramdb.text.inputs import Input, Replay, open_each
-from ngramdb.text.kinds import refuse_mistaken_text
-from ngramdb.text.listing import Listing
+from ngramdb.text.inputs.input import Input, Replay, open_each
+from ngramdb.text.inputs.kinds import refuse_mistaken_text
+from ngramdb.text.inputs.listing import Listing
 
 
 def uncount_inputs(

@@ -13,9 +13,9 @@ from ngramdb.files.status import status_at
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, Fingerprinter, StartIndex, checkpoint
 from ngramdb.sources.records import Fingerprint, Portion
 from ngramdb.sources.sketch import Likeness, Sampler, is_distinctive, likeness
-from ngramdb.text.inputs import Input
-from ngramdb.text.kinds import has_columns
-from ngramdb.text.records import column_as_lines
+from ngramdb.text.inputs.input import Input
+from ngramdb.text.inputs.kinds import has_columns
+from ngramdb.text.tables.records import column_as_lines
 
 _CHUNK_BYTES = 2**18
 _BYTES_OF_A_SMALL_EDIT = 16

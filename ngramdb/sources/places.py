@@ -16,7 +16,7 @@ from ngramdb.sources.hiding import before_rotation
 from ngramdb.sources.looking import File, look_at
 from ngramdb.sources.records import Fingerprint, Place, Source
 from ngramdb.sources.sketch import is_distinctive
-from ngramdb.text.inputs import Input, file_chunks
+from ngramdb.text.inputs.input import Input, file_chunks
 
 type Clue = tuple[str | None, ...]
 """Its kind, and what a file and a source must have in common."""

@@ -17,9 +17,9 @@ from ngramdb.sources.recognising import Verdict
 from ngramdb.sources.records import Fingerprint, Portion, Source
 from ngramdb.sources.seams import has_plain_newlines, seam_after, start_in_older_formats
 from ngramdb.sources.sketch import sketch_of
-from ngramdb.text.inputs import Input, Opened, open_each
-from ngramdb.text.kinds import has_columns
-from ngramdb.text.records import column_as_lines
+from ngramdb.text.inputs.input import Input, Opened, open_each
+from ngramdb.text.inputs.kinds import has_columns
+from ngramdb.text.tables.records import column_as_lines
 
 _LONGEST_HELD_LINE = 2**24
 

@@ -18,7 +18,7 @@ from ngramdb.sources.looking import File, likeness_to, look_at, look_at_all
 from ngramdb.sources.places import Clue, Places, are_rotations, clues_to, input_at, weak_clues
 from ngramdb.sources.records import COUNTS, Fingerprint, Known, Source, new_source_name
 from ngramdb.sources.sketch import Likeness, is_distinctive
-from ngramdb.text.inputs import Input
+from ngramdb.text.inputs.input import Input
 
 _WHAT_TO_DO = "--again adds it whole, and --exclude leaves it out"
 

@@ -13,16 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramdb.base.settings import FIELD, Reading, Settings
-from ngramdb.counts.table_reader import rows_of_counts
+from ngramdb.counts.formats.table_reader import rows_of_counts
 from ngramdb.files.excerpts import LINE_END, Excerpt
 from ngramdb.files.spool import TemporaryBytes
 from ngramdb.sources.fingerprints import starting_with
 from ngramdb.sources.records import Portion
-from ngramdb.text.inputs import Input
-from ngramdb.text.kinds import has_columns, has_paragraphs
+from ngramdb.text.inputs.input import Input
+from ngramdb.text.inputs.kinds import has_columns, has_paragraphs
 from ngramdb.text.prose import SentenceSplitter, paragraph_starts
-from ngramdb.text.records import rows_of_text
-from ngramdb.text.tables import Table
+from ngramdb.text.tables.records import rows_of_text
+from ngramdb.text.tables.table import Table
 
 type _Cutter = Callable[[str], list[int]]
 """Gives the characters of a text at which a unit starts, in ascending order, without the very first."""

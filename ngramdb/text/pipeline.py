@@ -18,16 +18,16 @@ from ngramdb.base.strings import as_numpy, strings
 from ngramdb.files.blocks import Block, gathered, overlong_word
 from ngramdb.files.names import is_specifier
 from ngramdb.files.opening import peeked
-from ngramdb.text.columns import fields_of_records
 from ngramdb.text.fields import Fields
-from ngramdb.text.inputs import Input, Opened
-from ngramdb.text.json_lines import json_texts
-from ngramdb.text.kinds import HEAD_BYTES, has_paragraphs, is_json, refuse_a_model, refuse_mistaken_text
-from ngramdb.text.listing import Listing
+from ngramdb.text.inputs.input import Input, Opened
+from ngramdb.text.inputs.kinds import HEAD_BYTES, has_paragraphs, is_json, refuse_a_model, refuse_mistaken_text
+from ngramdb.text.inputs.listing import Listing
 from ngramdb.text.prose import splitter_for
-from ngramdb.text.records import texts_in_table
 from ngramdb.text.sentences import Sentences, tokenize
-from ngramdb.text.tables import Rows
+from ngramdb.text.tables.columns import fields_of_records
+from ngramdb.text.tables.json_lines import json_texts
+from ngramdb.text.tables.records import texts_in_table
+from ngramdb.text.tables.table import Rows
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_symbols
 

@@ -24,8 +24,8 @@ from ngramdb.files.names import display_name
 from ngramdb.files.opening import open_output
 from ngramdb.files.terminal import write_text
 from ngramdb.kaldi import Holder, Int32VectorHolder, TableWriter, TokenVectorHolder
-from ngramdb.text.choices import Choices
-from ngramdb.text.inputs import open_each
+from ngramdb.text.inputs.input import open_each
+from ngramdb.text.overrides import Choices
 from ngramdb.text.pipeline import default_settings, read_sentences, text_inputs
 from ngramdb.text.sentences import Sentences
 from ngramdb.text.tokenizer import Tokenizer

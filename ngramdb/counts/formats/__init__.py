@@ -1,0 +1,1 @@
+"""Count files and count tables."""

@@ -1,0 +1,1 @@
+"""Writing a store in parts: drafts, cuts and the manifest."""

@@ -1,0 +1,1 @@
+"""The SQL behind the ranked questions, and users' own SQL."""

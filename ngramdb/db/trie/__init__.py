@@ -1,0 +1,1 @@
+"""The table `nodes`: upserts, subtraction, sum and prune, and the walk that reads it out."""

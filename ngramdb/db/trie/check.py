@@ -1,0 +1,151 @@
+"""Whether a store is sound; and recomputing its totals, spans and next ids after the trie was edited in SQL."""
+
+from contextlib import ExitStack, closing
+
+import numpy as np
+from sqlalchemy import delete, func, select
+
+from ngramdb.base.cuts import Range
+from ngramdb.base.errors import StoreError, quoted
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import MAX_WORD_BYTES
+from ngramdb.db.access.columns import fetch_columns
+from ngramdb.db.access.connection import Connection
+from ngramdb.db.access.readers import Snapshot, Snapshots
+from ngramdb.db.tables import ledger, schema, totals
+from ngramdb.db.trie.survey import Survey
+
+_WORD_IDS_TO_SPARE = 2**18
+_BAD_WORDS = f"""
+SELECT count(*), min(id) FROM vocab WHERE NOT (
+    id BETWEEN 0 AND :highest_id AND typeof(word) = 'text'
+    AND length(CAST(word AS BLOB)) BETWEEN 1 AND {MAX_WORD_BYTES} AND NOT instr(CAST(word AS BLOB), x'00')
+    AND (
+        word NOT GLOB '*[^!-~]*'
+        OR word NOT GLOB '*[' || char(9) || '-' || char(13) || ' ]*' AND repaired_utf8(CAST(word AS BLOB)) = word
+    )
+)
+"""
+_STRAYS = """
+WITH firsts AS (SELECT word, nodes.* FROM nodes CROSS JOIN vocab ON vocab.id = word_id WHERE parent_id = 0),
+starts (w1, w2) AS (
+    SELECT word, '' FROM firsts WHERE NOT (word = :start_1 AND count = 0)
+    UNION ALL
+    SELECT firsts.word, vocab.word
+    FROM firsts CROSS JOIN nodes ON nodes.parent_id = firsts.id CROSS JOIN vocab ON vocab.id = nodes.word_id
+    WHERE firsts.word IN (:start_1, :end_1)
+)
+SELECT count(*), min(trim(w1 || ' ' || w2)) FROM starts
+WHERE (w1, w2) < (:start_1, :start_2) OR NOT :is_last AND (w1, w2) >= (:end_1, :end_2)
+"""
+_DELETE_UNREACHABLE = """
+DELETE FROM nodes WHERE (parent_id, word_id) NOT IN (
+    WITH RECURSIVE reached (n, id, parent_id, word_id) AS (
+        SELECT 0, 0, -1, -1
+        UNION
+        SELECT n + 1, nodes.id, nodes.parent_id, nodes.word_id
+        FROM reached CROSS JOIN nodes ON nodes.parent_id = reached.id
+        WHERE n < :order AND +nodes.word_id IN (SELECT id FROM vocab)
+    )
+    SELECT parent_id, word_id FROM reached
+)
+"""
+
+
+def check(snapshots: Snapshots) -> list[str]:
+    """The problems found, one line each."""
+    if snapshots.is_one_file:
+        return _check_file(snapshots.records)
+    problems = [f"{problem} (in the records)" for problem in _check_file(snapshots.records)]
+    problems += ["n-grams stand in the records, and not in a part"] * bool(snapshots.records.ngrams())
+    for part, (snapshot, own) in enumerate(zip(snapshots.each, snapshots.cuts.ranges, strict=True)):
+        problems += [f"{problem} (in part {part})" for problem in _check_file(snapshot) or _strays(snapshot, own)]
+    return problems
+
+
+def _strays(snapshot: Snapshot, own: Range) -> list[str]:
+    """N-grams that are outside their part's range, where no look-up would find them."""
+    (start_1, start_2), (end_1, end_2) = ((*cut, "", "")[:2] for cut in (own.start, own.end or ()))
+    bounds = {"start_1": start_1, "start_2": start_2, "end_1": end_1, "end_2": end_2, "is_last": own.end is None}
+    with snapshot.connection() as connection:
+        ((found, example),) = connection.rows(_STRAYS, bounds)
+    return [f"n-grams that belong in another part: {found:,}, such as {quoted(example)}"] * bool(found)
+
+
+def _check_file(snapshot: Snapshot) -> list[str]:
+    """SQLite checks the file on one thread while the others survey the trie."""
+    with ExitStack() as cleanup:
+        faults_in_file = snapshot.beside(_faults_in_file, snapshot)
+        try:
+            survey, highest_word_id, problems = _examine(snapshot, cleanup)
+        except StoreError:
+            if faults := faults_in_file():
+                return faults
+            raise
+        if (problems := faults_in_file() or problems) or snapshot.state.stale:
+            return problems
+        agree = _records_agree(snapshot, survey, highest_word_id)
+    return [] if agree else ["the totals, spans or next ids do not match the nodes"]
+
+
+def recompute_records(connection: Connection, resources: Resources) -> list[str]:
+    """If the trie is damaged, returns its problems instead, and the store stays marked as edited."""
+    with closing(Snapshot([connection], resources)) as snapshot, ExitStack() as cleanup:
+        survey, highest_word_id, problems = _examine(snapshot, cleanup)
+        if problems:
+            return problems
+        connection.execute(delete(schema.spans).where(schema.spans.c.n > 0))
+        for run in survey.runs():
+            totals.add_spans(connection, np.column_stack(run).tolist())
+    for found in survey.totals:
+        totals.replace(connection, *found)
+    ledger.update_state(
+        connection,
+        next_node_id=max(snapshot.state.next_node_id, survey.highest_id + 1),
+        next_word_id=max(snapshot.state.next_word_id, highest_word_id + 1),
+        stale=0,
+    )
+    return []
+
+
+def repair(connection: Connection, resources: Resources) -> int:
+    """Removes the nodes that spell no n-gram of the store's order. Returns how many."""
+    removed = connection.change(_DELETE_UNREACHABLE, {"order": ledger.load_settings(connection).order})
+    ledger.update_state(connection, stale=1)
+    recompute_records(connection, resources)
+    return removed
+
+
+def _faults_in_file(snapshot: Snapshot) -> list[str]:
+    with snapshot.connection() as connection:
+        return [f"SQLite: {text}" for (text,) in connection.rows("PRAGMA integrity_check") if text != "ok"]
+
+
+def _examine(snapshot: Snapshot, cleanup: ExitStack) -> tuple[Survey, int, list[str]]:
+    """The survey, the highest word id, and all problems."""
+    with snapshot.connection() as connection:
+        # Readers keep an array as long as the highest word id, so new ids may not leap far ahead.
+        ((words,),) = connection.execute(select(func.count()).select_from(schema.vocab))
+        limit = {"highest_id": snapshot.state.next_word_id + words + _WORD_IDS_TO_SPARE}
+        ((bad_words, example),) = connection.rows(_BAD_WORDS, limit)
+        (word_ids,) = fetch_columns(
+            connection, "SELECT id FROM vocab WHERE id BETWEEN 0 AND :highest_id", limit, ["id"]
+        )
+    survey = Survey(snapshot, np.bincount(word_ids).astype(bool), cleanup)
+    problems = [f"bad words or word ids: {bad_words:,}, such as id {example}"] * bool(bad_words)
+    return survey, int(word_ids.max(initial=0)), problems + survey.problems
+
+
+def _records_agree(snapshot: Snapshot, survey: Survey, highest_word_id: int) -> bool:
+    with snapshot.connection() as connection:
+        spans = fetch_columns(connection, "SELECT * FROM spans ORDER BY first_id", {}, ["n", "first_id", "last_id"])
+    return (
+        len(spans[0]) > 0
+        and survey.lies_within(*spans)
+        and snapshot.state.next_node_id > survey.highest_id
+        and snapshot.state.next_word_id > highest_word_id
+        and all(
+            stored.types == found.types and np.isclose(float(stored.tokens), float(found.tokens), 1e-9, 1e-6)
+            for stored, found in zip(snapshot.totals, survey.totals, strict=True)
+        )
+    )

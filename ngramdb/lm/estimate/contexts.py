@@ -1,0 +1,58 @@
+"""The estimator: from the counts of some contexts' children to their probabilities and the back-off weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ngramdb.base.arrays import Array
+from ngramdb.lm.estimate.smoothing import EPSILON, Rule
+from ngramdb.lm.normalising import Estimate, Masses, with_backoffs, with_the_rest_shared
+from ngramdb.lm.options import Smoothing
+from ngramdb.lm.suffixes import Contexts
+
+
+@dataclass(frozen=True)
+class Estimator:
+    smoothing: Smoothing
+    rule: Rule
+    vocabulary_size: int
+    like_srilm: bool
+    """Whether interpolation too takes masses below `EPSILON` as none, which skews large models."""
+
+    def estimate(self, contexts: Contexts, counts: Array, lower: Array, *, scale: bool = True) -> Estimate:
+        """For each child: its count (0 to ignore it) and the lower order's probability."""
+        by_context = contexts.sums
+        taken = self.rule.taken_from(counts)
+        share = counts - taken
+        is_kept = (share > 0) & (counts >= self.smoothing.min_count)
+        share *= is_kept
+        children = by_context(counts > 0)
+        added = children * self.rule.added_for_each_child + self.vocabulary_size * self.rule.added_for_each_word
+        total = by_context(counts) + added
+        total[total == 0] = 1
+        interpolates = self.smoothing.interpolate and self.smoothing.method not in ("good-turing", "additive")
+        weight = (by_context(taken) + added) / total * interpolates
+        shares, lower_left = by_context(share), 1 - by_context(lower * is_kept)
+
+        # `spare` is the mass that neither a kept child nor interpolation has a claim on. It is added up from its
+        # parts, not taken from 1, so that it is exactly 0 where there is none.
+        unclaimed = (counts - taken) * ~is_kept if interpolates else counts - share
+        spare = (by_context(unclaimed) + added * (not interpolates)) / total
+        spare[children == 0] = 1
+        is_exact = (weight > 0) & (spare >= 0) & (not self.like_srilm)
+        if not (self.rule.is_maximum_likelihood and self.smoothing.min_count <= 1):
+            # Where unseen words would get next to nothing: stop interpolating, and raise the total as far as needed.
+            crowded = np.flatnonzero(
+                ~is_exact & (spare + weight * lower_left < EPSILON) & (children < self.vocabulary_size)
+            )
+            weight[crowded] = 0
+            total[crowded] += np.ceil(np.maximum(shares[crowded] / (1 - EPSILON) - total[crowded], 0))
+            spare[crowded] = 1 - shares[crowded] / total[crowded]
+
+        prob = share / total[contexts.of_row] + weight[contexts.of_row] * lower
+        return with_backoffs(contexts, is_kept, prob, lower, Masses(spare, weight, lower_left, is_exact), scale=scale)
+
+    def estimate_unigrams(self, counts: Array, is_predicted: Array) -> Array:
+        root = Contexts.of(np.zeros(len(counts), np.intp), slice(0, len(counts)))
+        unigrams = self.estimate(root, counts, is_predicted / self.vocabulary_size, scale=False)
+        return with_the_rest_shared(unigrams.prob * unigrams.is_kept, is_predicted, ~unigrams.is_kept)

@@ -1,0 +1,1 @@
+"""ARPA and KenLM files."""

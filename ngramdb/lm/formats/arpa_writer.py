@@ -1,0 +1,61 @@
+"""Writes ARPA models."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from functools import partial
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+
+from ngramdb.base.arrays import Array, slices_within
+from ngramdb.base.resources import Resources
+from ngramdb.base.slots import SLOT, WordSlots
+from ngramdb.counts.batch import word_columns
+from ngramdb.lm.formats.decimals import decimals
+from ngramdb.lm.tables import BackoffTables, Entries
+
+_LINES_A_BLOCK = 2**15
+_BYTES_A_BLOCK = 2**27
+
+
+def write_arpa(stream: BinaryIO, tables: BackoffTables, resources: Resources) -> None:
+    """A back-off of 0 is left out, but not a unigram's: pyctcdecode would skip that word."""
+    words = WordSlots(tables.words)
+    stream.write(("\\data\\\n" + "".join(f"ngram {n}={size}\n" for n, size in enumerate(tables.sizes, 1))).encode())
+    for order, entries in enumerate(tables.orders, 1):
+        stream.write(f"\n\\{order}-grams:\n".encode())
+        with_zeros = order == 1 and len(tables.orders) > 1  # The top order has no back-offs.
+        render = partial(_render_block, tables.orders[:order], words, with_zeros)
+        with closing(resources.map(render, range(0, len(entries.word), _LINES_A_BLOCK))) as blocks:
+            for lines in chain.from_iterable(blocks):
+                stream.write(lines)
+    stream.write(b"\n\\end\\\n")
+
+
+def _render_block(orders: list[Entries], words: WordSlots, with_zeros: bool, start: int) -> Iterable[memoryview]:
+    """The listed rows from `start` on. Where the words are long, the lines are put together a few at a time."""
+    rows = start + np.flatnonzero(~np.isnan(orders[-1].log_prob[start : start + _LINES_A_BLOCK]))
+    columns = word_columns(orders, rows)
+    if words.longest * len(orders) * len(rows) <= _BYTES_A_BLOCK:
+        return [_render(orders[-1], rows, columns, words, with_zeros)]
+    parts = list(slices_within(np.sum([words.lengths.take(column) for column in columns], axis=0), _BYTES_A_BLOCK))
+    lines = (_render(orders[-1], rows[part], [column[part] for column in columns], words, with_zeros) for part in parts)
+    return lines if len(parts) > 1 else list(lines)
+
+
+def _render(entries: Entries, rows: Array, columns: list[Array], words: WordSlots, with_zeros: bool) -> memoryview:
+    log_backoff = entries.log_backoff.take(rows)
+    written = np.arange(len(rows)) if with_zeros else np.flatnonzero(log_backoff)
+    slots = np.zeros((len(rows), 1 + len(columns) + bool(len(written))), SLOT)
+    slots[:, 0] = decimals(entries.log_prob.take(rows))
+    for place, column in enumerate(columns, 1):
+        slots[:, place] = words.slots.take(column)
+    slots[:, -1][written] = decimals(log_backoff.take(written))
+
+    text, ends = words.join(slots.ravel())
+    last_bytes = ends.reshape(slots.shape) - 1
+    text[last_bytes[:, 0]] = ord("\t")
+    text[last_bytes[:, len(columns)][written]] = ord("\t")
+    text[last_bytes[:, -1]] = ord("\n")
+    return text.data

@@ -1,0 +1,1 @@
+"""Scoring text with a model, and drawing words from it."""

@@ -1,0 +1,63 @@
+"""The likeliest words after a context."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ngramdb.base.arrays import Array, search
+from ngramdb.counts.rows import END
+from ngramdb.lm.score.backing_off import log_probs
+from ngramdb.lm.tables import BackoffTables
+
+
+class Predictor:
+    """Words that back off to the same context keep their order there. So only the best few of each need scoring."""
+
+    def __init__(self, tables: BackoffTables) -> None:
+        self._tables = tables
+
+    def best(self, context: Array, n: int) -> list[tuple[str, float]]:
+        """Words and their log-probabilities. Ties go by word."""
+        context = context[max(len(context) - self._tables.order + 1, 0) :]
+        candidates, taken = [], list[Array]()
+        for length in range(len(context), 0, -1):
+            entries = self._tables.orders[length]
+            children = slice(*np.concatenate(entries.children_of(self._tables.find(list(context[-length:, None])))))
+            words, logs = entries.word[children], entries.log_prob[children]
+            if len(words):
+                candidates.append(_first_not_taken(lambda most: _best(words, logs, most), taken, n))  # noqa: B023
+                taken.append(words[~np.isnan(logs)] if np.isnan(logs).any() else words)
+        candidates.append(_first_not_taken(lambda most: self._unigrams_by_rank[:most], taken, n))
+
+        words = np.unique(np.concatenate(candidates))
+        rows = np.full((len(words), len(context) + 2), END)
+        rows[:, 1:-1], rows[:, -1] = context, words
+        logs = log_probs(self._tables, rows.ravel()).reshape(rows.shape)[:, -1]
+        best = np.argsort(-logs, kind="stable")[:n]
+        best = best[np.isfinite(logs.take(best))]
+        return list(zip(self._tables.words.take(words.take(best)).to_pylist(), logs.take(best).tolist(), strict=True))
+
+    @cached_property
+    def _unigrams_by_rank(self) -> Array:
+        return np.argsort(-self._tables.orders[0].log_prob, kind="stable").astype(np.int32)
+
+
+def _best(words: Array, logs: Array, most: int) -> Array:
+    negated = -logs  # So NaN sorts last.
+    if most < len(words):
+        rows = np.flatnonzero(~(negated > np.partition(negated, most - 1)[most - 1]))
+        words, negated = words.take(rows), negated.take(rows)
+    return words.take(np.argsort(negated, kind="stable")[:most])
+
+
+def _first_not_taken(ranked: Callable[[int], Array], taken: list[Array], n: int) -> Array:
+    """`ranked` gives so many of the best words, in their order. A longer context has taken some of them."""
+    most = 8 * n
+    while True:
+        words = free = ranked(most)
+        for own in taken:
+            free = free[search(own, free) < 0]
+        if len(free) >= n or len(words) < most:
+            return free[:n]
+        most *= 8

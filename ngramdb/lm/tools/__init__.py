@@ -1,0 +1,1 @@
+"""Pruning, mixing and restricting finished models."""

@@ -1,0 +1,95 @@
+"""One model from the weighted sum of several, and the weights that suit a text best."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ngramdb.base.arrays import Array
+from ngramdb.base.errors import InputError, SettingsError
+from ngramdb.base.resources import Resources
+from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.lm.normalising import listing_only, with_new_backoffs
+from ngramdb.lm.score.scores import Scores
+from ngramdb.lm.suffixes import linked
+from ngramdb.lm.tables import BackoffTables, as_logs, from_logs, united
+
+_TOLERANCE_OF_A_SUM = 1e-3
+_PRECISION = 1e-6
+_MOST_ROUNDS = 10_000
+
+
+def mixed(
+    models: Sequence[BackoffTables], weights: Sequence[float], resources: Resources, *, like_srilm: bool
+) -> BackoffTables:
+    """It lists what any of them lists. A word that a model lacks has no probability there."""
+    words, ranks = merge_word_lists([model.words for model in models], resources)
+    models = [model.up_to(model.order) for model in models]
+    tries = [
+        [entries._replace(word=own.take(entries.word)) for entries in model.orders]
+        for model, own in zip(models, ranks, strict=True)
+    ]
+    orders = []
+    for depth, (entries, places) in enumerate(united(tries, len(words))):
+        for model, place in zip(models, places, strict=True):
+            for own in model.orders[depth : depth + 1]:
+                entries.log_prob[place[own.is_listed]] = 0
+        orders.append(entries)
+    del tries, places
+    union = linked(BackoffTables(words, orders), resources)
+
+    sums = [(np.zeros(entries.size), np.zeros(entries.size, np.float32)) for entries in union.orders]
+    for model, own_ranks, weight in zip(models, ranks, np.array(weights), strict=True):
+        word_ids = np.full(len(words), -1, np.int32)
+        word_ids[own_ranks] = np.arange(len(own_ranks))
+        for totals, logs in zip(sums, union.under(model, word_ids, resources), strict=True):
+            for total, own_logs in zip(totals, logs, strict=True):
+                total += weight * from_logs(own_logs)
+    for entries, (prob, backoff) in zip(union.orders, sums, strict=True):
+        entries.log_prob[:] += as_logs(prob)  # What is not listed stays so.
+        entries.log_backoff[:] = as_logs(backoff)  # Only a guide to the renormalisation.
+    del sums, totals
+    return listing_only(*with_new_backoffs(union, resources, like_srilm), union.suffixes, like_srilm=like_srilm)
+
+
+def checked_weights(weights: Sequence[float], models: int) -> Array:
+    """Rounded ones are made to sum to exactly 1."""
+    given = np.array(weights, float)
+    if len(given) != models or not (given >= 0).all() or abs(given.sum() - 1) > _TOLERANCE_OF_A_SUM:
+        listed = ", ".join(f"{weight:g}" for weight in given)
+        raise SettingsError(
+            f"give a weight of 0 or more for each of the {models} models, with a sum of 1, not {listed}"
+        )
+    given /= given.sum()
+    return given
+
+
+def tuned_weights(blocks: Iterable[Sequence[Scores]]) -> list[float]:
+    """Each block of a text has been scored by every model.
+
+    As in the mixture, a model scores a word as the unknown word only if no other model has that word.
+    """
+    probs, repeats = [], []
+    for scores in blocks:
+        lacks = np.array([own.is_unknown for own in scores])
+        probs.append(np.array([from_logs(own.logprobs) for own in scores]) * (~lacks | lacks.all(axis=0)))
+        repeats.append(scores[0].token_weights)
+    if not probs:
+        raise InputError("the text to tune the weights on is empty")
+    equal = np.full(len(probs[0]), 1 / len(probs[0]))
+    return list(best_weights(np.hstack(probs), equal, _PRECISION, np.concatenate(repeats)).tolist())
+
+
+def best_weights(probs: Array, start: Array, precision: float, repeats: Array | None = None) -> Array:
+    """By expectation and maximisation. `probs` has a row for each model, with what it gives to each token."""
+    is_scored = probs.any(axis=0)
+    probs, repeats = probs[:, is_scored], np.ones(is_scored.sum()) if repeats is None else repeats[is_scored]
+    if not repeats.sum():
+        raise InputError("no word of the text has a probability in any of the models")
+    weights = start
+    for _ in range(_MOST_ROUNDS):
+        mixture = weights @ probs
+        shares = weights * (probs @ np.divide(repeats, mixture, out=np.zeros(len(mixture)), where=mixture > 0))
+        old, weights = weights, shares / (shares.sum() or 1)
+        if np.abs(weights - old).max() <= precision:
+            break
+    return weights

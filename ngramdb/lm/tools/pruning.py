@@ -1,0 +1,139 @@
+"""Makes a model smaller: by entropy (Stolcke 1998), and by dropping what backing off would make likelier."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from ngramdb.base.arrays import Array
+from ngramdb.base.errors import RefusedError
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import BOS, EOS, UNK
+from ngramdb.base.strings import find_among_sorted, strings
+from ngramdb.lm.estimate.words import CAPITAL_UNK
+from ngramdb.lm.normalising import listing_only, renormalised, with_new_backoffs
+from ngramdb.lm.options import Pruning
+from ngramdb.lm.suffixes import Contexts, Linked, linked, whole_contexts
+from ngramdb.lm.tables import UNLISTED, BackoffTables, from_logs
+
+_ROUNDING_OF_LOGS = 2e-6
+
+
+def pruned_by_entropy(
+    tables: BackoffTables, pruning: Pruning, history: BackoffTables | None, resources: Resources, *, like_srilm: bool
+) -> BackoffTables:
+    model = linked(tables, resources)
+    context_logs = None if history is None else _context_logs_by(history, model, resources, like_srilm)
+    return pruned(model, pruning, context_logs, resources, like_srilm=like_srilm)
+
+
+def pruned(
+    model: Linked, pruning: Pruning, context_logs: Sequence[Array] | None, resources: Resources, *, like_srilm: bool
+) -> BackoffTables:
+    """`context_logs` has how likely each context is, for each order but the top. By default the model itself says."""
+    logs = model.log_probs()
+    if context_logs is None:
+        context_logs = _chained(model, logs)
+    worths = [np.full(entries.size, np.inf, np.float32) for entries in model.orders]
+    for depth in range(pruning.min_order - 1, len(worths)):
+        _fill_in_losses(worths[depth], model, depth, logs[depth - 1], context_logs[depth - 1], resources)
+    del logs, context_logs
+    # An n-gram stays for as long as a longer one that needs it does.
+    for depth in range(len(worths) - 1, 1, -1):
+        for needed in [model.orders[depth].parent, *[model.suffixes[depth]] * (not like_srilm)]:
+            np.maximum.at(worths[depth - 1], needed, worths[depth])
+    tables = BackoffTables(model.words, model.orders).keeping(_chosen(worths, model, pruning))
+    return renormalised(tables, resources, like_srilm=like_srilm)
+
+
+def _context_logs_by(history: BackoffTables, model: Linked, resources: Resources, like_srilm: bool) -> list[Array]:
+    """As another model gives them. A word that it lacks is its unknown word.
+
+    Where it gives a word no probability, SRILM drops all that follows. We ask the model itself.
+    """
+    word_ids, unk = history.word_ids(model.words), history.word_ids(strings([UNK, CAPITAL_UNK])).max()
+    contexts = Linked(model.words, model.orders[:-1], model.suffixes)
+    logs = [
+        own for own, _ in contexts.under(history.up_to(history.order), np.where(word_ids < 0, unk, word_ids), resources)
+    ]
+    if not like_srilm:
+        logs = [
+            np.where(np.isneginf(theirs), own, theirs) for theirs, own in zip(logs, model.log_probs(), strict=False)
+        ]
+    return _chained(model, logs)
+
+
+def without_low_probs(tables: BackoffTables, resources: Resources, *, like_srilm: bool) -> BackoffTables:
+    """Removing one changes its context's weight, so it takes several rounds."""
+    model = linked(tables, resources)
+    while True:
+        filled, is_listed = with_new_backoffs(model, resources, like_srilm)
+        orders, has_changed = [filled.orders[0]._replace(log_prob=model.orders[0].log_prob)], False
+        for above, entries, suffix, listed in zip(
+            filled.orders, filled.orders[1:], model.suffixes[1:], is_listed[1:], strict=False
+        ):
+            by_backing_off = above.log_backoff.take(entries.parent) + above.log_prob.take(suffix)
+            is_low = listed & (entries.log_prob < by_backing_off - _ROUNDING_OF_LOGS)
+            orders.append(entries._replace(log_prob=np.where(listed & ~is_low, entries.log_prob, UNLISTED)))
+            has_changed |= bool(is_low.any())
+        if not has_changed:
+            return listing_only(filled, is_listed, model.suffixes, like_srilm=like_srilm)
+        model = Linked(model.words, orders, model.suffixes)
+
+
+def _chained(model: Linked, logs: Sequence[Array]) -> list[Array]:
+    """A context's probability is the product of its words'. A sentence starts as often as one ends."""
+    if len(model.orders) < 2:
+        return []
+    chained, (bos, eos) = [logs[0].copy()], find_among_sorted(model.words, [BOS, EOS])
+    if bos >= 0:
+        chained[0][bos] = logs[0][eos] if eos >= 0 else 0
+    for entries, own in zip(model.orders[1:-1], logs[1:], strict=False):
+        chained.append(chained[-1].take(entries.parent) + own)
+    return chained
+
+
+def _fill_in_losses(
+    losses: Array, model: Linked, depth: int, lower_logs: Array, context_logs: Array, resources: Resources
+) -> None:
+    """By how much the model's perplexity would rise without each n-gram, as a share."""
+    entries = model.orders[depth]
+
+    def fill(rows: slice) -> None:
+        contexts, own_log = Contexts.of(entries.parent, rows), entries.log_prob[rows]
+        lower_log, is_listed = lower_logs.take(model.suffixes[depth][rows]), ~np.isnan(own_log)
+        own, lower = from_logs(own_log), from_logs(lower_log)
+        left, lower_left = (
+            np.maximum(1 - contexts.sums(probs), 0).take(contexts.of_row) for probs in (own, lower * is_listed)
+        )
+        old_backoff = model.orders[depth - 1].log_backoff.take(entries.parent[rows])
+        with np.errstate(all="ignore"):
+            backoff = np.log10((left + own) / (lower_left + lower))
+            change = np.where(own > 0, own * (lower_log + backoff - own_log), 0)
+            change += np.where(np.isfinite(old_backoff) & (left > 0), left * (backoff - old_backoff), 0)
+            loss = np.expm1(-np.log(10) * from_logs(context_logs.take(entries.parent[rows])) * change)
+            losses[rows] = np.where(is_listed, np.where(np.isnan(loss), np.inf, loss), -np.inf)
+
+    deque(resources.map(fill, whole_contexts(entries.parent)), 0)
+
+
+def _chosen(worths: list[Array], model: Linked, pruning: Pruning) -> list[Array]:
+    """Of n-grams that tie for the last places, the shorter stay, as the longer may need them."""
+    least = np.finfo(np.float32).min if pruning.threshold is None else pruning.threshold
+    chosen = [np.greater_equal(own, np.float64(least)) for own in worths]
+    if pruning.max_ngrams is None:
+        return chosen
+    room = pruning.max_ngrams - (words := int(model.orders[0].is_listed.sum()))
+    if room < 0:
+        raise RefusedError(
+            f"the model's {words:,} words alone are more than {pruning.max_ngrams:,} n-grams; restrict its vocabulary"
+        )
+    candidates = np.concatenate([worths[0][:0], *(own[rows] for own, rows in zip(worths[1:], chosen[1:], strict=True))])
+    if len(candidates) > room:
+        candidates.partition(-room - 1)
+        best_to_go = candidates[-room - 1]
+        room -= int(np.count_nonzero(candidates > best_to_go))
+        for depth, own in enumerate(worths[1:], 1):
+            chosen[depth], ties = own > best_to_go, np.flatnonzero(own == best_to_go)[:room]
+            chosen[depth][ties], room = True, room - len(ties)
+    return chosen

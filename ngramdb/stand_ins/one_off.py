@@ -1,0 +1,102 @@
+"""What SRILM's `ngram-count` does: text and count files to count files and a model, with no store between."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import BinaryIO
+
+from ngramdb.base.resources import Resources
+from ngramdb.base.settings import PAUSE, Name, Reading, Settings
+from ngramdb.base.strings import strings
+from ngramdb.counts.formats.binary_writer import write_binary_counts
+from ngramdb.counts.formats.text_writer import write_text_counts
+from ngramdb.counts.from_files import CountFiles
+from ngramdb.counts.from_text import count_inputs
+from ngramdb.counts.in_memory import Trie
+from ngramdb.counts.value import Counts
+from ngramdb.lm.options import Recipe
+from ngramdb.text.inputs.input import open_each
+from ngramdb.text.inputs.listing import Listing
+lazy from ngramdb.lm.estimate.estimator import estimate
+lazy from ngramdb.lm.estimate.words import in_model_words
+lazy from ngramdb.lm.formats.arpa_writer import write_arpa
+
+
+@dataclass(frozen=True)
+class OneOff:
+    settings: Settings
+    reading: Reading
+    resources: Resources
+    text: Name | None = None
+    count_file: Name | None = None
+    intersect: Name | None = None
+    """A count file that lists the only n-grams to take from `count_file`."""
+    limit_vocab: bool = False
+    recompute: bool = False
+
+    @contextmanager
+    def counted(self, outputs: int) -> Iterator[Counted]:
+        """For a single output the counts stream, if they can; otherwise they are kept in memory."""
+        files = CountFiles(self.settings, self.resources, cut=True, limit_vocab=self.limit_vocab)
+        with ExitStack() as stack:
+            parts = [] if self.count_file is None else self._read(files, self.count_file, stack)
+            if self.intersect is not None:
+                listed = Trie([self._nothing(), *self._read(files, self.intersect, stack)], self.resources)
+                note_skipped = partial(files.note_skipped, "they are not in the file of -intersect")
+                parts = [listed.zeroed(), *(listed.intersected(part, note_skipped) for part in parts)]
+            if self.text is not None:
+                parts.append(
+                    stack.enter_context(count_inputs([self.text], self.settings, self.reading, self.resources))
+                )
+            counted = Counted(self, parts or [self._nothing()])
+            if outputs > 1 or len(parts) != 1 or not parts[0].is_sorted or self.recompute:
+                counted.keep_in_memory()
+            yield counted
+            files.report_skipped()
+
+    def _read(self, files: CountFiles, name: Name, stack: ExitStack) -> list[Counts]:
+        return list(stack.enter_context(files.read(open_each(Listing(self.reading).inputs([name]), self.resources))))
+
+    def _nothing(self) -> Counts:
+        return Counts(self.settings, strings([]), [])
+
+
+class Counted:
+    """Each method writes one output."""
+
+    def __init__(self, job: OneOff, parts: list[Counts]) -> None:
+        self._job = job
+        self._parts = parts
+        self._trie: Trie | None = None
+
+    def keep_in_memory(self) -> Trie:
+        if self._trie is None:
+            self._trie = Trie(self._parts, self._job.resources)
+            if self._job.recompute:
+                self._trie.sum_from_the_top_order()
+        return self._trie
+
+    def write_text(self, stream: BinaryIO, only_order: int | None) -> None:
+        write_text_counts(stream, self._counts(), self._job.resources, only_order=only_order)
+
+    def write_binary(self, stream: BinaryIO, only_order: int | None) -> None:
+        write_binary_counts(
+            stream, self.keep_in_memory().counts_for_binary(), self._job.resources, only_order=only_order
+        )
+
+    def write_model(self, stream: BinaryIO, recipe: Recipe) -> None:
+        job = self._job
+        counts = in_model_words(self._counts(), recipe, job.resources)
+        is_plain_text = job.count_file is None and not job.recompute
+        write_arpa(
+            stream, estimate(counts, recipe, job.resources, "text" if is_plain_text else "unknown"), job.resources
+        )
+
+    def vocabulary(self) -> list[str]:
+        trie, settings = self.keep_in_memory(), self._job.settings
+        counted = trie.words.filter(trie.is_used()).to_pylist()
+        return sorted({PAUSE, *settings.special_words, *(settings.vocab or ()), *counted})
+
+    def _counts(self) -> Counts:
+        return self._trie.counts() if self._trie else self._parts[0]

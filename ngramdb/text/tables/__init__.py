@@ -1,0 +1,1 @@
+"""Text in tables: CSV, TSV, Parquet and JSON Lines."""

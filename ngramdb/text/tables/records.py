@@ -1,0 +1,63 @@
+"""The text in one column of a table."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+
+from ngramdb.base.errors import InputError, quoted
+from ngramdb.base.settings import Reading
+from ngramdb.base.strings import Strings, joined, string
+from ngramdb.text.inputs.input import Input, Opened
+from ngramdb.text.tables.columns import as_text_column
+from ngramdb.text.tables.headers import columns_named, find_header, folded
+from ngramdb.text.tables.table import Rows, Table, wanted_rows
+
+_MOST_NAMES = 12
+_CHUNK_BYTES = 2**21
+
+
+def texts_in_table(opened: Opened, reading: Reading) -> Iterator[Rows]:
+    return wanted_rows(opened, reading, partial(rows_of_text, fields=opened.input.fields))
+
+
+def column_as_lines(given: Input, reading: Reading) -> Generator[bytes]:
+    """As far as it can be read. This is for telling what a table is, and counting it will report any fault."""
+    with suppress(InputError), closing(given.chunks(_CHUNK_BYTES)) as chunks:
+        for (texts,), _, _ in texts_in_table(Opened(given, chunks), reading):
+            yield joined(texts, "\n").encode() + b"\n"
+
+
+def column_names(table: Table) -> list[str]:
+    if table.is_parquet:
+        return table.parquet_columns
+    return shape.header or [] if (shape := find_header(table.head)) else []
+
+
+def listed_names(names: Sequence[str]) -> str:
+    return ", ".join(quoted(name.strip()) for name in names[:_MOST_NAMES]) + " and more" * (len(names) > _MOST_NAMES)
+
+
+def rows_of_text(table: Table, fields: Sequence[str]) -> Iterator[Rows]:
+    shape = None if table.is_parquet else find_header(table.head, lambda name: folded(name) == folded(fields[0]))
+    if not (names := shape.header or [] if shape else column_names(table)):
+        return
+    places = [_place_of(field, names, table.name) for field in fields]
+    if shape:
+        yield from table.rows(shape, places)
+    elif table.is_parquet:
+        for rows in table.parquet_rows([names[at] for at in places]):
+            yield rows._replace(columns=list(map(partial(_as_text, table.name), fields, rows.columns, strict=True)))
+
+
+def _place_of(field: str, names: list[str], table_name: str) -> int:
+    if len(places := columns_named(field, names)) != 1:
+        problem = "several columns" if places else "no column"
+        raise InputError(f"{table_name} has {problem} named {quoted(field)}; its columns are {listed_names(names)}")
+    return places[0]
+
+
+def _as_text(table_name: str, field: str, column: Strings) -> Strings:
+    try:
+        return as_text_column(column).fill_null(string(""))
+    except InputError as error:
+        raise InputError(f"{table_name}, column {quoted(field)}: {error}") from None
