@@ -34,11 +34,11 @@ windows-check: $(VENV)/.base
 	bash .ci/windows-check "$(BIN)/python"
 
 kills: $(VENV)/.test
-	KILLS=200 "$(BIN)/pytest" -n auto tests/test_crashes.py::test_a_kill_at_any_moment
+	KILLS=200 "$(BIN)/pytest" -n auto tests/storage/test_crashes.py::test_a_kill_at_any_moment
 
 # Rewrites the command reference, and the output of the examples in the docs.
 docs: $(VENV)/.test
-	UPDATE_DOCS=1 "$(BIN)/pytest" tests/test_docs.py
+	UPDATE_DOCS=1 "$(BIN)/pytest" tests/commands/test_docs.py
 
 bench: $(VENV)/.bench $(VENV)/.peers
 	"$(BIN)/python" -m benchmarks $(ARGS)

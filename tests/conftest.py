@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from processes import free_port, serving
-from reference import SAMPLE
 from typer.testing import CliRunner
 
+from helpers.processes import free_port, serving
+from helpers.reference import SAMPLE
 from ngramdb import NgramStore
 from ngramdb.commands.main import app
 

@@ -1,0 +1,1 @@
+"""What the tests share: plain references, real processes, and the programs that use our models."""
