@@ -34,10 +34,10 @@ from ngramdb.base.settings import (
     ErrorHandler,
     Name,
     Permission,
-    Reading,
-    ReadingOptions,
+    ReadKeywords,
+    ReadOptions,
     Settings,
-    SettingsOptions,
+    SettingsKeywords,
     Side,
     as_names,
 )
@@ -51,7 +51,7 @@ from ngramdb.operations.handle import Handle
 from ngramdb.queries import look_ups as questions
 from ngramdb.queries import summary
 from ngramdb.queries.suggest import suggest
-from ngramdb.text.overrides import Choices
+from ngramdb.text.overrides import SettingsOverrides
 from ngramdb.text.query_parser import Ngram
 lazy from ngramdb.kaldi import InputStream
 lazy from ngramdb.lm.model import LanguageModel
@@ -92,10 +92,10 @@ class NgramStore:
         memory: int = DEFAULT_MEMORY,
         threads: int | None = None,
         progress: Progress = no_progress,
-        **settings: Unpack[SettingsOptions],
+        **settings: Unpack[SettingsKeywords],
     ) -> None:
         self._database = Database(path, Resources(memory, threads, progress), parts=parts)
-        self._handle = Handle(self._database, Choices(settings), create)
+        self._handle = Handle(self._database, SettingsOverrides(settings), create)
         weakref.finalize(self, self._database.close)
 
     def __enter__(self) -> Self:
@@ -145,7 +145,7 @@ class NgramStore:
         keep_going: bool = False,
         min_count: Count | Sequence[Count] | None = None,
         cluster: Any = None,
-        **reading: Unpack[ReadingOptions],
+        **reading: Unpack[ReadKeywords],
     ) -> Added:
         """Counts files, folders, stdin and Kaldi tables. What the store already has is skipped, unless `again`.
 
@@ -153,7 +153,7 @@ class NgramStore:
         `field`, `symbols`, `as_is` and `allow_commands`.
         """
         options = {"again": again, "exclude": _as_list(exclude), "dry_run": dry_run, "keep_going": keep_going}
-        names, how_to_read = as_names(inputs), Reading.of(reading)
+        names, how_to_read = as_names(inputs), ReadOptions.of(reading)
         if cluster is None:
             return count_files(self._handle, names, how_to_read, label, date, min_count, **options)
         return count_on_cluster(self._handle, cluster, names, how_to_read, label, date, min_count, **options)
@@ -190,7 +190,7 @@ class NgramStore:
         return import_files(
             self._handle,
             lambda listing: listing.inputs(names),
-            Reading(encoding, allow_commands=allow_commands, errors=errors, columns=columns, is_of_counts=True),
+            ReadOptions(encoding, allow_commands=allow_commands, errors=errors, columns=columns, is_of_counts=True),
             cut=cut,
             limit_vocab=limit_vocab,
             intersect=intersect,
@@ -228,7 +228,7 @@ class NgramStore:
         before: str | datetime.date | None = None,
         exclude: str | Iterable[str] = (),
         force: bool = False,
-        **reading: Unpack[ReadingOptions],
+        **reading: Unpack[ReadKeywords],
     ) -> Removed:
         """Takes text out: that of the inputs or, if the store keeps its text, that with a label or before a date.
 
@@ -237,7 +237,7 @@ class NgramStore:
         has_filter = label is not None or before is not None
         if (inputs is not None) == has_filter:
             raise InputError("name either the inputs to take out, or a label or date")
-        how_to_read, patterns = Reading.of(reading), _as_list(exclude)
+        how_to_read, patterns = ReadOptions.of(reading), _as_list(exclude)
         if inputs is None:
             if patterns or replace(how_to_read, allow_commands=False) != PLAIN_READING:
                 raise SettingsError("--exclude and the options for reading go with inputs, not with a label or date")
@@ -320,7 +320,7 @@ class NgramStore:
         encoding: str = "utf-8",
     ) -> list[Ranked]:
         """The most frequent n-grams of an order, scored by their share; or the best bigram collocations."""
-        return top(self._handle, n, order, by, min_count, stop_words, marks, containing, Reading(encoding))
+        return top(self._handle, n, order, by, min_count, stop_words, marks, containing, ReadOptions(encoding))
 
     def find(self, pattern: str, n: int = 10, *, min_count: Count = 0) -> list[Ranked]:
         """The most frequent n-grams that match. `*` is any word, and `un*` one that starts so."""
@@ -443,14 +443,14 @@ class NgramStore:
         """Estimates a back-off model, by one smoothing or one for each order. The store does not change."""
         order = self.settings.order if order is None else check_order(order, self.settings.order)
         recipe = Recipe.of(smoothing, order, predict_unk, like_srilm, force, Pruning.of(prune, max_ngrams))
-        return estimate_model(self._handle, recipe, vocab, Reading(encoding, allow_commands=allow_commands))
+        return estimate_model(self._handle, recipe, vocab, ReadOptions(encoding, allow_commands=allow_commands))
 
     # As a Kaldi object
 
     def read(self, stream: InputStream, binary: bool = False) -> None:
         """Adds the rest of the stream, whose first line tells its format."""
         import_files(
-            self._handle, lambda _: [Input(stream.name, stream.chunks)], Reading(stream.encoding, is_of_counts=True)
+            self._handle, lambda _: [Input(stream.name, stream.chunks)], ReadOptions(stream.encoding, is_of_counts=True)
         )
 
     def write(self, stream: BinaryIO, binary: bool) -> None:

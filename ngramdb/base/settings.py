@@ -103,7 +103,7 @@ class Settings:
 SETTING_NAMES = tuple(setting.name for setting in fields(Settings))
 
 
-class SettingsOptions(TypedDict, total=False):
+class SettingsKeywords(TypedDict, total=False):
     """Settings as a caller gives them. None leaves one to the store or the default; a list may be a file's name."""
 
     order: int | None
@@ -121,7 +121,7 @@ class SettingsOptions(TypedDict, total=False):
     keep_text: bool | None
 
 
-class LayoutOptions(TypedDict, total=False):
+class LayoutKeywords(TypedDict, total=False):
     """How to read text, as a caller says it; but for `weights`, which to a mixture are those of its models."""
 
     encoding: str
@@ -132,7 +132,7 @@ class LayoutOptions(TypedDict, total=False):
     allow_commands: Permission
 
 
-class ReadingOptions(LayoutOptions, total=False):
+class ReadKeywords(LayoutKeywords, total=False):
     weights: Literal["first", "last"] | None
 
 
@@ -144,7 +144,7 @@ def require_known_keywords(given: Iterable[str], known: Collection[str]) -> None
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How one run's files are laid out. Unlike settings, this may differ from run to run."""
 
     encoding: str = "utf-8"
@@ -170,15 +170,15 @@ class Reading:
             raise SettingsError("--as-is reads a table as plain text, and so does not go with --field")
 
     @classmethod
-    def of(cls, options: ReadingOptions) -> Reading:
-        require_known_keywords(options, ReadingOptions.__annotations__)
+    def of(cls, options: ReadKeywords) -> ReadOptions:
+        require_known_keywords(options, ReadKeywords.__annotations__)
         others: dict[str, Any] = dict(options)
         named = others.pop("field", None)
         return cls(fields=(named,) if isinstance(named, str) else tuple(named or ()), **others)
 
 
 DEFAULTS = Settings()
-PLAIN_READING = Reading()
+PLAIN_READING = ReadOptions()
 
 
 def as_names(names: Name | Iterable[Name]) -> list[Name]:

@@ -9,7 +9,7 @@ from ngramdb.base.numbers import Count
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Pruned
 from ngramdb.cluster.workers import Pending, Workers
-from ngramdb.counts.buffered import Shelf
+from ngramdb.counts.buffered import BufferedCounts
 from ngramdb.counts.filters import CutOff
 from ngramdb.counts.merging import added_up
 
@@ -21,7 +21,7 @@ _ROUGH_SAMPLES = 64
 class Summed(NamedTuple):
     """On a worker."""
 
-    shelf: Shelf
+    buffer: BufferedCounts
     losses: dict[int, Pruned]
 
 
@@ -37,32 +37,32 @@ class Finished:
     losses: dict[int, Pruned]
 
 
-def shuffle(workers: Workers, shelves: list[Pending], thresholds: list[Count] | None, parts: int) -> list[Finished]:
+def shuffle(workers: Workers, buffers: list[Pending], thresholds: list[Count] | None, parts: int) -> list[Finished]:
     """About as many ranges as shelves, so that each fits in memory as those did. It empties the given list."""
-    if not shelves:
+    if not buffers:
         return []
-    tasks = [workers.submit(sample, shelf, how_many=_ROUGH_SAMPLES, seed=seed) for seed, shelf in enumerate(shelves)]
+    tasks = [workers.submit(sample, buffer, how_many=_ROUGH_SAMPLES, seed=seed) for seed, buffer in enumerate(buffers)]
     samples = (own for some in workers.gather("sampling", tasks) for own in some)
-    ranges = Cuts.even(samples, len(shelves)).ranges
+    ranges = Cuts.even(samples, len(buffers)).ranges
     sums = [
         workers.submit_long(add_up_range, *pieces, thresholds=thresholds, resources=workers.for_a_task)
-        for pieces in _by_range(workers, shelves, ranges)
+        for pieces in _by_range(workers, buffers, ranges)
     ]
-    shelves.clear()  # Dask frees each as soon as it is cut up.
+    buffers.clear()  # Dask frees each as soon as it is cut up.
     how_many = SAMPLES_A_RANGE * parts // len(ranges) + 1
     reports = workers.gather("adding up", [workers.submit(describe, own, how_many=how_many) for own in sums])
     return [Finished(own, pending, *report) for own, pending, report in zip(ranges, sums, reports, strict=True)]
 
 
-def _by_range(workers: Workers, shelves: Sequence[Pending], ranges: Sequence[Range]) -> list[list[Pending]]:
+def _by_range(workers: Workers, buffers: Sequence[Pending], ranges: Sequence[Range]) -> list[list[Pending]]:
     """For each range, its pieces. Many ranges are reached in rounds: wide ranges first, and then those within each."""
     if len(ranges) <= _MOST_PIECES:
-        return [[workers.submit(cut_out, shelf, wanted=own) for shelf in shelves] for own in ranges]
+        return [[workers.submit(cut_out, buffer, wanted=own) for buffer in buffers] for own in ranges]
     width = -(-len(ranges) // _MOST_PIECES)
     groups = [ranges[start : start + width] for start in range(0, len(ranges), width)]
     wide = [Range(group[0].start, group[-1].end) for group in groups]
     found = []
-    for group, pieces in zip(groups, _by_range(workers, shelves, wide), strict=True):
+    for group, pieces in zip(groups, _by_range(workers, buffers, wide), strict=True):
         sums = [
             workers.submit(add_up, *pieces[start : start + len(wide)], resources=workers.for_a_task)
             for start in range(0, len(pieces), len(wide))
@@ -74,26 +74,26 @@ def _by_range(workers: Workers, shelves: Sequence[Pending], ranges: Sequence[Ran
 # These run on the workers.
 
 
-def sample(shelf: Shelf, how_many: int, seed: int) -> list[Sample]:
-    return shelf.samples(how_many, seed)
+def sample(buffer: BufferedCounts, how_many: int, seed: int) -> list[Sample]:
+    return buffer.samples(how_many, seed)
 
 
-def cut_out(shelf: Shelf, wanted: Range) -> Shelf:
-    return Shelf(shelf.counts(wanted))
+def cut_out(buffer: BufferedCounts, wanted: Range) -> BufferedCounts:
+    return BufferedCounts(buffer.counts(wanted))
 
 
-def add_up(*pieces: Shelf, resources: Resources) -> Shelf:
-    return Shelf(added_up([piece.counts() for piece in pieces], resources))
+def add_up(*pieces: BufferedCounts, resources: Resources) -> BufferedCounts:
+    return BufferedCounts(added_up([piece.counts() for piece in pieces], resources))
 
 
-def add_up_range(*pieces: Shelf, thresholds: list[Count] | None, resources: Resources) -> Summed:
+def add_up_range(*pieces: BufferedCounts, thresholds: list[Count] | None, resources: Resources) -> Summed:
     counts = added_up([piece.counts() for piece in pieces], resources)
     if thresholds is None:
-        return Summed(Shelf(counts), {})
+        return Summed(BufferedCounts(counts), {})
     cut_off = CutOff(thresholds)
     # The second shelf is without the words that are left in no n-gram.
-    return Summed(Shelf(Shelf(cut_off.applied_to(counts)).counts()), cut_off.losses)
+    return Summed(BufferedCounts(BufferedCounts(cut_off.applied_to(counts)).counts()), cut_off.losses)
 
 
 def describe(summed: Summed, how_many: int) -> tuple[int, list[Sample], dict[int, Pruned]]:
-    return summed.shelf.__sizeof__(), summed.shelf.samples(how_many), summed.losses
+    return summed.buffer.__sizeof__(), summed.buffer.samples(how_many), summed.losses

@@ -19,9 +19,9 @@ from ngramdb.base.arrays import slices_within
 from ngramdb.base.errors import FileChangedError, InputError
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
-from ngramdb.base.settings import Reading, Settings
+from ngramdb.base.settings import ReadOptions, Settings
 from ngramdb.cluster.workers import Pending, Workers
-from ngramdb.counts.buffered import Shelf
+from ngramdb.counts.buffered import BufferedCounts
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.sources.reading import NewText
 from ngramdb.sources.records import Fingerprint
@@ -58,15 +58,15 @@ class _Passage(NamedTuple):
     stretch: _Stretch
 
 
-class Counted(NamedTuple):
+class _TaskCounts(NamedTuple):
     """What one task made of its text."""
 
-    shelf: Shelf
+    buffer: BufferedCounts
     by_input: dict[int, Statistics]
 
 
 def count_on(
-    workers: Workers, new: NewText, settings: Settings, reading: Reading
+    workers: Workers, new: NewText, settings: Settings, reading: ReadOptions
 ) -> tuple[list[Pending], dict[int, Statistics]]:
     """Pending shelves, and each input's statistics. It also tells `new` what was read."""
     inputs = [addition.verdict.input for addition in new.additions]
@@ -90,18 +90,18 @@ def count_on(
         new.held_back |= {inputs[number]} if file.is_held_back else set()
         passages += [_Passage(inputs[number], number, stretch) for stretch in file.stretches]
 
-    shelves, reports = [], []
+    buffers, reports = [], []
     for group in _grouped([own.stretch.end - own.stretch.start for own in passages], most):
         own = workers.submit_long(
             count, shared_settings, passages=passages[group], reading=reading, resources=resources
         )
-        shelves.append(workers.submit(shelf_of, own))
+        buffers.append(workers.submit(buffer_of, own))
         reports.append(workers.submit(statistics_of, own))
     by_input: dict[int, Statistics] = defaultdict(Statistics)
     for report in workers.gather("counting", reports):
         for number, statistics in report.items():
             by_input[number] += statistics
-    return shelves, dict(by_input)
+    return buffers, dict(by_input)
 
 
 def _bytes_a_task(sizes: Sequence[int | None], workers: Workers, settings: Settings) -> int:
@@ -121,7 +121,7 @@ def _grouped(sizes: Sequence[int], most: int) -> Iterator[slice]:
 
 
 def survey(
-    settings: Settings, new: NewText, reading: Reading, most_bytes: int, resources: Resources
+    settings: Settings, new: NewText, reading: ReadOptions, most_bytes: int, resources: Resources
 ) -> list[_Surveyed]:
     new = new.of(new.additions)  # The task may have run here before.
     has_a_state = codecs.lookup(reading.encoding).name.startswith(_ENCODINGS_WITH_A_STATE)
@@ -154,13 +154,13 @@ def _marked_off(file: Opened, most_bytes: int, ending: re.Pattern[bytes] | None)
     yield _Stretch(start, end, checksum, max(file.start - start, 0))
 
 
-def count(settings: Settings, passages: list[_Passage], reading: Reading, resources: Resources) -> Counted:
+def count(settings: Settings, passages: list[_Passage], reading: ReadOptions, resources: Resources) -> _TaskCounts:
     try:
         sentences = read_sentences(_opened(passages, resources), settings, reading, resources, cut_lines=True)
         with count_blocks(sentences, settings, resources) as counts:
             # A shelf goes from worker to worker, and lists of words would go with it.
             bare_settings = Settings(settings.order, settings.fractional)
-            return Counted(Shelf(replace(counts, settings=bare_settings)), dict(counts.by_input))
+            return _TaskCounts(BufferedCounts(replace(counts, settings=bare_settings)), dict(counts.by_input))
     except InputError as error:
         # The message counts lines from the start of the stretch. Read from its own start, the file gives the right one.
         for given, _, stretch in () if isinstance(error, FileChangedError) else passages:
@@ -186,9 +186,9 @@ def _checked_chunks(given: Input, stretch: _Stretch, size: int) -> Generator[byt
         raise FileChangedError(given.name)
 
 
-def shelf_of(counted: Counted) -> Shelf:
-    return counted.shelf
+def buffer_of(counted: _TaskCounts) -> BufferedCounts:
+    return counted.buffer
 
 
-def statistics_of(counted: Counted) -> dict[int, Statistics]:
+def statistics_of(counted: _TaskCounts) -> dict[int, Statistics]:
     return counted.by_input

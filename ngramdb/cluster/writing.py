@@ -19,7 +19,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Settings
 from ngramdb.cluster.shuffle import Finished, Summed
 from ngramdb.cluster.workers import Pending, Workers
-from ngramdb.counts.buffered import Shelf, shelved
+from ngramdb.counts.buffered import BufferedCounts, buffered
 from ngramdb.counts.merging import end_to_end
 from ngramdb.counts.value import Counts
 from ngramdb.db.access.store_file import StoreFile
@@ -58,13 +58,13 @@ class _Store:
         return file
 
     @contextmanager
-    def shelf_of(self, file: str) -> Iterator[Shelf]:
+    def buffer_of(self, file: str) -> Iterator[BufferedCounts]:
         with (
             closing(Database(self.folder / file, self.resources)) as part,
             part.snapshots() as snapshots,
-            shelved(stored_counts(snapshots), self.resources) as shelf,
+            buffered(stored_counts(snapshots), self.resources) as buffer,
         ):
-            yield shelf
+            yield buffer
 
 
 def write_on(workers: Workers, parts: Rewrite, ranges: list[Finished]) -> None:
@@ -120,19 +120,19 @@ def _replace(workers: Workers, parts: Rewrite, files: dict[int, Pending]) -> Non
 
 
 def write_part(base: str, *sums: Summed, wanted: Range, store: _Store) -> str:
-    counts = end_to_end([summed.shelf.counts(wanted) for summed in sums], store.resources)
+    counts = end_to_end([summed.buffer.counts(wanted) for summed in sums], store.resources)
     return store.add(base, [counts]) if len(counts.words) else base
 
 
 def sample_part(file: str, how_many: int, store: _Store) -> list[Sample]:
-    with store.shelf_of(file) as shelf:
-        return shelf.samples(how_many)
+    with store.buffer_of(file) as buffer:
+        return buffer.samples(how_many)
 
 
 def recut_part(files: list[str], wanted: Range, store: _Store) -> str:
     def addends() -> Iterator[Counts]:
         for file in files:
-            with store.shelf_of(file) as shelf:
-                yield shelf.counts(wanted)
+            with store.buffer_of(file) as buffer:
+                yield buffer.counts(wanted)
 
     return store.add("", addends())

@@ -15,7 +15,7 @@ lazy import humanfriendly
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.numbers import MAX_ORDER, MAX_PARTS, Count
 from ngramdb.base.resources import DEFAULT_MEMORY
-from ngramdb.base.settings import ErrorHandler, Permission, SettingsOptions
+from ngramdb.base.settings import ErrorHandler, Permission, SettingsKeywords
 from ngramdb.commands.display import progress_bar
 from ngramdb.files.terminal import escaped
 from ngramdb.lm.options import ModelFormat
@@ -129,7 +129,7 @@ def open_store(
     memory: int = DEFAULT_MEMORY,
     threads: int | None = None,
     quiet: bool = False,
-    **settings: Unpack[SettingsOptions],
+    **settings: Unpack[SettingsKeywords],
 ) -> Iterator[NgramStore]:
     with (
         progress_bar(quiet) as progress,

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from ngramdb.base.settings import ReadingOptions, SettingsOptions
+from ngramdb.base.settings import ReadKeywords, SettingsKeywords
 from ngramdb.commands.options import (
     TYPED_COMMANDS,
     Aliases,
@@ -57,9 +57,9 @@ class TextFlags:
     errors: Errors = "strict"
     allow_commands: Annotated[bool, Option("--allow-commands", help="Run the commands in scp files.")] = False
 
-    def settings(self) -> SettingsOptions:
+    def settings(self) -> SettingsKeywords:
         """A flag that is not given leaves its setting to the store."""
-        return SettingsOptions(
+        return SettingsKeywords(
             vocab=self.vocab,
             unk=self.unk,
             aliases=self.aliases,
@@ -73,8 +73,8 @@ class TextFlags:
             eos=False if self.no_eos else None,
         )
 
-    def reading(self) -> ReadingOptions:
-        return ReadingOptions(
+    def reading(self) -> ReadKeywords:
+        return ReadKeywords(
             encoding=self.encoding,
             errors=self.errors,
             weights=self.weights,

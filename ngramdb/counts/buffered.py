@@ -20,25 +20,25 @@ _AFTER_EVERY_WORD = 2**31 - 1
 _EVERYTHING = Range()
 
 
-class _Shelved(NamedTuple):
+class _SpooledBatch(NamedTuple):
     first: Path
     last: Path
     tickets: list[list[Ticket]]
 
 
-class Shelf:
+class BufferedCounts:
     """Without a spool it is all in memory, and can be pickled."""
 
     def __init__(self, counts: Counts, spool: Spool | None = None) -> None:
         self.nodes = 0
         self._settings, self._words, self._is_sorted = counts.settings, counts.words, counts.is_sorted
         self._spool = spool or Spool(sys.maxsize)
-        self._batches: list[_Shelved] = []
+        self._batches: list[_SpooledBatch] = []
         with closing_generator(counts.batches) as batches:
             for batch, repeats in with_repeats(batches):
                 first = batch.first_path[: 2 if repeats and counts.is_sorted else 1]
                 tickets = Batch(list(map(_narrowed, batch.levels))).into_spool(self._spool)
-                self._batches.append(_Shelved(first, batch.last_path, tickets))
+                self._batches.append(_SpooledBatch(first, batch.last_path, tickets))
                 self.nodes += len(batch)
 
     def __sizeof__(self) -> int:
@@ -63,8 +63,8 @@ class Shelf:
         stretches = np.arange(min(how_many, self.nodes))
         picks = ((stretches + np.random.default_rng(seed).random(len(stretches))) * step).astype(np.int64)
         samples: list[Sample] = []
-        for shelved in self._batches:
-            levels = Batch.from_spool(self._spool, shelved.tickets).levels
+        for spooled in self._batches:
+            levels = Batch.from_spool(self._spool, spooled.tickets).levels
             for order, level in enumerate(levels, 1):
                 rows, picks = picks[picks < level.size], picks[picks >= level.size] - level.size
                 columns = (self._words.take(own).to_pylist() for own in word_columns(levels[:order], rows)[:2])
@@ -74,12 +74,12 @@ class Shelf:
     def _within(self, wanted: Range) -> Iterator[Batch]:
         before = last_path_before(self._words, wanted.start)
         last = (_AFTER_EVERY_WORD,) if wanted.end is None else last_path_before(self._words, wanted.end)
-        for shelved in self._batches:
-            if shelved.last > before and shelved.first <= last:
-                batch = Batch.from_spool(self._spool, shelved.tickets)
-                if shelved.first[:1] <= before:
+        for spooled in self._batches:
+            if spooled.last > before and spooled.first <= last:
+                batch = Batch.from_spool(self._spool, spooled.tickets)
+                if spooled.first[:1] <= before:
                     batch = batch.split_after(before)[1]
-                if shelved.last > last:
+                if spooled.last > last:
                     batch = batch.split_after(last)[0]
                 if batch.last_path > before:  # Or it has nothing but a prefix from an earlier range.
                     yield batch
@@ -93,9 +93,9 @@ def last_path_before(words: Strings, cut: Cut) -> Path:
 
 
 @contextmanager
-def shelved(counts: Counts, resources: Resources) -> Iterator[Shelf]:
+def buffered(counts: Counts, resources: Resources) -> Iterator[BufferedCounts]:
     with Spool(2 * resources.spool_bytes) as spool:
-        yield Shelf(counts, spool)
+        yield BufferedCounts(counts, spool)
 
 
 def _narrowed(level: Level) -> Level:

@@ -15,7 +15,7 @@ import numpy as np
 from ngramdb.base.arrays import bounds_of
 from ngramdb.base.errors import InputError, SettingsError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import PLAIN_READING, Reading, Settings
+from ngramdb.base.settings import PLAIN_READING, ReadOptions, Settings
 from ngramdb.base.strings import Strings
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.buckets import Tally
@@ -47,7 +47,7 @@ class CountFiles:
 
     settings: Settings
     resources: Resources
-    reading: Reading = PLAIN_READING
+    reading: ReadOptions = PLAIN_READING
     cut: bool = False
     """Whether n-grams that are longer than the order are skipped. Otherwise they are an error."""
     limit_vocab: bool = False
@@ -86,7 +86,7 @@ class CountFiles:
         """Binary files are set aside on the way, since they are not read in order."""
         for opened in inputs:
             given = opened.input
-            if given.is_table:
+            if given.is_kaldi_table:
                 raise InputError(f"{given.name} is a table, and counts are not kept in tables; count its text instead")
             if self.reading.columns is not None:
                 yield from table_lines(opened, self.reading)

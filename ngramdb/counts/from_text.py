@@ -7,7 +7,7 @@ from functools import partial
 from ngramdb.base.arrays import Array
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
-from ngramdb.base.settings import BOS, EOS, Name, Reading, Settings
+from ngramdb.base.settings import BOS, EOS, Name, ReadOptions, Settings
 from ngramdb.base.strings import Strings, place_among_sorted
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.buckets import Tally
@@ -57,7 +57,7 @@ def add_up_sentences(
 
 
 def count_inputs(
-    names: list[Name], settings: Settings, reading: Reading, resources: Resources
+    names: list[Name], settings: Settings, reading: ReadOptions, resources: Resources
 ) -> AbstractContextManager[Counts]:
     """All the text of these files, for a job that keeps nothing. A file that is named twice is read once."""
     inputs = list({given.identity: given for given in text_inputs(names, reading)}.values())

@@ -10,7 +10,7 @@ import numpy as np
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.results import Removed, Statistics
-from ngramdb.base.settings import BOS, EOS, Reading
+from ngramdb.base.settings import BOS, EOS, ReadOptions
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.value import Counts
 from ngramdb.db.access.connection import Connection
@@ -37,7 +37,7 @@ def require_unpruned(name: str, lowest_pruned_order: int | None, *, force: bool)
         )
 
 
-class TakingOut:
+class TextRemoval:
     """Text that the store does not hold is refused. With `force`, as much of it goes as is there."""
 
     def __init__(self, store: Handle, write: Write, *, force: bool) -> None:
@@ -70,7 +70,7 @@ class TakingOut:
         if staying:
             self._subtract_kept(find, staying.keys())
 
-    def passages(self, passages: list[Passage], reading: Reading) -> None:
+    def passages(self, passages: list[Passage], reading: ReadOptions) -> None:
         """Reads them again as they were read when they were counted."""
         alike = defaultdict(list)
         for passage in passages:
@@ -83,7 +83,7 @@ class TakingOut:
                     else:
                         self._subtract_text(counts, [passage.portion for passage in group])
 
-    def other_text(self, opened: Generator[Opened], reading: Reading) -> None:
+    def other_text(self, opened: Generator[Opened], reading: ReadOptions) -> None:
         """It may be from any source."""
         sentences = read_sentences(opened, self._settings, reading, self._store.resources, cut_lines=True)
         with count_blocks(sentences, self._settings, self._store.resources) as counts:

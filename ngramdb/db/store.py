@@ -17,7 +17,7 @@ from ngramdb.db.access.committing import step, transaction
 from ngramdb.db.access.connection import Connection
 from ngramdb.db.access.forks import watch_for_forks
 from ngramdb.db.access.parts import Parts
-from ngramdb.db.access.readers import Snapshots
+from ngramdb.db.access.readers import StoreReader
 from ngramdb.db.access.store_file import StoreFile
 from ngramdb.db.folder import manifest
 from ngramdb.db.tables import ledger
@@ -75,26 +75,31 @@ class Database:
         return self._file.look_up(self.name, question, arguments)
 
     @contextmanager
-    def reading(self, *, is_lent: bool = False) -> Iterator[Parts]:
-        """One state of the store. A read `is_lent` if the library's user consumes it bit by bit."""
-        with self._file.reading(self.name, Claim(self, is_lent), self.resources.cache_bytes) as (parts,):
+    def reading(self, *, held_by_caller: bool = False) -> Iterator[Parts]:
+        """One state of the store. A read `held_by_caller` if the library's user consumes it bit by bit."""
+        with self._file.reading(self.name, Claim(self, held_by_caller), self.resources.cache_bytes) as (parts,):
             yield parts
 
     @contextmanager
-    def snapshots(self, *, is_lent: bool = False, needs_sound_trie: bool = True) -> Iterator[Snapshots]:
+    def snapshots(self, *, held_by_caller: bool = False, needs_sound_trie: bool = True) -> Iterator[StoreReader]:
         """One state of the store, for several threads. A lent one has no threads to leave running."""
         if needs_sound_trie:
             self.refresh_totals()
-        threads = 1 if is_lent else self.resources.threads
+        threads = 1 if held_by_caller else self.resources.threads
         with (
-            self._file.reading(self.name, Claim(self, is_lent), _CACHE_BYTES_FOR_SWEEPS, threads) as readers,
-            closing(Snapshots(readers, self.resources)) as snapshots,
+            self._file.reading(self.name, Claim(self, held_by_caller), _CACHE_BYTES_FOR_SWEEPS, threads) as readers,
+            closing(StoreReader(readers, self.resources)) as snapshots,
         ):
             yield snapshots
 
     @contextmanager
     def writing(
-        self, *, create: bool = False, is_brief: bool = False, is_lent: bool = False, needs_sound_trie: bool = True
+        self,
+        *,
+        create: bool = False,
+        is_brief: bool = False,
+        held_by_caller: bool = False,
+        needs_sound_trie: bool = True,
     ) -> Iterator[Parts]:
         """All of the block's changes or none. A lent one is the caller's transaction; later writes are its steps."""
         own = self.own_transaction
@@ -104,7 +109,7 @@ class Database:
             if own:
                 parts = Parts(stack.enter_context(step(own)))
             else:
-                parts = stack.enter_context(self._new_write(Claim(self, is_lent), create, is_brief))
+                parts = stack.enter_context(self._new_write(Claim(self, held_by_caller), create, is_brief))
             for part in _stale_parts(parts) if needs_sound_trie else ():
                 if problems := recompute_records(parts.to_write(part), self.resources):
                     raise DamagedError(problems[0])
@@ -176,7 +181,7 @@ class Database:
                 pass
 
     def close(self) -> None:
-        self._file.rest()
+        self._file.close_idle_connections()
 
 
 def _stale_parts(parts: Parts) -> list[int]:

@@ -18,13 +18,13 @@ from ngramdb.base.settings import (
     PLAIN_READING,
     SETTING_NAMES,
     UNK,
-    LayoutOptions,
+    LayoutKeywords,
     Name,
     Permission,
-    Reading,
-    ReadingOptions,
+    ReadKeywords,
+    ReadOptions,
     Settings,
-    SettingsOptions,
+    SettingsKeywords,
     as_names,
 )
 from ngramdb.counts.from_text import count_inputs
@@ -39,7 +39,7 @@ from ngramdb.lm.score.next_words import Predictor
 from ngramdb.lm.score.scores import Perplexity, Scores, SentenceScore, SentenceScores
 from ngramdb.lm.score.scoring import Scorer, score_many
 from ngramdb.lm.tables import BackoffTables
-from ngramdb.text.overrides import Choices
+from ngramdb.text.overrides import SettingsOverrides
 from ngramdb.text.pipeline import default_settings
 from ngramdb.text.reader import TextReader
 from ngramdb.text.sentences import Sentences
@@ -51,7 +51,7 @@ lazy from ngramdb.lm.tools.pruning import pruned_by_entropy, without_low_probs
 lazy from ngramdb.lm.tools.vocabularies import limited_to, with_one_unknown_word, with_room_for_new_words, with_words
 
 
-class TextOptions(SettingsOptions, ReadingOptions):
+class TextOptions(SettingsKeywords, ReadKeywords):
     """All that can be said of a text that is counted without a store."""
 
 
@@ -99,7 +99,7 @@ class LanguageModel:
         names, resources = as_names(inputs), Resources(memory, threads, progress)
         others: Any = dict(options)
         chosen: Any = {name: others.pop(name) for name in SETTING_NAMES if name in others}
-        choices, reading = Choices(chosen), Reading.of(others)
+        choices, reading = SettingsOverrides(chosen), ReadOptions.of(others)
         if options.get("keep_text"):
             raise SettingsError("a model keeps no text; keep_text is for a store")
         settings = choices.over(default_settings(names), reading)
@@ -156,10 +156,10 @@ class LanguageModel:
         ids = self.scorer().ids_of([word for word in self._words(context) if word != PAUSE])
         return self._predictor.best(ids, n) if n > 0 else []
 
-    def ppl(self, inputs: Name | Iterable[Name], **options: Unpack[ReadingOptions]) -> Perplexity:
+    def ppl(self, inputs: Name | Iterable[Name], **options: Unpack[ReadKeywords]) -> Perplexity:
         return sum((block.total() for block in self.score_files(inputs, **options)), Perplexity())
 
-    def score_files(self, inputs: Name | Iterable[Name], **options: Unpack[ReadingOptions]) -> Iterator[Scores]:
+    def score_files(self, inputs: Name | Iterable[Name], **options: Unpack[ReadKeywords]) -> Iterator[Scores]:
         """Blocks of sentences. Each iterates over its sentences' scores, and has their `total()`."""
         settings, blocks = self._read(inputs, options)
         return self._resources.map(self.scorer(settings).block, blocks)
@@ -213,7 +213,7 @@ class LanguageModel:
             raise SettingsError("add_words needs a vocabulary")
         tables = self.listed("restricting").up_to(self.order if order is None else check_order(order))
         if vocab is not None:
-            reading = Reading(encoding, allow_commands=allow_commands)
+            reading = ReadOptions(encoding, allow_commands=allow_commands)
             words = read_vocab(vocab, Tokenizer(self.reader.settings_for()), reading)
             unknown = self.scorer().unknown_word
             words = tuple(unknown if word in (UNK, CAPITAL_UNK) else word for word in words)
@@ -229,13 +229,13 @@ class LanguageModel:
         weights: Sequence[float] | None = None,
         *,
         tune: Name | Iterable[Name] | None = None,
-        **options: Unpack[LayoutOptions],
+        **options: Unpack[LayoutKeywords],
     ) -> LanguageModel:
         """Their weighted sum: by these weights, by the best ones for the text `tune`, or else by equal ones."""
         if not models or (weights is not None and tune is not None):
             raise SettingsError("give at least one model, and either weights or a text to tune them on")
-        reading: ReadingOptions = {"weights": None, **options}
-        if Reading.of(reading) != PLAIN_READING and tune is None:
+        reading: ReadKeywords = {"weights": None, **options}
+        if ReadOptions.of(reading) != PLAIN_READING and tune is None:
             raise SettingsError("the options for reading text go with a text to tune the weights on")
         if weights is None:
             equal = [1 / len(models)] * len(models)
@@ -249,7 +249,7 @@ class LanguageModel:
 
     @staticmethod
     def best_weights(
-        models: Sequence[LanguageModel], inputs: Name | Iterable[Name], **options: Unpack[ReadingOptions]
+        models: Sequence[LanguageModel], inputs: Name | Iterable[Name], **options: Unpack[ReadKeywords]
     ) -> list[float]:
         """Those that give the text the lowest perplexity. It is read as the first model reads text."""
         if not models:
@@ -260,8 +260,8 @@ class LanguageModel:
     def _with(self, tables: BackoffTables) -> LanguageModel:
         return LanguageModel(tables, self.reader, self._resources)
 
-    def _read(self, inputs: Name | Iterable[Name], options: ReadingOptions) -> tuple[Settings, Iterator[Sentences]]:
-        names, reading = as_names(inputs), Reading.of(options)
+    def _read(self, inputs: Name | Iterable[Name], options: ReadKeywords) -> tuple[Settings, Iterator[Sentences]]:
+        names, reading = as_names(inputs), ReadOptions.of(options)
         settings = self.reader.settings_for(names, reading)
         return settings, self.reader.read(names, reading, settings, self._resources)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ngramdb.base.errors import FileChangedError, InputError, NgramDBError, RefusedError, quoted
 from ngramdb.base.results import Added, FileReport, Statistics
-from ngramdb.base.settings import Reading, Settings
+from ngramdb.base.settings import ReadOptions, Settings
 from ngramdb.counts.value import Counts
 from ngramdb.db.tables import ledger, source_records
 from ngramdb.operations.handle import Handle, Write
@@ -53,7 +53,7 @@ class Job:
     list_inputs: Callable[[Listing], list[Input]]
     make: Callable[[NewText, Settings], AbstractContextManager[Made]]
     defaults: Settings
-    reading: Reading
+    reading: ReadOptions
     labels: Labels
     again: bool = False
     exclude: Sequence[str] = ()
@@ -84,7 +84,7 @@ class _Run:
         while True:
             self.failures = dict(self.unreadable)
             is_new, settings = self.store.is_new, self.store.settings_for_run(self.job.defaults, self.job.reading)
-            moment = [] if is_new else database.look_up(ledger.mark_in_time)
+            moment = [] if is_new else database.look_up(ledger.change_token)
             state = None if is_new else database.look_up(ledger.load_state)
             known_of = (lambda _: Known()) if is_new else partial(source_records.look_up_known, database)
             inputs, verdicts = self._inputs(listing), []
@@ -156,7 +156,7 @@ class _Run:
                 return self._reported(Added(*sum(made.by_input.values(), Statistics())), verdicts, new, made.by_input)
             with self.store.writing(made.settings, self.job.reading) as write, ExitStack() as stack:
                 before = _decisions(verdicts)
-                if ledger.mark_in_time(write.connection) != moment:
+                if ledger.change_token(write.connection) != moment:
                     known_of = partial(source_records.load_known, write.connection)
                     verdicts = self._judge(inputs, known_of, write.settings, ledger.load_state(write.connection))
                 if write.settings != made.settings or _decisions(verdicts) != before:

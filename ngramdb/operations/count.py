@@ -12,8 +12,8 @@ import numpy as np
 from ngramdb.base.errors import InputError, RefusedError, SettingsError, how_many
 from ngramdb.base.numbers import Count, for_each_order
 from ngramdb.base.results import Added, Statistics
-from ngramdb.base.settings import DEFAULTS, Name, Reading, Settings
-from ngramdb.counts.buffered import shelved
+from ngramdb.base.settings import DEFAULTS, Name, ReadOptions, Settings
+from ngramdb.counts.buffered import buffered
 from ngramdb.counts.filters import CutOff
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.value import Counts
@@ -35,7 +35,7 @@ _PROGRAM = "a program"
 def count_files(
     store: Handle,
     names: list[Name],
-    reading: Reading,
+    reading: ReadOptions,
     label: str | None,
     moment: str | date | None,
     min_count: Count | Sequence[Count] | None,
@@ -54,8 +54,8 @@ def count_files(
         if cut_off:
             require_first_count(write.parts)
             # By way of a shelf, so that the words which are left in no n-gram are never written.
-            with shelved(cut_off.applied_to(counts), store.resources) as shelf:
-                added = upsert(store, write, replace(shelf.counts(), statistics=counts.statistics))
+            with buffered(cut_off.applied_to(counts), store.resources) as buffer:
+                added = upsert(store, write, replace(buffer.counts(), statistics=counts.statistics))
         else:
             added = upsert(store, write, counts, recording.portion_ids)
         return finish_counting(write, recording, added, counts.by_input, cut_off)
@@ -111,7 +111,7 @@ def count_sentences(
         portion = labels.portion(source_records.next_portion_id(write.connection), _PROGRAM, Fingerprint(0, b"", b""))
         added = upsert(store, write, counts, np.array([portion.id]))
         if added.sentences:
-            layout = layout_of(Reading(weights=None if weights is None else "first"))
+            layout = layout_of(ReadOptions(weights=None if weights is None else "first"))
             portion = portion._replace(
                 source=new_source_name(), is_file=False, layout=layout, **counts.statistics._asdict()
             )

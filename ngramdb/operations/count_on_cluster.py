@@ -13,7 +13,7 @@ from typing import Any
 from ngramdb.base.errors import Advice, ClusterError, RefusedError
 from ngramdb.base.numbers import MAX_PARTS, Count
 from ngramdb.base.results import Added, Statistics
-from ngramdb.base.settings import Name, Reading, Settings
+from ngramdb.base.settings import Name, ReadOptions, Settings
 from ngramdb.counts.filters import CutOff
 from ngramdb.db.access import paths
 from ngramdb.db.folder.rewrite import Rewrite
@@ -43,7 +43,7 @@ def count_on_cluster(
     store: Handle,
     cluster: Any,
     names: list[Name],
-    reading: Reading,
+    reading: ReadOptions,
     label: str | None,
     moment: str | date | None,
     min_count: Count | Sequence[Count] | None,
@@ -61,7 +61,7 @@ def _count(
     store: Handle,
     workers: Workers,
     names: list[Name],
-    reading: Reading,
+    reading: ReadOptions,
     labels: Labels,
     min_count: Count | Sequence[Count] | None,
     options: dict[str, Any],
@@ -77,9 +77,9 @@ def _count(
     @contextmanager
     def make(new: NewText, settings: Settings) -> Iterator[Made]:
         cut_off = cut_off_for(store, settings, min_count, new)
-        shelves, by_input = count_on(workers, new, settings, reading)
+        buffers, by_input = count_on(workers, new, settings, reading)
         parts = store.database.wanted_parts or store.database.look_up_in_parts(len)
-        ranges = shuffle(workers, shelves, cut_off.thresholds if cut_off else None, parts)
+        ranges = shuffle(workers, buffers, cut_off.thresholds if cut_off else None, parts)
         yield Made(settings, [], by_input, partial(apply, ranges, by_input, cut_off))
 
     def apply(

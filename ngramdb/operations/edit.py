@@ -93,7 +93,7 @@ def prune(store: Handle, min_count: Count | Sequence[Count], *, force: bool, dry
         return removed
 
 
-def _place_to_write(write: Write, ngram: Ngram, prefix: Ngram) -> one_ngram.Place:
+def _place_to_write(write: Write, ngram: Ngram, prefix: Ngram) -> one_ngram.NodePath:
     words = write.parser.ngram(write.connection, ngram, prefix)
     if not words:
         raise InputError("an n-gram needs at least one word")

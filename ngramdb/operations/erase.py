@@ -11,7 +11,7 @@ from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import Settings
 from ngramdb.base.strings import Strings, positions_in, strings
 from ngramdb.counts.batch import Batch
-from ngramdb.db.access.readers import Snapshot
+from ngramdb.db.access.readers import FileReader
 from ngramdb.db.tables import kept_text, ledger, source_records, vocab
 from ngramdb.db.tables.schema import ROOT
 from ngramdb.db.trie import one_ngram
@@ -85,7 +85,7 @@ def _make_unknown(store: Handle, write: Write, erased: Array) -> int:
     own_ids = np.arange(next_word_id := ledger.load_state(connection).next_word_id, dtype=np.int32)
     new_ids = np.where(np.isin(own_ids, erased), np.int32(unk), own_ids)
     with Spool(store.resources.spool_bytes) as spool:
-        with closing(Snapshot([connection], store.resources)) as snapshot:
+        with closing(FileReader([connection], store.resources)) as snapshot:
             trie = Walk(snapshot, own_ids, settings.order).whole(fetch_siblings(snapshot, ROOT))
             found = _with_any(trie, new_ids != own_ids)
             waiting = [batch.into_spool(spool) for batch in found]

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import DEFAULTS, PLAIN_READING, Reading, Settings
+from ngramdb.base.settings import DEFAULTS, PLAIN_READING, ReadOptions, Settings
 from ngramdb.db.access import paths
 from ngramdb.db.access.connection import Connection
 from ngramdb.db.access.parts import Parts
 from ngramdb.db.store import Database
 from ngramdb.db.tables import ledger
-from ngramdb.text.overrides import Choices
+from ngramdb.text.overrides import SettingsOverrides
 from ngramdb.text.query_parser import QueryParser
 
 SMALL_EDITS = "add, set, remove or a transaction"
@@ -35,12 +35,12 @@ class Write(NamedTuple):
 @dataclass
 class Handle:
     database: Database
-    choices: Choices
+    choices: SettingsOverrides
     may_create: bool
     _parser: QueryParser | None = None
     """For the settings that were last found to meet the choices. Files of words are read only for that check."""
 
-    def __reduce__(self) -> tuple[type[Handle], tuple[Database, Choices, bool]]:
+    def __reduce__(self) -> tuple[type[Handle], tuple[Database, SettingsOverrides, bool]]:
         return Handle, (self.database, self.choices, self.may_create)
 
     @property
@@ -58,7 +58,7 @@ class Handle:
             return ledger.find_settings(own) is None
         return self.may_create and not paths.exists(self.database.path)
 
-    def settings_for_run(self, defaults: Settings, reading: Reading = PLAIN_READING) -> Settings:
+    def settings_for_run(self, defaults: Settings, reading: ReadOptions = PLAIN_READING) -> Settings:
         """The stored ones; for a new store, the choices over these defaults. It takes no lock."""
         self.database.require_writable()
         if self.is_new:
@@ -70,7 +70,7 @@ class Handle:
             return settings
         return self.database.look_up(self.parser, reading).settings
 
-    def parser(self, connection: Connection, reading: Reading = PLAIN_READING) -> QueryParser:
+    def parser(self, connection: Connection, reading: ReadOptions = PLAIN_READING) -> QueryParser:
         known = self._parser
         if known and known.settings is connection.settings:
             return known
@@ -84,7 +84,7 @@ class Handle:
 
     @contextmanager
     def writing(
-        self, creating: Settings | None = None, reading: Reading = PLAIN_READING, *, is_brief: bool = False
+        self, creating: Settings | None = None, reading: ReadOptions = PLAIN_READING, *, is_brief: bool = False
     ) -> Iterator[Write]:
         """With `creating`, which must meet the choices, the write may make the store by those settings."""
         with self.database.writing(create=self.may_create and creating is not None, is_brief=is_brief) as parts:
@@ -103,7 +103,7 @@ class Handle:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self.database.require_one_file(SMALL_EDITS)
-        with self.database.writing(create=self.may_create, is_lent=True) as parts:
+        with self.database.writing(create=self.may_create, held_by_caller=True) as parts:
             yield
             connection = parts.records
             if ledger.find_settings(connection) is None:

@@ -9,7 +9,7 @@ from typing import Any
 from ngramdb.base.arrays import Array
 from ngramdb.base.numbers import MAX_ORDER
 from ngramdb.base.results import Added
-from ngramdb.base.settings import DEFAULTS, Reading, Settings
+from ngramdb.base.settings import DEFAULTS, ReadOptions, Settings
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.filters import limited
 from ngramdb.counts.from_files import CountFiles
@@ -32,7 +32,7 @@ _FOR_A_NEW_STORE = Settings(order=MAX_ORDER, verbatim=True)
 def import_files(
     store: Handle,
     list_inputs: Callable[[Listing], list[Input]],
-    reading: Reading,
+    reading: ReadOptions,
     *,
     cut: bool = False,
     limit_vocab: bool = False,

@@ -9,14 +9,14 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.results import Added, Removed
 from ngramdb.base.settings import Name
 from ngramdb.counts.merging import added_up
-from ngramdb.db.removal import TakingOut, require_unpruned
+from ngramdb.db.removal import TextRemoval, require_unpruned
 from ngramdb.db.store import Database
 from ngramdb.db.tables import ledger, source_records, totals
 from ngramdb.db.trie.store_counts import stored_counts
 from ngramdb.files.opening import is_same_file
 from ngramdb.operations.applying import upsert, warn_if_pruned
 from ngramdb.operations.handle import Handle, Write
-from ngramdb.operations.other_store import Shard
+from ngramdb.operations.other_store import OtherStore
 from ngramdb.operations.uncount import retire
 
 _STORES_AT_ONCE = 32
@@ -40,7 +40,7 @@ def subtract_stores(store: Handle, paths: list[Name], *, force: bool) -> Removed
     with store.writing() as write:
         ours = write.connection
         require_unpruned(ours.name, ledger.load_state(ours).lowest_pruned_order, force=force)
-        taking_out = TakingOut(store, write, force=force)
+        taking_out = TextRemoval(store, write, force=force)
         for path in paths:
             with _opened(store, write, path, store.resources) as shard:
                 require_unpruned(shard.name, shard.snapshots.state.lowest_pruned_order, force=force)
@@ -61,7 +61,7 @@ def _require_some(paths: list[Name]) -> None:
 
 def _merge_some(store: Handle, write: Write, paths: list[Name], again: bool) -> Added:
     with ExitStack() as stack:
-        whole, merged_before = list[Shard](), list[Shard]()
+        whole, merged_before = list[OtherStore](), list[OtherStore]()
         for path in paths:
             shard = stack.enter_context(_opened(store, write, path, _share(store.resources, len(paths))))
             if not again and shard.was_merged_before():
@@ -73,7 +73,7 @@ def _merge_some(store: Handle, write: Write, paths: list[Name], again: bool) -> 
         return sum((shard.add_its_gains() for shard in merged_before), added)
 
 
-def _add_whole(store: Handle, write: Write, shards: list[Shard]) -> Added:
+def _add_whole(store: Handle, write: Write, shards: list[OtherStore]) -> Added:
     snapshots = [shard.snapshots for shard in shards]
     each = list(store.resources.map(stored_counts, snapshots))
     # They are read in step, so any one shows the progress.
@@ -86,14 +86,14 @@ def _add_whole(store: Handle, write: Write, shards: list[Shard]) -> Added:
 
 
 @contextmanager
-def _opened(store: Handle, write: Write, path: Name, resources: Resources) -> Iterator[Shard]:
+def _opened(store: Handle, write: Write, path: Name, resources: Resources) -> Iterator[OtherStore]:
     if any(is_same_file(path, own) for own in store.database.files):
         raise RefusedError(f"{path} is the store itself; name only the other stores")
     with closing(Database(path, resources)) as other, other.snapshots() as snapshots:
         # A store that keeps no text can take the counts of one that does.
         theirs = replace(snapshots.settings, keep_text=snapshots.settings.keep_text and write.settings.keep_text)
         write.settings.require_same(theirs, ours=write.connection.name, theirs=other.name)
-        yield Shard(store, write, snapshots, other.name)
+        yield OtherStore(store, write, snapshots, other.name)
 
 
 def _share(resources: Resources, stores: int) -> Resources:
@@ -101,7 +101,7 @@ def _share(resources: Resources, stores: int) -> Resources:
     return resources if stores == 1 else Resources(resources.for_one_of(stores).memory, 1)
 
 
-def _take_over_records(write: Write, shard: Shard) -> None:
+def _take_over_records(write: Write, shard: OtherStore) -> None:
     ours = write.connection
     shard.copy_sources()
     with shard.snapshot.connection() as theirs:

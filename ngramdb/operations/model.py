@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ngramdb.base.settings import Name, Reading
+from ngramdb.base.settings import Name, ReadOptions
 from ngramdb.db.trie.store_counts import stored_counts
 from ngramdb.lm.estimate.estimator import estimate
 from ngramdb.lm.estimate.words import in_model_words
@@ -15,7 +15,7 @@ from ngramdb.text.wordlists import read_vocab
 
 
 def estimate_model(
-    store: Handle, recipe: Recipe, vocab: Name | Iterable[str] | None, reading: Reading
+    store: Handle, recipe: Recipe, vocab: Name | Iterable[str] | None, reading: ReadOptions
 ) -> LanguageModel:
     """With a vocabulary, other words count as the unknown word."""
     words = None if vocab is None else read_vocab(vocab, Tokenizer(store.settings), reading)

@@ -13,9 +13,9 @@ from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import BOS, EOS
 from ngramdb.base.strings import Strings
 from ngramdb.db.access.connection import Connection
-from ngramdb.db.access.readers import Snapshots
+from ngramdb.db.access.readers import StoreReader
 from ngramdb.db.folder.spreading import prepared
-from ngramdb.db.removal import TakingOut
+from ngramdb.db.removal import TextRemoval
 from ngramdb.db.tables import kept_text, ledger, source_records, vocab
 from ngramdb.db.trie import lookup, one_ngram
 from ngramdb.db.trie.upsert import add_batches
@@ -26,8 +26,8 @@ from ngramdb.sources.kept import Kept, SpooledText, Wanted
 from ngramdb.sources.records import Known, Portion, Source, new_source_name
 
 
-class Shard:
-    def __init__(self, store: Handle, write: Write, snapshots: Snapshots, name: str) -> None:
+class OtherStore:
+    def __init__(self, store: Handle, write: Write, snapshots: StoreReader, name: str) -> None:
         self.snapshots, self.name = snapshots, name
         self.snapshot = snapshots.records
         self._store, self._write, self._ours = store, write, write.connection
@@ -111,7 +111,7 @@ class Shard:
                     fragments[last] = later[0].takes_over
         self._add_portions(gained)
         added = self._count_copied_text()
-        taking_out = TakingOut(self._store, self._write, force=True)
+        taking_out = TextRemoval(self._store, self._write, force=True)
         taking_out.kept_portions(outdated)
         taking_out.last_sentences(fragments)
         removed = taking_out.finish(leaves_no_trace=bool(outdated))

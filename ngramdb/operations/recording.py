@@ -10,8 +10,8 @@ import numpy as np
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import SettingsError
 from ngramdb.base.results import Added, Statistics
-from ngramdb.base.settings import Reading
-from ngramdb.db.removal import TakingOut
+from ngramdb.base.settings import ReadOptions
+from ngramdb.db.removal import TextRemoval
 from ngramdb.db.tables import ledger, source_records, vocab
 from ngramdb.operations.applying import listed, upsert
 from ngramdb.operations.handle import Handle, Write
@@ -61,7 +61,7 @@ class Recording:
     """Made before the counts are added, so that the portions have their ids, and finished after."""
 
     def __init__(
-        self, store: Handle, write: Write, labels: Labels, reading: Reading, verdicts: list[Verdict], new: NewText
+        self, store: Handle, write: Write, labels: Labels, reading: ReadOptions, verdicts: list[Verdict], new: NewText
     ) -> None:
         self._store, self._write, self._labels, self._reading = store, write, labels, reading
         self._verdicts, self._new = verdicts, new
@@ -145,7 +145,7 @@ class Recording:
         if not (earlier or unfinished or copies):
             return
         # After an edit of the counts, the store may have less of that text than it was given.
-        taking_out = TakingOut(self._store, self._write, force=True)
+        taking_out = TextRemoval(self._store, self._write, force=True)
         taking_out.kept_portions(earlier)
         taking_out.passages(list(unfinished.values()), self._reading)
         for source, given in copies.items():

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Array
-from ngramdb.base.settings import Reading
+from ngramdb.base.settings import ReadOptions
 from ngramdb.base.strings import Strings, as_numpy, positions_in, string, strings
 from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.from_text import count_blocks
@@ -26,7 +26,7 @@ from ngramdb.text.tokenizer import Tokenizer
 class Rereading:
     """A store does not know which words it has erased. It tells them by the ids that they have lost."""
 
-    def __init__(self, store: Handle, write: Write, reading: Reading) -> None:
+    def __init__(self, store: Handle, write: Write, reading: ReadOptions) -> None:
         self._store, self._write, self._reading = store, write, reading
 
     @contextmanager

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ngramdb.base.errors import InputError, NgramDBError, RefusedError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import Name, Reading
+from ngramdb.base.settings import Name, ReadOptions
 from ngramdb.db.tables import source_records
 from ngramdb.files.names import as_utf8, display_name, parse_input
 from ngramdb.files.urls import is_url
@@ -33,8 +33,8 @@ class _Choice(NamedTuple):
     """An earlier version of a file stands only for the first."""
 
 
-class Meant:
-    def __init__(self, write: Write, reading: Reading, paths: list[str]) -> None:
+class SourceSelection:
+    def __init__(self, write: Write, reading: ReadOptions, paths: list[str]) -> None:
         """The paths are those that were named or found, by which records with erased names are told."""
         self.known = source_records.load_known(write.connection)
         self.other_text: list[Input] = []

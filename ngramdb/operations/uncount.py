@@ -7,14 +7,14 @@ from datetime import date
 
 from ngramdb.base.errors import RefusedError, how_many, quoted
 from ngramdb.base.results import Removed
-from ngramdb.base.settings import Name, Reading
-from ngramdb.db.removal import TakingOut, require_unpruned
+from ngramdb.base.settings import Name, ReadOptions
+from ngramdb.db.removal import TextRemoval, require_unpruned
 from ngramdb.db.tables import ledger, source_records
 from ngramdb.files.names import display_name, parse_input
 from ngramdb.files.opening import naming_failures
 from ngramdb.operations.applying import listed
 from ngramdb.operations.handle import Handle, Write
-from ngramdb.operations.selection import Meant, recorded_form
+from ngramdb.operations.selection import SourceSelection, recorded_form
 from ngramdb.sources.records import COUNTS, Known, Portion, local_time
 from ngramdb.text.inputs.input import Input, Replay, open_each
 from ngramdb.text.inputs.kinds import refuse_mistaken_text
@@ -22,7 +22,7 @@ from ngramdb.text.inputs.listing import Listing
 
 
 def uncount_inputs(
-    store: Handle, names: list[Name], reading: Reading, exclude: Sequence[str], *, force: bool
+    store: Handle, names: list[Name], reading: ReadOptions, exclude: Sequence[str], *, force: bool
 ) -> Removed:
     keeps_text = store.settings_for_run(store.settings, reading).keep_text
     present = [name for name in names if not (keeps_text and _is_missing(name))]
@@ -31,7 +31,9 @@ def uncount_inputs(
         inputs = [_read_ahead(given, copies, store) for given in listing.inputs(present)]
         with store.writing(reading=reading) as write:
             taking_out = _begin(store, write, force)
-            meant = Meant(write, reading, [*map(recorded_form, names), *(given.path or "" for given in inputs)])
+            meant = SourceSelection(
+                write, reading, [*map(recorded_form, names), *(given.path or "" for given in inputs)]
+            )
             if write.settings.keep_text:
                 meant.find_by_name([name for name in names if _is_missing(name) or os.path.isdir(name)], listing)
             meant.find(inputs, store.resources)
@@ -82,12 +84,12 @@ def retire(write: Write, known: Known, portions: list[Portion]) -> None:
     source_records.forget(write.connection, (portion for source in gone for portion in source.portions))
 
 
-def _begin(store: Handle, write: Write, force: bool) -> TakingOut:
+def _begin(store: Handle, write: Write, force: bool) -> TextRemoval:
     require_unpruned(write.connection.name, ledger.load_state(write.connection).lowest_pruned_order, force=force)
-    return TakingOut(store, write, force=force)
+    return TextRemoval(store, write, force=force)
 
 
-def _finish(taking_out: TakingOut, write: Write, which: str) -> Removed:
+def _finish(taking_out: TextRemoval, write: Write, which: str) -> Removed:
     removed = taking_out.finish()
     ledger.record(
         write.connection,

@@ -31,7 +31,7 @@ def tree_lines(store: Handle, prefix: Ngram, order: int | None) -> Iterator[str]
 
 
 def _pairs(store: Handle, prefix: list[str], depth: int, shortest: int, key: Key) -> Iterator[Pair]:
-    with store.database.snapshots(is_lent=True) as snapshots:
+    with store.database.snapshots(held_by_caller=True) as snapshots:
         if len(prefix) > depth:
             return
         counts = counts_under(snapshots, prefix, depth) if prefix else stored_counts(snapshots, depth)

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from ngramdb.base.errors import InputError, RefusedError, SettingsError, quoted
 from ngramdb.base.numbers import Count, check_order, check_threshold
 from ngramdb.base.results import Collocate, Keyword, Ranked
-from ngramdb.base.settings import BOS, EOS, FIELD, Association, Name, Reading, Side
+from ngramdb.base.settings import BOS, EOS, FIELD, Association, Name, ReadOptions, Side
 from ngramdb.base.strings import strings
 from ngramdb.counts.keyness import keywords
 from ngramdb.counts.value import Counts
-from ngramdb.db.access.readers import Snapshots
+from ngramdb.db.access.readers import StoreReader
 from ngramdb.db.search import ranking
 from ngramdb.db.search.collocates import collocates as find_collocates
 from ngramdb.db.search.matching import ANY_WORD, Slot
@@ -43,7 +43,7 @@ def top(
     stop_words: Name | Iterable[str] | None,
     marks: bool,
     containing: str | None,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> list[Ranked]:
     if by not in ("count", "pmi", "llr"):
         raise SettingsError(f"n-grams are ranked by count, pmi or llr, not {quoted(by)}")
@@ -130,7 +130,7 @@ def _agree_on(setting: str, first: Counts, second: Counts, is_imported: list[boo
     return setting == "prose" or pc.max(pc.utf8_length(words)).as_py() == 1
 
 
-def _tokens(database: Database, snapshots: Snapshots, order: int) -> float:
+def _tokens(database: Database, snapshots: StoreReader, order: int) -> float:
     """Of the whole text. The sentence marks are no words."""
     tokens = snapshots.totals[order - 1].tokens + (pruned := snapshots.pruned(order)).tokens - pruned.marks
     for snapshot in snapshots.each if order == 1 else ():

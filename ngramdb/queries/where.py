@@ -49,7 +49,7 @@ def where(store: Handle, phrase: Ngram, by: Grouping) -> list[Occurrences]:
 
 
 def where_lines(store: Handle, phrase: Ngram, by: Grouping) -> Iterator[InContext]:
-    with store.database.reading(is_lent=True) as parts:
+    with store.database.reading(held_by_caller=True) as parts:
         search = _Search(store, connection := parts.records, phrase, by)
         for block in map(search.marked, kept_text.blocks(connection, search.settings)):
             starts, sentences, bounds = search.find(block)

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import Reading, Settings
+from ngramdb.base.settings import ReadOptions, Settings
 from ngramdb.files.opening import first_bytes
 from ngramdb.sources.fingerprints import fingerprinted, starting_with
 from ngramdb.sources.recognising import Verdict
@@ -44,7 +44,7 @@ class Addition(NamedTuple):
         return bool(self.finishes and self.finishes.erased_below and not self.finishes.is_last_unit_out)
 
 
-def additions_for(verdict: Verdict, settings: Settings, reading: Reading) -> list[Addition]:
+def additions_for(verdict: Verdict, settings: Settings, reading: ReadOptions) -> list[Addition]:
     """A grown file may have two: its old last unit, finished, and the new ones."""
     if verdict.outcome != "grown" or not verdict.earlier:
         return [] if verdict.outcome == "skipped" else [Addition(verdict)]
@@ -61,7 +61,7 @@ def additions_for(verdict: Verdict, settings: Settings, reading: Reading) -> lis
 class NewText:
     """What the store lacks of some inputs. Each addition is numbered by its place among them."""
 
-    def __init__(self, additions: list[Addition], reading: Reading, *, is_lenient: bool) -> None:
+    def __init__(self, additions: list[Addition], reading: ReadOptions, *, is_lenient: bool) -> None:
         self.additions = additions
         self.fingerprints: list[Fingerprint] = []
         """Of each file up to the end of the addition, once that has been read."""
@@ -133,7 +133,7 @@ class Passage(NamedTuple):
 
 
 def passages_of(
-    given: Input, source: Source, settings: Settings, reading: Reading, how_many: int | None = None
+    given: Input, source: Source, settings: Settings, reading: ReadOptions, how_many: int | None = None
 ) -> Iterator[Passage]:
     """What the store holds of a source's first portions, or of all. Portions that were read alike are one passage."""
 
@@ -163,7 +163,7 @@ def open_passages(passages: list[Passage], resources: Resources) -> Generator[Op
             yield file._replace(chunks=chunks, start=start, end=end)
 
 
-def _is_cut_short(line: bytes, given: Input, reading: Reading) -> bool:
+def _is_cut_short(line: bytes, given: Input, reading: ReadOptions) -> bool:
     """Whether a last line that lacks its newline cannot be read as it is, but could once its writer goes on."""
     decoder = codecs.getincrementaldecoder(reading.encoding)(reading.errors)
     try:

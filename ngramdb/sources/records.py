@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from ngramdb.base.errors import SettingsError, quoted
 from ngramdb.base.results import Statistics
-from ngramdb.base.settings import PLAIN_READING, Reading
+from ngramdb.base.settings import PLAIN_READING, ReadOptions
 from ngramdb.sources.hiding import WHOLE_PATH, HiddenNames, shown
 
 COUNTS = "counts"
@@ -96,7 +96,7 @@ class Portion(NamedTuple):
     def fields(self) -> tuple[str, ...]:
         return fields_of_kind(self.kind)
 
-    def reading(self, given: Reading) -> Reading:
+    def reading(self, given: ReadOptions) -> ReadOptions:
         """The caller's way of reading, but with this portion's encoding and weights where they are known."""
         given = replace(given, fields=(), as_is=True, is_of_counts=self.kind == COUNTS)
         if self.layout is None:
@@ -192,7 +192,7 @@ def fields_of_kind(kind: str) -> tuple[str, ...]:
     return (kind.removeprefix(_IN_A_FIELD),) if kind.startswith(_IN_A_FIELD) else ()
 
 
-def layout_of(reading: Reading, filter_: str | None = None, *, is_apart: bool = False) -> str:
+def layout_of(reading: ReadOptions, filter_: str | None = None, *, is_apart: bool = False) -> str:
     own = {name: value for name in _LAYOUT if (value := getattr(reading, name)) != getattr(PLAIN_READING, name)}
     return json.dumps(own | ({"filter": filter_} if filter_ else {}) | ({"apart": True} if is_apart else {}))
 

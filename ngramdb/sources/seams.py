@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.base.settings import FIELD, Reading, Settings
+from ngramdb.base.settings import FIELD, ReadOptions, Settings
 from ngramdb.counts.formats.table_reader import rows_of_counts
 from ngramdb.files.excerpts import LINE_END, Excerpt
 from ngramdb.files.spool import TemporaryBytes
@@ -43,7 +43,7 @@ class Seam(NamedTuple):
     """What stands between spaces on both sides of the counted part's end, if that was within a word."""
 
 
-def seam_after(counted: Portion, given: Input, settings: Settings, reading: Reading) -> Seam:
+def seam_after(counted: Portion, given: Input, settings: Settings, reading: ReadOptions) -> Seam:
     """In a file that has grown since that portion."""
     size, is_prose = counted.size, _is_prose(given, settings, reading)
     if counted.last_byte == ord("\n") and has_plain_newlines(reading) and not is_prose:
@@ -58,7 +58,7 @@ def seam_after(counted: Portion, given: Input, settings: Settings, reading: Read
     return seam
 
 
-def start_in_older_formats(before: Portion, given: Input, settings: Settings, reading: Reading) -> int:
+def start_in_older_formats(before: Portion, given: Input, settings: Settings, reading: ReadOptions) -> int:
     """Of the portion after this one. Up to format 0003, each began with all of the last line, paragraph or row."""
     if reading.columns is not None:
         return 0
@@ -72,12 +72,12 @@ def start_in_older_formats(before: Portion, given: Input, settings: Settings, re
     raise AssertionError("the excerpts never end")
 
 
-def has_plain_newlines(reading: Reading) -> bool:
+def has_plain_newlines(reading: ReadOptions) -> bool:
     """UTF-16 has not."""
     return b"\n".decode(reading.encoding, "ignore") == "\n"
 
 
-def _seam(counted: Portion, given: Input, reading: Reading, cut: _Cutter) -> Seam:
+def _seam(counted: Portion, given: Input, reading: ReadOptions, cut: _Cutter) -> Seam:
     for excerpt in _excerpts(counted, given, reading):
         text, middle = excerpt.text, excerpt.middle
         # An excerpt may start or end within a word, so its outermost cuts are not to be trusted.
@@ -102,7 +102,7 @@ def _seam(counted: Portion, given: Input, reading: Reading, cut: _Cutter) -> Sea
     raise AssertionError("the excerpts never end")
 
 
-def _excerpts(counted: Portion, given: Input, reading: Reading) -> Iterator[Excerpt]:
+def _excerpts(counted: Portion, given: Input, reading: ReadOptions) -> Iterator[Excerpt]:
     """Wider and wider ones around the end of the portion."""
     for widening in count():
         with closing(given.chunks(_CHUNK_BYTES)) as chunks:
@@ -110,7 +110,7 @@ def _excerpts(counted: Portion, given: Input, reading: Reading) -> Iterator[Exce
             yield Excerpt(checked, reading.encoding, counted.size, _FIRST_REACH * 32**widening)
 
 
-def _row_around(size: int, given: Input, reading: Reading, *, has_grown: bool = True) -> Seam:
+def _row_around(size: int, given: Input, reading: ReadOptions, *, has_grown: bool = True) -> Seam:
     """A row may have several lines, and only the whole table shows where they start."""
     with TemporaryBytes() as copies, closing(given.chunks(_CHUNK_BYTES)) as chunks:
         table = Table(copy := copies.copy(chunks), given.name, reading)
@@ -122,11 +122,11 @@ def _row_around(size: int, given: Input, reading: Reading, *, has_grown: bool = 
         return Seam(start, table.byte_at_line(int(later[0]))) if len(later) else Seam(start, copy.size, is_last=True)
 
 
-def _is_prose(given: Input, settings: Settings, reading: Reading) -> bool:
+def _is_prose(given: Input, settings: Settings, reading: ReadOptions) -> bool:
     return not reading.is_of_counts and has_paragraphs(settings, reading, given)
 
 
-def _has_rows(given: Input, reading: Reading) -> bool:
+def _has_rows(given: Input, reading: ReadOptions) -> bool:
     return has_columns(given) or (reading.columns is not None and "years" not in reading.columns)
 
 
@@ -135,5 +135,5 @@ def _sentence_cutter(settings: Settings) -> _Cutter:
 
 
 def _line_cutter(given: Input) -> _Cutter:
-    line_end = _NEWLINE if given.is_table else LINE_END  # To Kaldi, a carriage return is a space.
+    line_end = _NEWLINE if given.is_kaldi_table else LINE_END  # To Kaldi, a carriage return is a space.
     return lambda text: [found.end() for found in line_end.finditer(text)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ngramdb.base.numbers import MAX_ORDER
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import BOS, EOS, PAUSE, Name, Reading, Settings
+from ngramdb.base.settings import BOS, EOS, PAUSE, Name, ReadOptions, Settings
 from ngramdb.files.names import display_name
 from ngramdb.lm.model import LanguageModel
 from ngramdb.lm.normalising import renormalised
@@ -27,7 +27,7 @@ class ModelSteps:
 
     model: LanguageModel
 
-    def __init__(self, settings: Settings, reading: Reading) -> None:
+    def __init__(self, settings: Settings, reading: ReadOptions) -> None:
         self._settings, self._reading, self._resources = settings, reading, Resources()
         self._only_words: Sequence[str] | None = None
         self._added_words: Sequence[str] = ()

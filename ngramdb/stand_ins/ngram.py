@@ -6,7 +6,7 @@ from typing import Literal
 from typer import BadParameter, Context, Typer
 
 from ngramdb.base.numbers import MAX_ORDER, check_order
-from ngramdb.base.settings import UNK, Name, Reading, Settings
+from ngramdb.base.settings import UNK, Name, ReadOptions, Settings
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.stand_ins.flags import Flags, advising_in_srilms_flags, answer_help_or_version, program
@@ -122,7 +122,7 @@ def _run(flags: Flags, *, adds_words: bool) -> None:
             unk=flags.get("-map-unk", UNK),
         )
         weights: Literal["first"] | None = "first" if "-text-has-weights" in flags else None
-        steps = ModelSteps(settings, Reading(weights=weights, as_is=True, allow_commands=opt.TYPED_COMMANDS))
+        steps = ModelSteps(settings, ReadOptions(weights=weights, as_is=True, allow_commands=opt.TYPED_COMMANDS))
         if "-vocab" in flags:
             steps.use_vocab(flags["-vocab"], limits="-limit-vocab" in flags, adds=adds_words, keeps_unk="-unk" in flags)
         if "-read-mix-lms" in flags:

@@ -8,14 +8,14 @@ from typer import BadParameter, Context, Typer
 
 from ngramdb.base.numbers import check_order
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import DEFAULTS, PAUSE, Name, Reading, SettingsOptions
+from ngramdb.base.settings import DEFAULTS, PAUSE, Name, ReadOptions, SettingsKeywords
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.lm.options import Method, Recipe, Smoothing
 from ngramdb.stand_ins.flags import Flags, advising_in_srilms_flags, program
 lazy from ngramdb.stand_ins.one_off import Counted, OneOff
-lazy from ngramdb.text.overrides import Choices
+lazy from ngramdb.text.overrides import SettingsOverrides
 
 app = Typer()
 
@@ -110,8 +110,8 @@ def ngram_count(context: Context) -> None:
 
 def _job(flags: _Flags) -> OneOff:
     weights = (where for flag, where in _WEIGHTS.items() if flag in flags)
-    reading = Reading(weights=next(weights, None), as_is=True, allow_commands=opt.TYPED_COMMANDS)
-    chosen = SettingsOptions(
+    reading = ReadOptions(weights=next(weights, None), as_is=True, allow_commands=opt.TYPED_COMMANDS)
+    chosen = SettingsKeywords(
         order=flags.whole("-order", 3),
         verbatim=True,
         lower="-tolower" in flags,
@@ -122,7 +122,7 @@ def _job(flags: _Flags) -> OneOff:
         vocab=flags.get("-vocab"),
         aliases=flags.get("-vocab-aliases"),
     )
-    settings = Choices(chosen).over(DEFAULTS, reading)
+    settings = SettingsOverrides(chosen).over(DEFAULTS, reading)
     if settings.vocab is not None:
         settings = replace(settings, vocab=tuple(sorted({PAUSE, *settings.vocab})))
     return OneOff(

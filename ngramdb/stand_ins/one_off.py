@@ -7,7 +7,7 @@ from functools import partial
 from typing import BinaryIO
 
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import PAUSE, Name, Reading, Settings
+from ngramdb.base.settings import PAUSE, Name, ReadOptions, Settings
 from ngramdb.base.strings import strings
 from ngramdb.counts.formats.binary_writer import write_binary_counts
 from ngramdb.counts.formats.text_writer import write_text_counts
@@ -26,7 +26,7 @@ lazy from ngramdb.lm.formats.arpa_writer import write_arpa
 @dataclass(frozen=True)
 class OneOff:
     settings: Settings
-    reading: Reading
+    reading: ReadOptions
     resources: Resources
     text: Name | None = None
     count_file: Name | None = None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ngramdb.base.numbers import check_order
-from ngramdb.base.settings import SETTING_NAMES, Reading, Settings, SettingsOptions, require_known_keywords
+from ngramdb.base.settings import SETTING_NAMES, ReadOptions, Settings, SettingsKeywords, require_known_keywords
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_aliases, read_tokens, read_vocab
 
@@ -15,10 +15,10 @@ from ngramdb.text.wordlists import read_aliases, read_tokens, read_vocab
 _READERS = {"tokens": read_tokens, "vocab": read_vocab, "aliases": read_aliases}
 
 
-class Choices:
+class SettingsOverrides:
     """A setting that was not chosen is left to the store, or to the default. It can be used again, and pickled."""
 
-    def __init__(self, options: SettingsOptions) -> None:
+    def __init__(self, options: SettingsKeywords) -> None:
         self._given: dict[str, Any] = {}
         require_known_keywords(options, SETTING_NAMES)
         for name, value in options.items():
@@ -32,7 +32,7 @@ class Choices:
         """For settings that the caller has since changed in the store."""
         self._given = {name: value for name, value in self._given.items() if name not in names}
 
-    def over(self, defaults: Settings, reading: Reading) -> Settings:
+    def over(self, defaults: Settings, reading: ReadOptions) -> Settings:
         """This reads the files that the lists were given as."""
         plain = {name: value for name, value in self._given.items() if name not in _READERS}
         if plain.get("prose"):  # Kaldi's tables are verbatim by default.
@@ -44,7 +44,7 @@ class Choices:
                 settings = replace(settings, **lists)
         return settings
 
-    def require_met_by(self, stored: Settings, store: str, reading: Reading) -> None:
+    def require_met_by(self, stored: Settings, store: str, reading: ReadOptions) -> None:
         stored.require_same(self.over(stored, reading), ours=store, theirs="this run")
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import quoted
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import Name, Reading, Settings
+from ngramdb.base.settings import Name, ReadOptions, Settings
 from ngramdb.base.strings import as_numpy, strings
 from ngramdb.files.blocks import Block, gathered, overlong_word
 from ngramdb.files.names import is_specifier
@@ -37,7 +37,7 @@ def default_settings(names: Iterable[Name]) -> Settings:
     return Settings(verbatim=any(map(is_specifier, names)))
 
 
-def text_inputs(names: list[Name], reading: Reading) -> list[Input]:
+def text_inputs(names: list[Name], reading: ReadOptions) -> list[Input]:
     inputs = Listing(reading).inputs(names)
     for given in inputs:
         refuse_mistaken_text(given, reading)
@@ -47,7 +47,7 @@ def text_inputs(names: list[Name], reading: Reading) -> list[Input]:
 def read_sentences(
     inputs: Generator[Opened],
     settings: Settings,
-    reading: Reading,
+    reading: ReadOptions,
     resources: Resources,
     *,
     cut_lines: bool,
@@ -79,7 +79,7 @@ class _Form(NamedTuple):
 class _Stages:
     """`pieces` reads the inputs in order, and `split` may then run on any thread."""
 
-    def __init__(self, settings: Settings, reading: Reading, block_bytes: int, cut_lines: bool) -> None:
+    def __init__(self, settings: Settings, reading: ReadOptions, block_bytes: int, cut_lines: bool) -> None:
         self._settings, self._reading, self._block_bytes = settings, reading, block_bytes
         self._tokenizer, self._splitter = Tokenizer(settings), splitter_for(settings)
         symbols = {} if reading.symbols is None else read_symbols(reading.symbols, reading)
@@ -110,7 +110,7 @@ class _Stages:
 
     def _form_of(self, opened: Opened) -> _Form:
         given = opened.input
-        return _Form(given.is_table, has_paragraphs(self._settings, self._reading, given), given.fields)
+        return _Form(given.is_kaldi_table, has_paragraphs(self._settings, self._reading, given), given.fields)
 
     def _pieces_of(self, opened: Opened) -> Iterator[Block | _Records]:
         reading, form = self._reading, self._form_of(opened)

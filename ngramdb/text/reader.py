@@ -13,10 +13,10 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import (
     PLAIN_READING,
     Name,
-    Reading,
-    ReadingOptions,
+    ReadKeywords,
+    ReadOptions,
     Settings,
-    SettingsOptions,
+    SettingsKeywords,
     as_names,
 )
 from ngramdb.base.strings import Strings, as_lines, as_text, join_each
@@ -25,7 +25,7 @@ from ngramdb.files.opening import open_output
 from ngramdb.files.terminal import write_text
 from ngramdb.kaldi import Holder, Int32VectorHolder, TableWriter, TokenVectorHolder
 from ngramdb.text.inputs.input import open_each
-from ngramdb.text.overrides import Choices
+from ngramdb.text.overrides import SettingsOverrides
 from ngramdb.text.pipeline import default_settings, read_sentences, text_inputs
 from ngramdb.text.sentences import Sentences
 from ngramdb.text.tokenizer import Tokenizer
@@ -36,9 +36,9 @@ from ngramdb.text.wordlists import read_symbols
 class TextReader:
     """Splits text by a store's settings, or by the same options without a store."""
 
-    def __init__(self, settings: Settings | None = None, **options: Unpack[SettingsOptions]) -> None:
+    def __init__(self, settings: Settings | None = None, **options: Unpack[SettingsKeywords]) -> None:
         self._base = settings
-        self._choices = Choices(options)
+        self._choices = SettingsOverrides(options)
         self._settings: dict[tuple[bool, str], Settings] = {}
 
     def split(self, text: str) -> list[str]:
@@ -48,13 +48,13 @@ class TextReader:
         return [word if known is None or word in known else settings.unk for word in words]
 
     def sentences(
-        self, inputs: Name | Iterable[Name], *, to_ids: Name | None = None, **options: Unpack[ReadingOptions]
+        self, inputs: Name | Iterable[Name], *, to_ids: Name | None = None, **options: Unpack[ReadKeywords]
     ) -> Iterator[tuple[str, list[Any]]]:
         """The key and the words of each sentence, or their ids in the symbol table `to_ids`.
 
         Outside a table, blank lines are skipped and the keys count from 1.
         """
-        blocks = self._blocks(inputs, to_ids, Reading.of(options))
+        blocks = self._blocks(inputs, to_ids, ReadOptions.of(options))
         return (
             pair
             for block in blocks
@@ -67,10 +67,10 @@ class TextReader:
         output: Name | BinaryIO,
         *,
         to_ids: Name | None = None,
-        **options: Unpack[ReadingOptions],
+        **options: Unpack[ReadKeywords],
     ) -> None:
         """One sentence a line, without keys."""
-        names, reading = as_names(inputs), Reading.of(options)
+        names, reading = as_names(inputs), ReadOptions.of(options)
         with open_output(output, allow_commands=reading.allow_commands, inputs=names) as stream:
             write_text(stream, map(_as_lines, self._blocks(names, to_ids, reading)))
 
@@ -81,7 +81,7 @@ class TextReader:
         *,
         to_ids: Name | None = None,
         protect: Iterable[Name] = (),
-        **options: Unpack[ReadingOptions],
+        **options: Unpack[ReadKeywords],
     ) -> None:
         """A Kaldi table of token vectors or of ids. It may overwrite neither an input nor a file in `protect`."""
         names, allow_commands = as_names(inputs), options.get("allow_commands", False)
@@ -91,7 +91,7 @@ class TextReader:
             for key, words in sentences:
                 table[key] = words
 
-    def settings_for(self, names: Iterable[Name] = (), reading: Reading = PLAIN_READING) -> Settings:
+    def settings_for(self, names: Iterable[Name] = (), reading: ReadOptions = PLAIN_READING) -> Settings:
         """For these inputs. Files of words are read in the text's encoding, and only once."""
         defaults = default_settings(names)
         key = defaults.verbatim, reading.encoding
@@ -111,7 +111,7 @@ class TextReader:
         return None if settings.vocab is None else frozenset(settings.vocab + settings.special_words)
 
     @staticmethod
-    def read(names: list[Name], reading: Reading, settings: Settings, resources: Resources) -> Iterator[Sentences]:
+    def read(names: list[Name], reading: ReadOptions, settings: Settings, resources: Resources) -> Iterator[Sentences]:
         """Whole sentences in the vocabulary's words, each with a key."""
         done = 0
         unread = open_each(text_inputs(names, reading), resources)
@@ -123,7 +123,7 @@ class TextReader:
                 sentences = replace(sentences, lengths=sentences.lengths[rows], weights=weights, keys=keys)
             yield replace(sentences, words=in_vocabulary(sentences.words, settings)[0])
 
-    def _blocks(self, inputs: Name | Iterable[Name], to_ids: Name | None, reading: Reading) -> Iterator[Sentences]:
+    def _blocks(self, inputs: Name | Iterable[Name], to_ids: Name | None, reading: ReadOptions) -> Iterator[Sentences]:
         names = as_names(inputs)
         settings = self.settings_for(names, reading)
         symbols = None if to_ids is None else read_symbols(to_ids, reading)

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, takewhile
 
 from ngramdb.base.errors import InputError, SettingsError, quoted
-from ngramdb.base.settings import Name, Reading, Settings
+from ngramdb.base.settings import Name, ReadOptions, Settings
 from ngramdb.files.names import display_name
 from ngramdb.text.tokenizer import Tokenizer, check_word
 lazy from ngramdb.files.blocks import open_blocks
 
 
-def read_vocab(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> tuple[str, ...]:
+def read_vocab(given: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> tuple[str, ...]:
     """Sorted, and without the special words, which every vocabulary has."""
     return tuple(sorted(set(read_words(given, tokenizer, reading)).difference(tokenizer.settings.special_words)))
 
 
-def read_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> list[str]:
+def read_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> list[str]:
     if isinstance(given, str | os.PathLike):
         words = [fields[0] for _, fields in _read_rows(given, tokenizer, reading)]
         if not words:
@@ -26,7 +26,7 @@ def read_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Readi
     return list(map(tokenizer.respell, words))
 
 
-def read_stop_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> list[str]:
+def read_stop_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> list[str]:
     """A line may have several, with spaces or commas between them. A `|` after a word starts a comment."""
     if not isinstance(given, str | os.PathLike):
         return read_words(given, tokenizer, reading)
@@ -38,7 +38,7 @@ def read_stop_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: 
     return list(map(tokenizer.respell, words))
 
 
-def read_symbols(name: Name, reading: Reading) -> dict[str, int]:
+def read_symbols(name: Name, reading: ReadOptions) -> dict[str, int]:
     """A Kaldi symbol table: each word's id."""
     symbols: dict[str, int] = {}
     ids = set()
@@ -53,7 +53,7 @@ def read_symbols(name: Name, reading: Reading) -> dict[str, int]:
     return symbols
 
 
-def read_tokens(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Reading) -> tuple[str, ...]:
+def read_tokens(given: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> tuple[str, ...]:
     if isinstance(given, str | os.PathLike):
         rows = [fields for _, fields in _read_rows(given, tokenizer, reading)]
     else:
@@ -61,7 +61,7 @@ def read_tokens(given: Name | Iterable[str], tokenizer: Tokenizer, reading: Read
     return tuple(sorted({" ".join(fields) for fields in rows if fields}))
 
 
-def read_aliases(given: Name | Mapping[str, str], tokenizer: Tokenizer, reading: Reading) -> dict[str, str]:
+def read_aliases(given: Name | Mapping[str, str], tokenizer: Tokenizer, reading: ReadOptions) -> dict[str, str]:
     if isinstance(given, Mapping):
         rows = [("aliases", [check_word(alias), check_word(word)]) for alias, word in given.items()]
     else:
@@ -87,7 +87,7 @@ def _final_word(alias: str, aliases: Mapping[str, str]) -> str:
     raise SettingsError(f"the aliases of {quoted(alias)} go round in a circle")
 
 
-def _read_rows(name: Name, tokenizer: Tokenizer, reading: Reading) -> Iterator[tuple[str, list[str]]]:
+def _read_rows(name: Name, tokenizer: Tokenizer, reading: ReadOptions) -> Iterator[tuple[str, list[str]]]:
     """The place and the fields of each line that is not blank."""
     for block in open_blocks(name, reading.encoding, allow_commands=reading.allow_commands):
         (origin,) = block.origins

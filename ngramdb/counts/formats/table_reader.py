@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, SettingsError, quoted
-from ngramdb.base.settings import Reading
+from ngramdb.base.settings import ReadOptions
 from ngramdb.base.strings import Strings, as_lines, as_numpy, byte_lengths, join_each, string
 from ngramdb.counts.formats.table_shape import WHITE_SPACE, outer_columns, shape_of
 from ngramdb.counts.formats.table_writer import without_protection
@@ -41,7 +41,7 @@ def parse_layout(layout: str) -> list[str]:
     return roles
 
 
-def table_lines(opened: Opened, reading: Reading) -> Iterator[Rows | Block]:
+def table_lines(opened: Opened, reading: ReadOptions) -> Iterator[Rows | Block]:
     """Rows whose last column has the counts; or the lines of a count file."""
     if "years" in parse_layout(layout := reading.columns or ""):
         return map(_with_years_added, opened.blocks(reading, lambda _: None))

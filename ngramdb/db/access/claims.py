@@ -40,7 +40,7 @@ class Claim:
 
     holder: object
     """The object through which it was made."""
-    is_lent: bool = False
+    held_by_caller: bool = False
     """Whether the library's user decides when it ends, as for an iterator or a `transaction()` block."""
     connection: Connection | None = None
     """Set once it has SQLite's lock."""
@@ -60,7 +60,7 @@ class Claim:
         if self.thread is waiter.thread or self is _started_within.get():
             return True
         connection = self.connection
-        if not (self.is_lent and self.holder is waiter.holder and connection and connection.lock.acquire(False)):
+        if not (self.held_by_caller and self.holder is waiter.holder and connection and connection.lock.acquire(False)):
             return False
         connection.lock.release()
         return time.monotonic() - connection.last_used > _STALLED_SECONDS
@@ -74,7 +74,7 @@ class Claims:
 
     def transaction_of(self, holder: object) -> Connection | None:
         for claim in self.writers[:1]:
-            if claim.holder is holder and claim.is_lent and claim.is_ours:
+            if claim.holder is holder and claim.held_by_caller and claim.is_ours:
                 return claim.connection
         return None
 

@@ -37,7 +37,7 @@ def transaction(
         cleanup.callback(store.close, connection)
         if staged:
             claim.connection = connection
-            begin_in_private(connection, cache_bytes, is_new=True, has_steps=claim.is_lent)
+            begin_in_private(connection, cache_bytes, is_new=True, has_steps=claim.held_by_caller)
         else:
             _set_up(connection, cache_bytes, is_brief=is_brief)
             _begin_writing(connection, claim, store, is_brief)

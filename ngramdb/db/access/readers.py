@@ -13,7 +13,7 @@ from ngramdb.db.access.parts import Parts
 from ngramdb.db.tables import ledger, totals
 
 
-class Snapshot:
+class FileReader:
     """It owns the threads that read through its connections, so that they end before those close."""
 
     def __init__(self, connections: list[Connection], resources: Resources) -> None:
@@ -54,15 +54,15 @@ class Snapshot:
         self._threads.close()
 
 
-class Snapshots:
+class StoreReader:
     """One state of all parts of a store."""
 
     def __init__(self, readers: list[Parts], resources: Resources) -> None:
         parts = readers[0]
         self.resources, self.cuts, self.is_one_file = resources, parts.cuts, parts.is_one_file
         own = resources.for_one_of(len(parts))
-        self.each = [Snapshot([reader[part] for reader in readers], own) for part in range(len(parts))]
-        self.records = self.each[0] if parts.is_one_file else Snapshot([parts.records], own)
+        self.each = [FileReader([reader[part] for reader in readers], own) for part in range(len(parts))]
+        self.records = self.each[0] if parts.is_one_file else FileReader([parts.records], own)
         self.settings, self.state = self.records.settings, self.records.state
         self.totals = totals.of_store(parts)
 
@@ -76,5 +76,5 @@ class Snapshots:
 
     def close(self) -> None:
         with ExitStack() as cleanup:
-            for snapshot in self.each:
-                cleanup.callback(snapshot.close)
+            for reader in self.each:
+                cleanup.callback(reader.close)

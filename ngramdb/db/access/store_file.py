@@ -138,7 +138,7 @@ class StoreFile:
             finally:
                 # In WAL mode even an idle connection holds a lock, so it lingers only for look-ups that follow at once.
                 if parts.is_one_file and self._closer is None and os.access(self._wal_text, os.F_OK):
-                    self._closer = Timer(_LINGER_SECONDS, self.rest)
+                    self._closer = Timer(_LINGER_SECONDS, self.close_idle_connections)
                     self._closer.start()
 
     def _open_for_look_ups(self, name: str) -> Parts:
@@ -152,7 +152,7 @@ class StoreFile:
             return Parts(mapped(self.open(name)))
         return _of_one_commit(self.path, lambda: FolderParts(self.path, name, lambda *own: mapped(self.connect(*own))))
 
-    def rest(self) -> None:
+    def close_idle_connections(self) -> None:
         """Closes the connection for look-ups."""
         with self.look_up_lock:
             was_in_wal = self._for_look_ups and self._has_wal()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ngramdb.base.errors import explaining_os_errors
 from ngramdb.base.settings import Settings
-from ngramdb.db.access import committing as transaction
+from ngramdb.db.access import committing
 from ngramdb.db.access.store_file import StoreFile
 from ngramdb.db.folder import manifest
 from ngramdb.db.tables import ledger
@@ -30,14 +30,14 @@ class Draft:
                     manifest.take_permissions(store.path, self._path)
             self.connection = store.connect(self._path, name, is_new=not base)
             cleanup.callback(store.drop, self.connection)
-            transaction.begin_in_private(self.connection, cache_bytes, is_new=not base)
+            committing.begin_in_private(self.connection, cache_bytes, is_new=not base)
             if settings and not base:
                 ledger.save_settings(self.connection, settings)
             self._cleanup = cleanup.pop_all()
 
     def deliver(self, folder: Path, *, vacuum: bool = False) -> str:
         """Finishes it, and moves it into the store's folder. Returns its name there, which is still a hidden one."""
-        transaction.commit(self.connection, self._path)
+        committing.commit(self.connection, self._path)
         if vacuum:
             self.connection.rows("VACUUM")
         self.connection.close()

@@ -167,7 +167,7 @@ def rewriting(store: StoreFile, name: str, claim: Claim, resources: Resources, n
         claim.connection = rewrite.records
         yield rewrite
         rewrite.commit(vacuum=claim.wants_vacuum)
-        store.rest()  # A file that is open keeps its room on the disk.
+        store.close_idle_connections()  # A file that is open keeps its room on the disk.
 
 
 def _first_words_in(part: Connection, start: Cut) -> Cut | None:

@@ -9,11 +9,11 @@ from ngramdb.base.cuts import SAMPLES_A_RANGE, Cuts
 from ngramdb.base.resources import Resources
 from ngramdb.base.threads import closing_generator, running_ahead
 from ngramdb.counts.batch import Batch
-from ngramdb.counts.buffered import Shelf, shelved
+from ngramdb.counts.buffered import BufferedCounts, buffered
 from ngramdb.counts.value import Counts
 from ngramdb.db.access.connection import Connection
 from ngramdb.db.access.parts import Parts
-from ngramdb.db.access.readers import Snapshots
+from ngramdb.db.access.readers import StoreReader
 from ngramdb.db.folder.rewrite import Rewrite
 from ngramdb.db.tables import totals
 from ngramdb.db.trie.store_counts import stored_counts
@@ -29,8 +29,8 @@ def spread(parts: Parts, counts: Counts, resources: Resources, take: Taker) -> N
         with prepared(counts.batches, resources) as batches:
             take(parts.to_write(0), replace(counts, batches=batches))
     else:
-        with shelved(counts, resources) as shelf:
-            _from_shelf(parts, shelf, resources, take)
+        with buffered(counts, resources) as buffer:
+            _from_buffer(parts, buffer, resources, take)
 
 
 def spread_evenly(parts: Parts, counts: Counts, resources: Resources, add: Taker) -> None:
@@ -42,7 +42,7 @@ def spread_evenly(parts: Parts, counts: Counts, resources: Resources, add: Taker
     else:
         spread(parts, counts, resources, add)
         if parts.needs_new_cuts:
-            with closing(Snapshots([parts], resources)) as snapshots:
+            with closing(StoreReader([parts], resources)) as snapshots:
                 _cut_and_fill(parts, stored_counts(snapshots), resources, add_counts)
 
 
@@ -52,23 +52,23 @@ def prepared(batches: Iterable[Batch], resources: Resources) -> AbstractContextM
 
 
 def _cut_and_fill(parts: Rewrite, counts: Counts, resources: Resources, add: Taker) -> None:
-    with shelved(counts, resources) as shelf:
-        cuts = Cuts.even(shelf.samples(SAMPLES_A_RANGE * len(parts)), len(parts))
+    with buffered(counts, resources) as buffer:
+        cuts = Cuts.even(buffer.samples(SAMPLES_A_RANGE * len(parts)), len(parts))
         with parts.cut_anew(cuts):
-            _from_shelf(parts, shelf, resources, add)
+            _from_buffer(parts, buffer, resources, add)
 
 
-def _from_shelf(parts: Parts, shelf: Shelf, resources: Resources, take: Taker) -> None:
+def _from_buffer(parts: Parts, buffer: BufferedCounts, resources: Resources, take: Taker) -> None:
     ranges, done = parts.cuts.ranges, [0] * len(parts)
 
     def reported(part: int, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
             yield batch
             done[part] += len(batch)
-            resources.progress("writing", min(sum(done), shelf.nodes), shelf.nodes)
+            resources.progress("writing", min(sum(done), buffer.nodes), buffer.nodes)
 
     def give(part: int) -> None:
-        counts = shelf.counts(ranges[part])
+        counts = buffer.counts(ranges[part])
         if len(counts.words):
             connection = parts.to_write(part)
             with syncing_ahead(Path(connection.path)):

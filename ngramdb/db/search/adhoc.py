@@ -85,7 +85,7 @@ def read(
             yield from ((part, *row) for row in rows) if each_part else rows
 
     def of_all_parts() -> Generator[tuple[Any, ...]]:
-        with database.reading(is_lent=True) as parts:
+        with database.reading(held_by_caller=True) as parts:
             for part, connection in enumerate(parts):
                 for name, path in attach.items():
                     _attach(connection, name, path)

@@ -6,23 +6,23 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.numbers import Count
 from ngramdb.base.results import Collocate
 from ngramdb.base.settings import Association
-from ngramdb.db.access.readers import Snapshot, Snapshots
+from ngramdb.db.access.readers import FileReader, StoreReader
 from ngramdb.db.search.matching import ANY_WORD, Slot, matching, word_ids_of
 from ngramdb.db.search.ranking import log_likelihood_ratio
 from ngramdb.db.search.word_counts import WordCounts
-from ngramdb.db.trie.rows import Rows
+from ngramdb.db.trie.rows import NodeRows
 
 
 def collocates(
-    snapshots: Snapshots, word: str, offsets: list[int], measure: Association, n: int, min_count: Count
+    store_reader: StoreReader, word: str, offsets: list[int], measure: Association, n: int, min_count: Count
 ) -> list[Collocate]:
     """`offsets` are the places that count, from the word: -1 is just before it."""
-    words = WordCounts(snapshots)
+    words = WordCounts(store_reader)
     together = np.zeros(len(words.counts))
-    for part, snapshot in enumerate(snapshots.each):
+    for part, reader in enumerate(store_reader.each):
         for offset in offsets:
-            if offset < 0 or part in snapshots.cuts.parts_under([word]):
-                word_ids, counts = _at_offset(snapshot, word, offset, words.unigrams[part])
+            if offset < 0 or part in store_reader.cuts.parts_under([word]):
+                word_ids, counts = _at_offset(reader, word, offset, words.unigrams[part])
                 together += np.bincount(words.indexes[part].take(word_ids), counts, len(together))
     found = np.flatnonzero((together > 0) & (together >= min_count) & words.is_word)
     own, others = words.of(np.repeat(words.index_of(word), len(found))), words.of(found)
@@ -34,7 +34,7 @@ def collocates(
         # Each occurrence has that many places for a collocate, so this is what one place would have seen.
         scores = np.log2(together[found] / len(offsets) * words.total / (own * others))
     best = np.flatnonzero(scores >= np.sort(scores)[-n:][:1]) if len(found) else found
-    count_type = snapshots.settings.count_type
+    count_type = store_reader.settings.count_type
     rows = map(
         Collocate, words.spell(found[best]), map(count_type, together[found[best]]), scores[best].tolist(), strict=True
     )
@@ -52,9 +52,9 @@ def _signed_llr(together: Array, places: float, others: Array, total: float) -> 
     return signed
 
 
-def _at_offset(snapshot: Snapshot, word: str, offset: int, unigrams: Rows) -> tuple[Array, Array]:
+def _at_offset(reader: FileReader, word: str, offset: int, unigrams: NodeRows) -> tuple[Array, Array]:
     """The ids of the words that stand there, with how often. One may come more than once."""
     gap, order = [ANY_WORD] * abs(offset), abs(offset) + 1
-    levels = matching(snapshot, [Slot(word), *gap] if offset > 0 else [*gap, Slot(word)])
+    levels = matching(reader, [Slot(word), *gap] if offset > 0 else [*gap, Slot(word)])
     rows = levels[order]
-    return rows.word_id if offset > 0 else word_ids_of(snapshot, order, rows, {1: unigrams})[0], rows.counts
+    return rows.word_id if offset > 0 else word_ids_of(reader, order, rows, {1: unigrams})[0], rows.counts

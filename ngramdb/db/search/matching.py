@@ -7,9 +7,9 @@ import numpy as np
 
 from ngramdb.base.arrays import Array
 from ngramdb.db.access.columns import json_array
-from ngramdb.db.access.readers import Snapshot
+from ngramdb.db.access.readers import FileReader
 from ngramdb.db.tables.schema import ROOT
-from ngramdb.db.trie.rows import NodeIndex, RowFormat, Rows, fetch_rows
+from ngramdb.db.trie.rows import NodeIndex, NodeRows, RowFormat, fetch_rows
 from ngramdb.db.trie.scan import scan, stacked
 
 _CHILDREN = "json_each(:parents) AS parents CROSS JOIN nodes ON parent_id = parents.value WHERE {}"
@@ -32,40 +32,40 @@ class Slot(NamedTuple):
 ANY_WORD = Slot("", is_start=True)
 
 
-def matching(snapshot: Snapshot, slots: Sequence[Slot]) -> dict[int, Rows]:
+def matching(reader: FileReader, slots: Sequence[Slot]) -> dict[int, NodeRows]:
     """By order, the nodes that match so far. The orders before the first that has a condition are left out."""
     first = next((order for order, slot in enumerate(slots, 1) if slot != ANY_WORD), len(slots))
     levels, parents = {}, np.array([ROOT])
-    no_rows = RowFormat(snapshot, with_ids=True).parse(None)
+    no_rows = RowFormat(reader, with_ids=True).parse(None)
     for order, slot in enumerate(slots[first - 1 :], first):
         with_ids = order < len(slots)
         if order == first > 1:
-            pieces = scan(snapshot, order, with_ids=with_ids, where=slot.condition(by_key=False), text=slot.text)
+            pieces = scan(reader, order, with_ids=with_ids, where=slot.condition(by_key=False), text=slot.text)
         else:
-            pieces = _children(snapshot, parents, slot, with_ids)
+            pieces = _children(reader, parents, slot, with_ids)
         levels[order] = stacked([no_rows, *pieces])
         parents = np.sort(levels[order].id)
     return levels
 
 
-def word_ids_of(snapshot: Snapshot, order: int, rows: Rows, known: Mapping[int, Rows]) -> list[Array]:
+def word_ids_of(reader: FileReader, order: int, rows: NodeRows, known: Mapping[int, NodeRows]) -> list[Array]:
     """The first, second, ... word of these nodes. Ids have no index, so a step up to an unknown order is a scan."""
     columns = [rows.word_id]
     for above in range(order - 1, 0, -1) if len(rows.word_id) else ():
         if (parents := known.get(above)) is None:
             where = "+nodes.id IN (SELECT value FROM json_each(:ids))"
             ids = json_array(np.unique(rows.parent_id))
-            parents = stacked(list(scan(snapshot, above, with_ids=True, where=where, ids=ids)))
+            parents = stacked(list(scan(reader, above, with_ids=True, where=where, ids=ids)))
         rows = parents.select(NodeIndex(parents.id).positions(rows.parent_id))
         columns.insert(0, rows.word_id)
     return columns
 
 
-def _children(snapshot: Snapshot, parents: Array, slot: Slot, with_ids: bool) -> Iterator[Rows]:
-    source, size = _CHILDREN.format(slot.condition(by_key=len(parents) == 1)), snapshot.resources.batch_nodes
+def _children(reader: FileReader, parents: Array, slot: Slot, with_ids: bool) -> Iterator[NodeRows]:
+    source, size = _CHILDREN.format(slot.condition(by_key=len(parents) == 1)), reader.resources.batch_nodes
 
-    def fetch(start: int) -> Rows:
+    def fetch(start: int) -> NodeRows:
         parameters = {"parents": json_array(parents[start : start + size]), "text": slot.text}
-        return fetch_rows(snapshot, source, parameters, with_ids=with_ids)
+        return fetch_rows(reader, source, parameters, with_ids=with_ids)
 
-    return snapshot.map(fetch, range(0, len(parents), size))
+    return reader.map(fetch, range(0, len(parents), size))

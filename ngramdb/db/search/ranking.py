@@ -10,50 +10,52 @@ import numpy as np
 from ngramdb.base.arrays import Array
 from ngramdb.base.numbers import Count
 from ngramdb.base.results import Ranked
-from ngramdb.db.access.readers import Snapshot, Snapshots
+from ngramdb.db.access.readers import FileReader, StoreReader
 from ngramdb.db.search.matching import ANY_WORD, Slot, matching, word_ids_of
 from ngramdb.db.search.word_counts import WordCounts
 from ngramdb.db.tables import vocab
-from ngramdb.db.trie.rows import NodeIndex, Rows
+from ngramdb.db.trie.rows import NodeIndex, NodeRows
 from ngramdb.db.trie.scan import fetch_children, parents_of_order, stacked
 
 _MOST_TIES = 10_000
 """How many n-grams that tie for the last place are spelled to choose among them by their words."""
 
 
-def most_frequent(snapshots: Snapshots, patterns: Sequence[Sequence[Slot]], n: int, min_count: Count) -> list[Ranked]:
+def most_frequent(
+    store_reader: StoreReader, patterns: Sequence[Sequence[Slot]], n: int, min_count: Count
+) -> list[Ranked]:
     """Of the n-grams that match any of the patterns, which are all of one length."""
     order, best = len(patterns[0]), _Best(n)
 
-    def read(snapshot: Snapshot, parents: str) -> tuple[Rows, Array]:
+    def read(reader: FileReader, parents: str) -> tuple[NodeRows, Array]:
         floor = max(min_count, best.floor)
-        rows = fetch_children(snapshot, parents, with_ids=False, where="count >= :floor AND count > 0", floor=floor)
+        rows = fetch_children(reader, parents, with_ids=False, where="count >= :floor AND count > 0", floor=floor)
         return rows, rows.counts
 
     for slots in patterns:
         start = [slot.text for slot in takewhile(lambda slot: not slot.is_start, slots)]
-        for snapshot in map(snapshots.each.__getitem__, snapshots.cuts.parts_under(start)):
+        for reader in map(store_reader.each.__getitem__, store_reader.cuts.parts_under(start)):
             if set(slots) == {ANY_WORD}:
-                best.choose(snapshot, order, snapshot.map(partial(read, snapshot), parents_of_order(snapshot, order)))
+                best.choose(reader, order, reader.map(partial(read, reader), parents_of_order(reader, order)))
                 continue
-            rows = (levels := matching(snapshot, slots))[order]
+            rows = (levels := matching(reader, slots))[order]
             rows = rows.select((rows.counts >= min_count) & (rows.counts > 0))
-            best.choose(snapshot, order, [(rows, rows.counts)], levels)
-    tokens = snapshots.totals[order - 1].tokens + snapshots.pruned(order).tokens
+            best.choose(reader, order, [(rows, rows.counts)], levels)
+    tokens = store_reader.totals[order - 1].tokens + store_reader.pruned(order).tokens
     return [ranked._replace(score=ranked.count / tokens) for ranked in best.found]
 
 
 def collocations(
-    snapshots: Snapshots, measure: Literal["pmi", "llr"], n: int, min_count: Count, containing: str | None
+    store_reader: StoreReader, measure: Literal["pmi", "llr"], n: int, min_count: Count, containing: str | None
 ) -> list[Ranked]:
     """Bigrams of words; the sentence marks are no part of them, nor of the total."""
-    words, best = WordCounts(snapshots), _Best(n)
+    words, best = WordCounts(store_reader), _Best(n)
     node_indexes = [NodeIndex(own.id) for own in words.unigrams]
     given = None if containing is None else words.index_of(containing)
 
-    def read(part: int, parents: str) -> tuple[Rows, Array]:
+    def read(part: int, parents: str) -> tuple[NodeRows, Array]:
         where = "count >= :floor AND count > 0"
-        rows = fetch_children(snapshots.each[part], parents, with_ids=False, where=where, floor=min_count)
+        rows = fetch_children(store_reader.each[part], parents, with_ids=False, where=where, floor=min_count)
         first_ids = words.unigrams[part].word_id[node_indexes[part].positions(rows.parent_id)]
         first, second = words.indexes[part][first_ids], words.indexes[part][rows.word_id]
         is_wanted = words.is_word[first] & words.is_word[second]
@@ -64,9 +66,9 @@ def collocations(
             return rows, np.log2(both * words.total / (left * right))
         return rows, log_likelihood_ratio(both, left, right, words.total)
 
-    for part, snapshot in enumerate(snapshots.each):
-        pieces = snapshot.map(partial(read, part), parents_of_order(snapshot, 2))
-        best.choose(snapshot, 2, pieces, {1: words.unigrams[part]})
+    for part, reader in enumerate(store_reader.each):
+        pieces = reader.map(partial(read, part), parents_of_order(reader, 2))
+        best.choose(reader, 2, pieces, {1: words.unigrams[part]})
     return best.found
 
 
@@ -97,26 +99,26 @@ class _Best:
 
     def choose(
         self,
-        snapshot: Snapshot,
+        reader: FileReader,
         order: int,
-        pieces: Iterable[tuple[Rows, Array]],
-        above: Mapping[int, Rows] | None = None,
+        pieces: Iterable[tuple[NodeRows, Array]],
+        above: Mapping[int, NodeRows] | None = None,
     ) -> None:
         """From rows with their scores. Rows of the orders `above` that are known save a scan."""
-        kept: list[tuple[Rows, Array]] = []
+        kept: list[tuple[NodeRows, Array]] = []
         for rows, scores in pieces:
             worthy = np.flatnonzero(scores >= self.floor)
             kept = [self._trimmed([*kept, (rows.select(worthy), scores[worthy])])]
         if not kept or not len(kept[0][1]):
             return
         rows, scores = kept[0]
-        columns = word_ids_of(snapshot, order, rows, above or {})
-        with snapshot.connection() as connection:
+        columns = word_ids_of(reader, order, rows, above or {})
+        with reader.connection() as connection:
             spelled = list(zip(*(vocab.spell(connection, column.tolist()) for column in columns), strict=True))
         ranked = map(Ranked, spelled, rows.counts.tolist(), scores.tolist(), strict=True)
         self.found = sorted({*self.found, *ranked}, key=lambda item: (-item.score, -item.count, item.words))[: self._n]
 
-    def _trimmed(self, pieces: list[tuple[Rows, Array]]) -> tuple[Rows, Array]:
+    def _trimmed(self, pieces: list[tuple[NodeRows, Array]]) -> tuple[NodeRows, Array]:
         rows, scores = stacked([rows for rows, _ in pieces]), np.concatenate([scores for _, scores in pieces])
         if len(scores) <= self._n:
             return rows, scores

@@ -5,7 +5,7 @@ import numpy as np
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.settings import BOS, EOS
-from ngramdb.db.access.readers import Snapshots
+from ngramdb.db.access.readers import StoreReader
 from ngramdb.db.tables import vocab
 from ngramdb.db.trie import lookup
 from ngramdb.db.trie.store_counts import one_vocabulary
@@ -13,14 +13,14 @@ from ngramdb.db.trie.traversal import all_unigrams, all_words
 
 
 class WordCounts:
-    def __init__(self, snapshots: Snapshots) -> None:
-        self._snapshots, self._words = snapshots, None
-        self.unigrams = list(map(all_unigrams, snapshots.each))
-        if len(snapshots.each) == 1:  # Its ids will do, and the words need not be loaded.
-            self.indexes = [np.arange(snapshots.each[0].state.next_word_id)]
+    def __init__(self, store_reader: StoreReader) -> None:
+        self._snapshots, self._words = store_reader, None
+        self.unigrams = list(map(all_unigrams, store_reader.each))
+        if len(store_reader.each) == 1:  # Its ids will do, and the words need not be loaded.
+            self.indexes = [np.arange(store_reader.each[0].state.next_word_id)]
         else:
-            each = list(snapshots.resources.map(all_words, snapshots.each))
-            self._words, self.indexes = one_vocabulary(each, snapshots.resources)
+            each = list(store_reader.resources.map(all_words, store_reader.each))
+            self._words, self.indexes = one_vocabulary(each, store_reader.resources)
         # The last is for a word that the store lacks.
         self.counts = np.zeros(max(own.max(initial=0) for own in self.indexes) + 2)
         for rows, index_by_id in zip(self.unigrams, self.indexes, strict=True):
@@ -28,7 +28,7 @@ class WordCounts:
         self.is_word = np.ones(len(self.counts), bool)
         """False for the sentence marks."""
         self.is_word[[self.index_of(BOS), self.index_of(EOS)]] = False
-        pruned = snapshots.pruned(1)
+        pruned = store_reader.pruned(1)
         self.total = float(self.counts[self.is_word].sum() + pruned.tokens - pruned.marks)
 
     def of(self, indexes: Array) -> Array:
@@ -38,8 +38,8 @@ class WordCounts:
         return counts
 
     def index_of(self, word: str) -> int:
-        for snapshot, index_by_id in zip(self._snapshots.each, self.indexes, strict=True):
-            with snapshot.connection() as connection:
+        for reader, index_by_id in zip(self._snapshots.each, self.indexes, strict=True):
+            with reader.connection() as connection:
                 if (word_id := lookup.word_id(connection, word)) is not None:
                     return int(index_by_id[word_id])
         return -1

@@ -136,7 +136,7 @@ def actions(connection: Connection) -> set[str]:
     return {action for (action,) in connection.execute(select(schema.history.c.action).distinct())}
 
 
-def mark_in_time(connection: Connection) -> list[tuple[object, ...]]:
+def change_token(connection: Connection) -> list[tuple[object, ...]]:
     """It stays the same until counts change or the store is upgraded. A store without history has an empty one."""
     return connection.rows("SELECT * FROM alembic_version JOIN history ON id = (SELECT max(id) FROM history)")
 

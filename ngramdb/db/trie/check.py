@@ -11,7 +11,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import MAX_WORD_BYTES
 from ngramdb.db.access.columns import fetch_columns
 from ngramdb.db.access.connection import Connection
-from ngramdb.db.access.readers import Snapshot, Snapshots
+from ngramdb.db.access.readers import FileReader, StoreReader
 from ngramdb.db.tables import ledger, schema, totals
 from ngramdb.db.trie.survey import Survey
 
@@ -52,46 +52,46 @@ DELETE FROM nodes WHERE (parent_id, word_id) NOT IN (
 """
 
 
-def check(snapshots: Snapshots) -> list[str]:
+def check(store_reader: StoreReader) -> list[str]:
     """The problems found, one line each."""
-    if snapshots.is_one_file:
-        return _check_file(snapshots.records)
-    problems = [f"{problem} (in the records)" for problem in _check_file(snapshots.records)]
-    problems += ["n-grams stand in the records, and not in a part"] * bool(snapshots.records.ngrams())
-    for part, (snapshot, own) in enumerate(zip(snapshots.each, snapshots.cuts.ranges, strict=True)):
-        problems += [f"{problem} (in part {part})" for problem in _check_file(snapshot) or _strays(snapshot, own)]
+    if store_reader.is_one_file:
+        return _check_file(store_reader.records)
+    problems = [f"{problem} (in the records)" for problem in _check_file(store_reader.records)]
+    problems += ["n-grams stand in the records, and not in a part"] * bool(store_reader.records.ngrams())
+    for part, (reader, own) in enumerate(zip(store_reader.each, store_reader.cuts.ranges, strict=True)):
+        problems += [f"{problem} (in part {part})" for problem in _check_file(reader) or _strays(reader, own)]
     return problems
 
 
-def _strays(snapshot: Snapshot, own: Range) -> list[str]:
+def _strays(reader: FileReader, own: Range) -> list[str]:
     """N-grams that are outside their part's range, where no look-up would find them."""
     (start_1, start_2), (end_1, end_2) = ((*cut, "", "")[:2] for cut in (own.start, own.end or ()))
     bounds = {"start_1": start_1, "start_2": start_2, "end_1": end_1, "end_2": end_2, "is_last": own.end is None}
-    with snapshot.connection() as connection:
+    with reader.connection() as connection:
         ((found, example),) = connection.rows(_STRAYS, bounds)
     return [f"n-grams that belong in another part: {found:,}, such as {quoted(example)}"] * bool(found)
 
 
-def _check_file(snapshot: Snapshot) -> list[str]:
+def _check_file(reader: FileReader) -> list[str]:
     """SQLite checks the file on one thread while the others survey the trie."""
     with ExitStack() as cleanup:
-        faults_in_file = snapshot.beside(_faults_in_file, snapshot)
+        faults_in_file = reader.beside(_faults_in_file, reader)
         try:
-            survey, highest_word_id, problems = _examine(snapshot, cleanup)
+            survey, highest_word_id, problems = _examine(reader, cleanup)
         except StoreError:
             if faults := faults_in_file():
                 return faults
             raise
-        if (problems := faults_in_file() or problems) or snapshot.state.stale:
+        if (problems := faults_in_file() or problems) or reader.state.stale:
             return problems
-        agree = _records_agree(snapshot, survey, highest_word_id)
+        agree = _records_agree(reader, survey, highest_word_id)
     return [] if agree else ["the totals, spans or next ids do not match the nodes"]
 
 
 def recompute_records(connection: Connection, resources: Resources) -> list[str]:
     """If the trie is damaged, returns its problems instead, and the store stays marked as edited."""
-    with closing(Snapshot([connection], resources)) as snapshot, ExitStack() as cleanup:
-        survey, highest_word_id, problems = _examine(snapshot, cleanup)
+    with closing(FileReader([connection], resources)) as reader, ExitStack() as cleanup:
+        survey, highest_word_id, problems = _examine(reader, cleanup)
         if problems:
             return problems
         connection.execute(delete(schema.spans).where(schema.spans.c.n > 0))
@@ -101,8 +101,8 @@ def recompute_records(connection: Connection, resources: Resources) -> list[str]
         totals.replace(connection, *found)
     ledger.update_state(
         connection,
-        next_node_id=max(snapshot.state.next_node_id, survey.highest_id + 1),
-        next_word_id=max(snapshot.state.next_word_id, highest_word_id + 1),
+        next_node_id=max(reader.state.next_node_id, survey.highest_id + 1),
+        next_word_id=max(reader.state.next_word_id, highest_word_id + 1),
         stale=0,
     )
     return []
@@ -116,36 +116,36 @@ def repair(connection: Connection, resources: Resources) -> int:
     return removed
 
 
-def _faults_in_file(snapshot: Snapshot) -> list[str]:
-    with snapshot.connection() as connection:
+def _faults_in_file(reader: FileReader) -> list[str]:
+    with reader.connection() as connection:
         return [f"SQLite: {text}" for (text,) in connection.rows("PRAGMA integrity_check") if text != "ok"]
 
 
-def _examine(snapshot: Snapshot, cleanup: ExitStack) -> tuple[Survey, int, list[str]]:
+def _examine(reader: FileReader, cleanup: ExitStack) -> tuple[Survey, int, list[str]]:
     """The survey, the highest word id, and all problems."""
-    with snapshot.connection() as connection:
+    with reader.connection() as connection:
         # Readers keep an array as long as the highest word id, so new ids may not leap far ahead.
         ((words,),) = connection.execute(select(func.count()).select_from(schema.vocab))
-        limit = {"highest_id": snapshot.state.next_word_id + words + _WORD_IDS_TO_SPARE}
+        limit = {"highest_id": reader.state.next_word_id + words + _WORD_IDS_TO_SPARE}
         ((bad_words, example),) = connection.rows(_BAD_WORDS, limit)
         (word_ids,) = fetch_columns(
             connection, "SELECT id FROM vocab WHERE id BETWEEN 0 AND :highest_id", limit, ["id"]
         )
-    survey = Survey(snapshot, np.bincount(word_ids).astype(bool), cleanup)
+    survey = Survey(reader, np.bincount(word_ids).astype(bool), cleanup)
     problems = [f"bad words or word ids: {bad_words:,}, such as id {example}"] * bool(bad_words)
     return survey, int(word_ids.max(initial=0)), problems + survey.problems
 
 
-def _records_agree(snapshot: Snapshot, survey: Survey, highest_word_id: int) -> bool:
-    with snapshot.connection() as connection:
+def _records_agree(reader: FileReader, survey: Survey, highest_word_id: int) -> bool:
+    with reader.connection() as connection:
         spans = fetch_columns(connection, "SELECT * FROM spans ORDER BY first_id", {}, ["n", "first_id", "last_id"])
     return (
         len(spans[0]) > 0
         and survey.lies_within(*spans)
-        and snapshot.state.next_node_id > survey.highest_id
-        and snapshot.state.next_word_id > highest_word_id
+        and reader.state.next_node_id > survey.highest_id
+        and reader.state.next_word_id > highest_word_id
         and all(
             stored.types == found.types and np.isclose(float(stored.tokens), float(found.tokens), 1e-9, 1e-6)
-            for stored, found in zip(snapshot.totals, survey.totals, strict=True)
+            for stored, found in zip(reader.totals, survey.totals, strict=True)
         )
     )

@@ -14,7 +14,7 @@ from ngramdb.db.tables.schema import ROOT
 _UPSERT = "INSERT OR FAIL INTO nodes VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = excluded.count"
 
 
-class Place(NamedTuple):
+class NodePath(NamedTuple):
     """Of an n-gram and each of its prefixes, where they are stored; None where they are not."""
 
     words: Sequence[str]
@@ -30,22 +30,22 @@ class Place(NamedTuple):
         return ([ROOT, *self.node_ids][-2] or ROOT), self.word_ids[-1] or 0
 
 
-def locate(connection: Connection, words: Sequence[str]) -> Place:
+def locate(connection: Connection, words: Sequence[str]) -> NodePath:
     (row,) = connection.rows(_path_sql(len(words)), words)
-    return Place(words, row[:-3:2], row[1:-3:2], *row[-3:])
+    return NodePath(words, row[:-3:2], row[1:-3:2], *row[-3:])
 
 
-def put(connection: Connection, settings: Settings, place: Place, count: Count) -> None:
+def put(connection: Connection, settings: Settings, path: NodePath, count: Count) -> None:
     """Gives the n-gram this count, and creates its missing words and prefixes."""
     if count >= COUNT_LIMIT:
         raise CountOverflowError
     new_words: dict[str, int] = {}
-    parent_id, next_node_id = ROOT, place.next_node_id
-    for order, (word, word_id, node_id) in enumerate(zip(place.words, place.word_ids, place.node_ids, strict=True), 1):
+    parent_id, next_node_id = ROOT, path.next_node_id
+    for order, (word, word_id, node_id) in enumerate(zip(path.words, path.word_ids, path.node_ids, strict=True), 1):
         if word_id is None and (word_id := new_words.get(word)) is None:
-            word_id = new_words[word] = place.next_word_id + len(new_words)
+            word_id = new_words[word] = path.next_word_id + len(new_words)
             connection.rows("INSERT INTO vocab VALUES (?, ?)", (word_id, word))
-        own, old = (count, place.old_count or 0) if order == len(place.words) else (0, 0)
+        own, old = (count, path.old_count or 0) if order == len(path.words) else (0, 0)
         if is_new := node_id is None:
             node_id, next_node_id = next_node_id, next_node_id + 1
             connection.rows("INSERT INTO spans VALUES (?, ?, ?)", (order, node_id, node_id))
@@ -53,19 +53,19 @@ def put(connection: Connection, settings: Settings, place: Place, count: Count) 
             connection.rows(_UPSERT, (node_id, parent_id, word_id, own))
             totals.adjust(connection, settings, order, is_new, own - old)
         parent_id = node_id or ROOT
-    if next_node_id > place.next_node_id:
-        next_ids = (next_node_id, place.next_word_id + len(new_words))
+    if next_node_id > path.next_node_id:
+        next_ids = (next_node_id, path.next_word_id + len(new_words))
         connection.rows("UPDATE state SET next_node_id = ?, next_word_id = ?", next_ids)
 
 
 def add_word(connection: Connection, word: str) -> int:
     """Its id, old or new."""
-    place = locate(connection, [word])
-    if place.word_ids[0] is not None:
-        return place.word_ids[0]
-    connection.rows("INSERT INTO vocab VALUES (?, ?)", (place.next_word_id, word))
+    path = locate(connection, [word])
+    if path.word_ids[0] is not None:
+        return path.word_ids[0]
+    connection.rows("INSERT INTO vocab VALUES (?, ?)", (path.next_word_id, word))
     connection.rows("UPDATE state SET next_word_id = next_word_id + 1")
-    return place.next_word_id
+    return path.next_word_id
 
 
 @cache

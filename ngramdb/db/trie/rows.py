@@ -8,37 +8,37 @@ import numpy as np
 from ngramdb.base.arrays import Array, Growing, run_starts, search, sort_order
 from ngramdb.base.errors import DamagedError
 from ngramdb.db.access.columns import ColumnFormat, Keys, json_ranges
-from ngramdb.db.access.readers import Snapshot
+from ngramdb.db.access.readers import FileReader
 
 _SIBLINGS_A_PAGE = 2**17
 
 
-class Rows(NamedTuple):
+class NodeRows(NamedTuple):
     parent_id: Array
     word_id: Array
     id: Array
     """Zeros where ids were not asked for."""
     counts: Array
 
-    def select(self, rows: Array | slice) -> Rows:
-        return Rows(*(column[rows] for column in self))
+    def select(self, rows: Array | slice) -> NodeRows:
+        return NodeRows(*(column[rows] for column in self))
 
 
 class RowFormat:
     """Rows of `nodes` as one text: `sql` is the aggregate that writes it."""
 
-    def __init__(self, snapshot: Snapshot, *, with_ids: bool) -> None:
-        self._keys = Keys.of(snapshot.state)
-        self._columns = ColumnFormat([*["nodes.id"] * with_ids, self._keys.pack_sql], snapshot.settings.count_type)
+    def __init__(self, reader: FileReader, *, with_ids: bool) -> None:
+        self._keys = Keys.of(reader.state)
+        self._columns = ColumnFormat([*["nodes.id"] * with_ids, self._keys.pack_sql], reader.settings.count_type)
         self.sql = self._columns.sql
 
     @staticmethod
     def ids_in(text: str) -> str:
         return text[: text.index(" ")]
 
-    def parse(self, text: str | None) -> Rows:
+    def parse(self, text: str | None) -> NodeRows:
         *ids, packed, counts = self._columns.parse(text)
-        return Rows(*self._keys.unpack(packed), ids[0] if ids else np.broadcast_to(0, len(packed)), counts)
+        return NodeRows(*self._keys.unpack(packed), ids[0] if ids else np.broadcast_to(0, len(packed)), counts)
 
 
 class NodeIndex:
@@ -81,22 +81,22 @@ def ends_of_runs(ascending: Array, widest_step: int = 1) -> tuple[Array, Array]:
     return np.append(ascending[:1], ascending[breaks + 1]), np.append(ascending[breaks], ascending[-1:])
 
 
-def fetch_rows(snapshot: Snapshot, source: str, parameters: Mapping[str, Any], *, with_ids: bool) -> Rows:
+def fetch_rows(reader: FileReader, source: str, parameters: Mapping[str, Any], *, with_ids: bool) -> NodeRows:
     """`source` is what follows FROM in a query of `nodes`."""
-    row_format = RowFormat(snapshot, with_ids=with_ids)
-    with snapshot.connection() as connection, connection:
+    row_format = RowFormat(reader, with_ids=with_ids)
+    with reader.connection() as connection, connection:
         text = connection.value(f"SELECT {row_format.sql} FROM {source}", parameters)
     return row_format.parse(text)
 
 
-def fetch_siblings(snapshot: Snapshot, parent_id: int) -> Rows:
+def fetch_siblings(reader: FileReader, parent_id: int) -> NodeRows:
     """All children of one node. There may be one for each word, so they are fetched in pages and kept small."""
     source = "nodes WHERE parent_id = :parent_id AND word_id >= :first AND word_id < :first + :size"
-    word_ids, ids, counts = Growing(np.int32), Growing(), Growing(snapshot.settings.count_dtype)
-    for first in range(0, snapshot.state.next_word_id, _SIBLINGS_A_PAGE):
+    word_ids, ids, counts = Growing(np.int32), Growing(), Growing(reader.settings.count_dtype)
+    for first in range(0, reader.state.next_word_id, _SIBLINGS_A_PAGE):
         parameters = {"parent_id": parent_id, "first": first, "size": _SIBLINGS_A_PAGE}
-        page = fetch_rows(snapshot, source, parameters, with_ids=True)
+        page = fetch_rows(reader, source, parameters, with_ids=True)
         word_ids.extend(page.word_id)
         ids.extend(page.id)
         counts.extend(page.counts)
-    return Rows(np.broadcast_to(parent_id, len(ids.done())), word_ids.done(), ids.done(), counts.done())
+    return NodeRows(np.broadcast_to(parent_id, len(ids.done())), word_ids.done(), ids.done(), counts.done())

@@ -12,37 +12,37 @@ from ngramdb.counts.formats.binary_writer import numbered_for_binary
 from ngramdb.counts.lexicon import merge_word_lists
 from ngramdb.counts.merging import end_to_end, merge_streams
 from ngramdb.counts.value import Counts
-from ngramdb.db.access.readers import Snapshot, Snapshots
+from ngramdb.db.access.readers import FileReader, StoreReader
 from ngramdb.db.tables.vocab import Vocabulary, load_vocabulary, unused_ids
 from ngramdb.db.trie import lookup
 from ngramdb.db.trie.traversal import Walk, load_top
 
 
-def stored_counts(snapshots: Snapshots, order: int | None = None, *, for_binary: bool = False) -> Counts:
+def stored_counts(store_reader: StoreReader, order: int | None = None, *, for_binary: bool = False) -> Counts:
     """Up to an order. They are sorted, by the words' bytes or as a binary count file numbers them."""
-    settings, resources, state = snapshots.settings, snapshots.resources, snapshots.state
-    tops = list((resources.map if len(snapshots.each) > 1 else map)(load_top, snapshots.each))
+    settings, resources, state = store_reader.settings, store_reader.resources, store_reader.state
+    tops = list((resources.map if len(store_reader.each) > 1 else map)(load_top, store_reader.each))
     words, indexes = one_vocabulary([vocabulary for vocabulary, _ in tops], resources)
     if for_binary:
         is_used = np.zeros(len(words) + 1, bool)
-        for snapshot, index_by_id in zip(snapshots.each, indexes, strict=True):
-            with snapshot.connection() as connection:
+        for reader, index_by_id in zip(store_reader.each, indexes, strict=True):
+            with reader.connection() as connection:
                 is_used[np.delete(index_by_id, unused_ids(connection))] = True
         words, index = numbered_for_binary(words, is_used[:-1], settings)
         indexes = [_renumbered(own, index) for own in indexes]
     walks = [
-        Walk(snapshot, index_by_id, order or settings.order).whole(unigrams)
-        for snapshot, index_by_id, (_, unigrams) in zip(snapshots.each, indexes, tops, strict=True)
+        Walk(reader, index_by_id, order or settings.order).whole(unigrams)
+        for reader, index_by_id, (_, unigrams) in zip(store_reader.each, indexes, tops, strict=True)
     ]
     # A binary file has the special words first, and so its order is not that of the parts.
     batches = merge_streams(walks, resources) if for_binary and len(walks) > 1 else chain.from_iterable(walks)
     return Counts(settings, words, batches, Statistics(state.sentences, state.words, state.oovs))
 
 
-def counts_under(snapshots: Snapshots, prefix: list[str], order: int) -> Counts:
+def counts_under(store_reader: StoreReader, prefix: list[str], order: int) -> Counts:
     """The subtrie of one n-gram."""
-    parts = (snapshots.each[part] for part in snapshots.cuts.parts_under(prefix))
-    return end_to_end([_subtrie(snapshot, prefix, order) for snapshot in parts], snapshots.resources)
+    parts = (store_reader.each[part] for part in store_reader.cuts.parts_under(prefix))
+    return end_to_end([_subtrie(reader, prefix, order) for reader in parts], store_reader.resources)
 
 
 def one_vocabulary(each: list[Vocabulary], resources: Resources) -> tuple[Strings, list[Array]]:
@@ -58,16 +58,16 @@ def _renumbered(index_by_id: Array, new_indexes: Array) -> Array:
     return np.append(new_indexes, np.int32(-1)).take(index_by_id)
 
 
-def _subtrie(snapshot: Snapshot, prefix: list[str], order: int) -> Counts:
+def _subtrie(reader: FileReader, prefix: list[str], order: int) -> Counts:
     """A first walk finds its words, so that a small one loads no large vocabulary."""
-    with snapshot.connection() as connection:
+    with reader.connection() as connection:
         word_ids = [word_id for word in prefix if (word_id := lookup.word_id(connection, word)) is not None]
     if len(word_ids) < len(prefix):
-        return Counts(snapshot.settings, strings([]), [])
-    is_used = np.zeros(snapshot.state.next_word_id, bool)
-    for batch in Walk(snapshot, np.arange(len(is_used), dtype=np.int32), order).subtrie(word_ids):
+        return Counts(reader.settings, strings([]), [])
+    is_used = np.zeros(reader.state.next_word_id, bool)
+    for batch in Walk(reader, np.arange(len(is_used), dtype=np.int32), order).subtrie(word_ids):
         for level in batch.levels:
             is_used[level.word] = True
-    with snapshot.connection() as connection:
+    with reader.connection() as connection:
         words, index_by_id = load_vocabulary(connection, np.flatnonzero(is_used))
-    return Counts(snapshot.settings, words, Walk(snapshot, index_by_id, order).subtrie(word_ids))
+    return Counts(reader.settings, words, Walk(reader, index_by_id, order).subtrie(word_ids))

@@ -136,7 +136,7 @@ class Subtraction:
         sql = _ONE_BY_ONE.format(*self._keys.unpack_sql("wanted.value"))
         stored_ids, counts = self._fetch(order, sql, {"keys": json_array(keys.take(rows))})
         ids[rows], old[rows] = np.where(counts < 0, -1, stored_ids), np.maximum(counts, 0)
-        new = _without_dust(old, level.counts) if self._settings.fractional else old - level.counts
+        new = _subtract_and_round(old, level.counts) if self._settings.fractional else old - level.counts
         return _Found(keys, ids, old, new, sweeps, place)
 
     def _children_of(self, order: int, parents: Array) -> _Sweeps:
@@ -185,7 +185,7 @@ class Subtraction:
             driver.executemany("DELETE FROM nodes WHERE parent_id BETWEEN ? AND ?", ranges.tolist())
 
 
-def _without_dust(old: Array, taken: Array) -> Array:
+def _subtract_and_round(old: Array, taken: Array) -> Array:
     """`old - taken`, as if the taken counts had never been added: 0.1 + 0.2 - 0.2 is 0.1, not 0.10000000000000003."""
     left = old - taken
     is_exact = (old % 1 == 0) & (taken % 1 == 0) & (old < 2**53)

@@ -65,11 +65,11 @@ def _sum_across_parts(parts: Parts, word: str, tolerance: float) -> None:
             connection.rows("DELETE FROM temp.sums WHERE id = ?", node[:1])
             sums += connection.rows("SELECT sum(count) FROM nodes WHERE parent_id = ? GROUP BY parent_id", node[:1])
     owner, total = connections[0], sum(own for (own,) in sums)
-    old = (place := one_ngram.locate(owner, [word])).old_count or 0
+    old = (path := one_ngram.locate(owner, [word])).old_count or 0
     if sums and abs(total - old) > old * tolerance:
-        one_ngram.put(owner, ledger.load_settings(owner), place, old)  # It may have stood only in the later parts.
-        place = one_ngram.locate(owner, [word])
-        row = (*place.node_ids, *place.key, old, min(total, COUNT_LIMIT))
+        one_ngram.put(owner, ledger.load_settings(owner), path, old)  # It may have stood only in the later parts.
+        path = one_ngram.locate(owner, [word])
+        row = (*path.node_ids, *path.key, old, min(total, COUNT_LIMIT))
         owner.rows("INSERT INTO temp.sums VALUES (?, ?, ?, ?, ?)", row)
 
 

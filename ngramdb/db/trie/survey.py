@@ -12,9 +12,9 @@ from ngramdb.base.errors import StoreError
 from ngramdb.base.numbers import COUNT_LIMIT, Count
 from ngramdb.base.results import Totals
 from ngramdb.db.access.columns import ColumnFormat
-from ngramdb.db.access.readers import Snapshot
+from ngramdb.db.access.readers import FileReader
 from ngramdb.db.tables.schema import ROOT
-from ngramdb.db.trie.rows import Rows
+from ngramdb.db.trie.rows import NodeRows
 from ngramdb.db.trie.scan import stacked
 
 _HIGHEST_ID = 2**40
@@ -37,8 +37,8 @@ SELECT * FROM nodes WHERE (parent_id, word_id) >= (:parent_id, :word_id) ORDER B
 class Survey:
     """It keeps one byte for each node id, in a temporary file once that outgrows its share of the memory."""
 
-    def __init__(self, snapshot: Snapshot, is_known_word: Array, cleanup: ExitStack) -> None:
-        self._snapshot = snapshot
+    def __init__(self, reader: FileReader, is_known_word: Array, cleanup: ExitStack) -> None:
+        self._snapshot = reader
         self._is_known_word = np.append(is_known_word, False)
         self._cleanup = cleanup
         self._order_by_id: Array = np.zeros(0, np.uint8)
@@ -49,7 +49,7 @@ class Survey:
         self.highest_id = ROOT
 
         waiting = []
-        for rows, problems in snapshot.map(self._read_page, self._page_starts()):
+        for rows, problems in reader.map(self._read_page, self._page_starts()):
             for problem in problems:
                 self._note(*problem)
             self._enter(rows)
@@ -92,14 +92,14 @@ class Survey:
             with self._snapshot.connection() as connection:
                 keys = connection.rows(_NEXT_KEY, (*keys[0], self._snapshot.resources.batch_nodes))
 
-    def _read_page(self, start: tuple[object, object]) -> tuple[Rows, list[tuple[str, int, object]]]:
+    def _read_page(self, start: tuple[object, object]) -> tuple[NodeRows, list[tuple[str, int, object]]]:
         """Its rows with good ids, and its problems. Only a page with a bad value has each value's type tested."""
         settings = self._snapshot.settings
         page = {"parent_id": start[0], "word_id": start[1], "size": self._snapshot.resources.batch_nodes}
         columns = ColumnFormat(["parent_id", "word_id", "id"], settings.count_type, is_strict=True)
         with self._snapshot.connection() as connection:
             try:
-                rows = Rows(*columns.parse(connection.value(f"SELECT {columns.sql} FROM ({_PAGE})", page)))
+                rows = NodeRows(*columns.parse(connection.value(f"SELECT {columns.sql} FROM ({_PAGE})", page)))
                 if _are_in_range(rows):
                     return rows, []
             except StoreError:
@@ -113,9 +113,9 @@ class Survey:
                 problems.append((what, found, example))
             good = f"""SELECT id, parent_id, word_id, iif({_HAS_GOOD_COUNT}, count, 0) AS count
                 FROM ({_PAGE}) WHERE {_HAS_GOOD_IDS}"""
-            return Rows(*columns.parse(connection.value(f"SELECT {columns.sql} FROM ({good})", page))), problems
+            return NodeRows(*columns.parse(connection.value(f"SELECT {columns.sql} FROM ({good})", page))), problems
 
-    def _enter(self, rows: Rows) -> None:
+    def _enter(self, rows: NodeRows) -> None:
         if not len(rows.id):
             return
         ids = np.sort(rows.id)
@@ -143,7 +143,7 @@ class Survey:
             own = old[page << _ID_PAGE_BITS : page + 1 << _ID_PAGE_BITS]
             self._order_by_id[page << _ID_PAGE_BITS :][: len(own)] = own
 
-    def _place(self, rows: Rows) -> Rows:
+    def _place(self, rows: NodeRows) -> NodeRows:
         """Gives an order to each node whose parent has one, round after round. Returns the others."""
         highest = self._snapshot.settings.order
         while len(rows.id):
@@ -160,7 +160,7 @@ class Survey:
             rows = rows.select(~is_placed)
         return rows
 
-    def _name_the_unreached(self, rows: Rows) -> None:
+    def _name_the_unreached(self, rows: NodeRows) -> None:
         rows = rows.select(sort_order(rows.id))
         parent = search(rows.id, rows.parent_id)
         self._note_ids("orphans", rows.id[parent < 0])
@@ -179,6 +179,6 @@ class Survey:
             self._found[what] = before + found, first
 
 
-def _are_in_range(rows: Rows) -> bool:
+def _are_in_range(rows: NodeRows) -> bool:
     ids_are_good = (rows.id >= 1) & (rows.id <= _HIGHEST_ID) & (rows.parent_id >= 0)
     return bool((ids_are_good & (rows.counts >= 0) & (rows.counts < COUNT_LIMIT)).all())

@@ -10,10 +10,10 @@ from ngramdb.base.arrays import Array, sort_order
 from ngramdb.base.errors import DamagedError
 from ngramdb.counts.batch import Batch, Level, Path
 from ngramdb.db.access.columns import parse_integers
-from ngramdb.db.access.readers import Snapshot
+from ngramdb.db.access.readers import FileReader
 from ngramdb.db.tables.schema import ROOT
 from ngramdb.db.tables.vocab import Vocabulary, load_vocabulary
-from ngramdb.db.trie.rows import NodeIndex, RowFormat, Rows, fetch_rows, fetch_siblings, id_ranges, within_ranges
+from ngramdb.db.trie.rows import NodeIndex, NodeRows, RowFormat, fetch_rows, fetch_siblings, id_ranges, within_ranges
 
 # It starts at some children of one node, as a rule at first words, and goes down an order a step. Each row is a whole
 # level as one text: a row for each node would pass through SQLite's queue, which takes five times as long. Nodes that
@@ -37,33 +37,33 @@ _TEXT_BYTES_A_NODE = 24
 _LEAST_TEXT_BYTES = 1000
 
 
-def load_top(snapshot: Snapshot) -> tuple[Vocabulary, Rows]:
+def load_top(reader: FileReader) -> tuple[Vocabulary, NodeRows]:
     """What a walk of the whole trie starts from: all words, and all unigrams. Both are read at once."""
-    loaders: list[Callable[[Snapshot], Any]] = [all_words, all_unigrams]
-    vocabulary, unigrams = snapshot.map(lambda load: load(snapshot), loaders)
+    loaders: list[Callable[[FileReader], Any]] = [all_words, all_unigrams]
+    vocabulary, unigrams = reader.map(lambda load: load(reader), loaders)
     return vocabulary, unigrams
 
 
-def all_words(snapshot: Snapshot) -> Vocabulary:
-    with snapshot.connection() as connection:
+def all_words(reader: FileReader) -> Vocabulary:
+    with reader.connection() as connection:
         return load_vocabulary(connection)
 
 
-def all_unigrams(snapshot: Snapshot) -> Rows:
-    return fetch_siblings(snapshot, ROOT)
+def all_unigrams(reader: FileReader) -> NodeRows:
+    return fetch_siblings(reader, ROOT)
 
 
 class Walk:
     """Batches that are sorted by `index_by_id`, which maps word ids to the order that siblings should have."""
 
-    def __init__(self, snapshot: Snapshot, index_by_id: Array, depth: int) -> None:
-        self._snapshot = snapshot
+    def __init__(self, reader: FileReader, index_by_id: Array, depth: int) -> None:
+        self._snapshot = reader
         self._index_by_id = index_by_id
         self._depth = depth
-        self._batch_nodes = snapshot.resources.batch_nodes
-        self._total = snapshot.ngrams(depth)
+        self._batch_nodes = reader.resources.batch_nodes
+        self._total = reader.ngrams(depth)
 
-    def whole(self, unigrams: Rows) -> Iterator[Batch]:
+    def whole(self, unigrams: NodeRows) -> Iterator[Batch]:
         return self._under((), self._in_order(unigrams), self._total)
 
     def subtrie(self, word_ids: list[int]) -> Generator[Batch]:
@@ -76,7 +76,7 @@ class Walk:
             parent_id = int(node.id[0])
         yield from self._under(tuple(self._index_by_id[word_ids[:-1]].tolist()), node, expected=1)
 
-    def _in_order(self, siblings: Rows) -> Rows:
+    def _in_order(self, siblings: NodeRows) -> NodeRows:
         """Sorts them in place, since a copy could be as large as the vocabulary."""
         indexes = self._word_indexes(siblings)
         if (indexes[1:] < indexes[:-1]).any():
@@ -85,11 +85,11 @@ class Walk:
                 column[:] = column.take(order)
         return siblings
 
-    def _under(self, prefix: Path, siblings: Rows, expected: float) -> Iterator[Batch]:
+    def _under(self, prefix: Path, siblings: NodeRows, expected: float) -> Iterator[Batch]:
         """A subtrie that is too large for a batch comes as its top node alone, and then in parts."""
         parts = [(siblings.select(part), size) for part, size in _parts(siblings.counts, expected, self._batch_nodes)]
 
-        def read(part: tuple[Rows, float]) -> Batch | None:
+        def read(part: tuple[NodeRows, float]) -> Batch | None:
             rows, size = part
             if len(prefix) + 1 == self._depth:
                 return self._alone(rows).under(prefix)
@@ -107,7 +107,7 @@ class Walk:
                 children = fetch_siblings(self._snapshot, _sound_id(rows))
                 yield from self._under(top.last_path, self._in_order(children), size)
 
-    def _read(self, prefix: Path, top: Rows) -> Batch | None:
+    def _read(self, prefix: Path, top: NodeRows) -> Batch | None:
         """The siblings with all below them, or None if that is too much."""
         inner_levels = self._depth - len(prefix) - 1
         with_ids, without_ids = (RowFormat(self._snapshot, with_ids=wanted) for wanted in (True, False))
@@ -134,13 +134,13 @@ class Walk:
             return None
         return Batch([*levels, self._linked(without_ids.parse(texts[0][0]), above)]).merged().under(prefix)
 
-    def _alone(self, siblings: Rows) -> Batch:
+    def _alone(self, siblings: NodeRows) -> Batch:
         return Batch([Level(np.zeros(len(siblings.id), np.int64), self._word_indexes(siblings), siblings.counts)])
 
-    def _linked(self, rows: Rows, above: NodeIndex) -> Level:
+    def _linked(self, rows: NodeRows, above: NodeIndex) -> Level:
         return Level(above.positions(rows.parent_id), self._word_indexes(rows), rows.counts)
 
-    def _word_indexes(self, rows: Rows) -> Array:
+    def _word_indexes(self, rows: NodeRows) -> Array:
         indexes: Array = self._index_by_id.take(rows.word_id, mode="clip")
         if len(indexes) and indexes.min() < 0:
             raise DamagedError("a node's word is missing")
@@ -151,7 +151,7 @@ def _ranges_of_ids(level: str) -> str:
     return id_ranges(np.sort(parse_integers(RowFormat.ids_in(level))))
 
 
-def _sound_id(node: Rows) -> int:
+def _sound_id(node: NodeRows) -> int:
     """A node that is its own parent would be walked again at every order."""
     if node.id[0] in (ROOT, node.parent_id[0]):
         raise DamagedError("a node is its own parent")

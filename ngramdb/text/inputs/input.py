@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ngramdb.base.errors import FileChangedError, InputError, NgramDBError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import PLAIN_READING, Reading
+from ngramdb.base.settings import PLAIN_READING, ReadOptions
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.names import ReadSpecifier, Target
 from ngramdb.files.opening import first_bytes, naming_failures, open_input, peeked, read_chunks
@@ -34,7 +34,7 @@ class Input:
     """The number of bytes that will come, where that is known."""
     status: Status | None = None
     """Of the file at `path`, when it was listed."""
-    is_table: bool = False
+    is_kaldi_table: bool = False
     """Whether each line starts with a key."""
     is_script: bool = False
     """Whether it only lists the files that have its text."""
@@ -63,9 +63,9 @@ class Opened(NamedTuple):
     end: int | None = None
 
     def blocks(
-        self, reading: Reading, fault_in: Callable[[str], str | None], cut_lines_at: int | None = None
+        self, reading: ReadOptions, fault_in: Callable[[str], str | None], cut_lines_at: int | None = None
     ) -> Iterator[Block]:
-        head, chunks = peeked(self.chunks, NEWLINE_WITHIN_BYTES) if self.input.is_table else (b"", self.chunks)
+        head, chunks = peeked(self.chunks, NEWLINE_WITHIN_BYTES) if self.input.is_kaldi_table else (b"", self.chunks)
         for block in read_blocks(
             chunks if self.end is None else first_bytes(chunks, self.end),
             self.input.name,
@@ -138,7 +138,7 @@ def chunks_from(given: Input, start: int, size: int) -> Generator[bytes]:
             start = max(start - len(chunk), 0)
 
 
-def file_chunks(target: Target, reading: Reading, size: int, start: int = 0) -> Generator[bytes]:
+def file_chunks(target: Target, reading: ReadOptions, size: int, start: int = 0) -> Generator[bytes]:
     try:
         with open_input(target, allow_commands=reading.allow_commands) as stream:
             if start:
@@ -151,7 +151,7 @@ def file_chunks(target: Target, reading: Reading, size: int, start: int = 0) -> 
         raise
 
 
-def table_chunks(specifier: ReadSpecifier, reading: Reading, size: int) -> Generator[bytes]:
+def table_chunks(specifier: ReadSpecifier, reading: ReadOptions, size: int) -> Generator[bytes]:
     """The table as a text archive, which most tables already are."""
     holder: type[Holder[Any]] = TokenVectorHolder if reading.symbols is None else Int32VectorHolder
     if specifier.is_script:

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from ngramdb.base.errors import RefusedError
-from ngramdb.base.settings import Reading, Settings
+from ngramdb.base.settings import ReadOptions, Settings
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.opening import peeked
 from ngramdb.files.spool import TemporaryBytes
@@ -22,9 +22,9 @@ _HTML_SUFFIXES = (".html", ".htm")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
-def has_paragraphs(settings: Settings, reading: Reading, given: Input) -> bool:
+def has_paragraphs(settings: Settings, reading: ReadOptions, given: Input) -> bool:
     """A line that has a key or a weight is one sentence, even in prose."""
-    return settings.prose and not (given.fields or given.is_table or reading.weights or reading.symbols)
+    return settings.prose and not (given.fields or given.is_kaldi_table or reading.weights or reading.symbols)
 
 
 def is_json(name: str, head: bytes) -> bool:
@@ -38,9 +38,9 @@ def has_columns(given: Input) -> bool:
     return bool(given.fields) and not is_json(given.name, _head_of(given))
 
 
-def refuse_mistaken_text(given: Input, reading: Reading) -> None:
+def refuse_mistaken_text(given: Input, reading: ReadOptions) -> None:
     """Stops a file whose ids, JSON or other columns would be counted as words."""
-    if given.is_table or given.path is None or given.fields or reading.as_is:
+    if given.is_kaldi_table or given.path is None or given.fields or reading.as_is:
         return
     folder, name = os.path.split(given.name)
     plain = without_compression_suffix(name.lower())
@@ -75,7 +75,7 @@ def _head_of(given: Input) -> bytes:
         return peeked(chunks, HEAD_BYTES)[0]
 
 
-def _columns_of(given: Input, reading: Reading) -> str:
+def _columns_of(given: Input, reading: ReadOptions) -> str:
     with TemporaryBytes() as copies, closing(given.chunks(HEAD_BYTES)) as chunks:
         head, whole = peeked(chunks, HEAD_BYTES)
         copy = copies.copy(whole if head.startswith(PARQUET_SIGNATURE) else [head])

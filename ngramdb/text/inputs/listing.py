@@ -12,7 +12,7 @@ from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
 from ngramdb.base.errors import InputError, SettingsError
-from ngramdb.base.settings import Name, Reading
+from ngramdb.base.settings import Name, ReadOptions
 from ngramdb.files.compression import COMPRESSED_SUFFIXES
 from ngramdb.files.decoding import check_encoding
 from ngramdb.files.disk import is_hidden
@@ -37,7 +37,7 @@ class Listing:
 
     def __init__(
         self,
-        reading: Reading,
+        reading: ReadOptions,
         store_files: Iterable[Path] = (),
         exclude: Sequence[str] = (),
         on_error: Callable[[str, InputError], None] = _fail,
@@ -103,7 +103,7 @@ class Listing:
                 raise SettingsError(f"{display_name(name)} is a Kaldi table, which has no fields; leave out --field")
             chunks = partial(table_chunks, replace(table, target=target), self._reading)
             given = replace(
-                given, name=display_name(name), chunks=chunks, size=None, is_table=True, is_script=table.is_script
+                given, name=display_name(name), chunks=chunks, size=None, is_kaldi_table=True, is_script=table.is_script
             )
         yield given
 

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from ngramdb.base.errors import InputError, quoted
-from ngramdb.base.settings import Reading
+from ngramdb.base.settings import ReadOptions
 from ngramdb.base.strings import Strings, joined, string
 from ngramdb.text.inputs.input import Input, Opened
 from ngramdb.text.tables.columns import as_text_column
@@ -16,11 +16,11 @@ _MOST_NAMES = 12
 _CHUNK_BYTES = 2**21
 
 
-def texts_in_table(opened: Opened, reading: Reading) -> Iterator[Rows]:
+def texts_in_table(opened: Opened, reading: ReadOptions) -> Iterator[Rows]:
     return wanted_rows(opened, reading, partial(rows_of_text, fields=opened.input.fields))
 
 
-def column_as_lines(given: Input, reading: Reading) -> Generator[bytes]:
+def column_as_lines(given: Input, reading: ReadOptions) -> Generator[bytes]:
     """As far as it can be read. This is for telling what a table is, and counting it will report any fault."""
     with suppress(InputError), closing(given.chunks(_CHUNK_BYTES)) as chunks:
         for (texts,), _, _ in texts_in_table(Opened(given, chunks), reading):

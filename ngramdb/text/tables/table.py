@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from ngramdb.base.arrays import Array, ranges
 from ngramdb.base.errors import InputError, how_many
-from ngramdb.base.settings import ErrorHandler, Reading
+from ngramdb.base.settings import ErrorHandler, ReadOptions
 from ngramdb.base.strings import (
     TEXT_TYPES,
     Strings,
@@ -68,7 +68,7 @@ class Rows(NamedTuple):
 class Table:
     """It is read from a copy, as that takes more than one pass."""
 
-    def __init__(self, copy: Copy, name: str, reading: Reading) -> None:
+    def __init__(self, copy: Copy, name: str, reading: ReadOptions) -> None:
         self.name, self._copy, self._reading = name, copy, reading
         self.is_parquet = copy.read(0, len(PARQUET_SIGNATURE)) == PARQUET_SIGNATURE
 
@@ -188,7 +188,7 @@ class Table:
         return InputError(f"{self.name}, line {line}: {problem}")
 
 
-def wanted_rows(opened: Opened, reading: Reading, rows_of: Callable[[Table], Iterator[Rows]]) -> Iterator[Rows]:
+def wanted_rows(opened: Opened, reading: ReadOptions, rows_of: Callable[[Table], Iterator[Rows]]) -> Iterator[Rows]:
     """The rows that start within the wanted bytes of a table."""
 
     def checksums(table: Table) -> list[int]:
