@@ -10,9 +10,9 @@ from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.results import Added
 from ngramdb.commands import options as opt
+from ngramdb.commands.changing import report_removed
 from ngramdb.commands.display import say, size_of_text
 from ngramdb.commands.output import data_output, json_text, write_lines
-from ngramdb.commands.sources import report_removed
 from ngramdb.commands.text_flags import TextFlags, with_text_flags
 
 app = Typer()

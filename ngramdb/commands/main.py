@@ -11,18 +11,7 @@ import typer
 
 from ngramdb import __version__
 from ngramdb.base.errors import NgramDBError
-from ngramdb.commands import (
-    adding,
-    editing,
-    exploring,
-    model_tools,
-    models,
-    questions,
-    sources,
-    summary,
-    text,
-    writing_out,
-)
+from ngramdb.commands import adding, changing, inspecting, model_tools, models, questions, text, writing_out
 from ngramdb.commands.display import MessageHandler, say
 from ngramdb.commands.help import Command, Group
 from ngramdb.stand_ins import ngram, ngram_count, scripts
@@ -73,20 +62,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"max_content_width": 120},
 )
-for topic in (
-    adding,
-    exploring,
-    questions,
-    summary,
-    writing_out,
-    sources,
-    editing,
-    text,
-    models,
-    ngram_count,
-    ngram,
-    scripts,
-):
+for topic in (adding, text, questions, inspecting, changing, writing_out, models, ngram_count, ngram, scripts):
     app.add_typer(_with_our_help(topic.app))
 app.add_typer(_with_our_help(model_tools.app), name="model", cls=Group)
 

@@ -1,14 +1,14 @@
-"""export, vocab and dump: the commands that write the store out."""
+"""export: the command that writes the counts out. The rest of its group is in `models` and `model_tools`."""
 
 import sys
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option, Typer
+from typer import BadParameter, Option, Typer
 
 from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.settings import CountFormat
 from ngramdb.commands import options as opt
-from ngramdb.commands.output import data_output, write_lines, write_rows
+from ngramdb.commands.output import data_output
 from ngramdb.files.formats import count_format_for
 
 app = Typer()
@@ -43,32 +43,3 @@ def export(
         data_output(output, inputs=store.files) as stream,
     ):
         store.export(stream, format=count_format, only_order=only_order, min_count=min_count)
-
-
-@app.command()
-def vocab(db: opt.Db = opt.DEFAULT_DB, output: opt.Output = "-", as_json: opt.Json = False) -> None:
-    """List the words, with their counts and ids.
-
-    \b
-    Example:
-      ngramdb vocab -o words.txt
-    """
-    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream, store.vocab() as words:
-        write_rows(stream, words.columns, words, as_json)
-
-
-@app.command()
-def dump(
-    prefix: Annotated[str, Argument(help="Show only this n-gram and what is under it.", show_default=False)] = "",
-    db: opt.Db = opt.DEFAULT_DB,
-    order: Annotated[int | None, opt.order_option(help="Go no deeper.")] = None,
-    output: opt.Output = "-",
-) -> None:
-    """Show the n-grams as a tree.
-
-    \b
-    Example:
-      ngramdb dump "in the"
-    """
-    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
-        write_lines(stream, store.dump(prefix, order))

@@ -1,16 +1,16 @@
-"""info and check: the state of the store."""
+"""info, sources, vocab, dump and check: the commands that look at the store."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from ngramdb.base.errors import StoreError
 from ngramdb.base.numbers import Count
 from ngramdb.base.resources import DEFAULT_MEMORY
-from ngramdb.base.results import Event, Info, PartInfo, Totals
+from ngramdb.base.results import Event, Info, PartInfo, SourceInfo, Totals
 from ngramdb.base.settings import SETTING_NAMES
 from ngramdb.commands import options as opt
 from ngramdb.commands.display import bar, say, table_lines
@@ -79,6 +79,47 @@ def _as_tables(summary: Info, points: list[tuple[int, Count]]) -> Iterator[str]:
     if points:
         bars = [(rank, count, bar(math.log1p(count) / math.log1p(points[0][1]))) for rank, count in points]
         yield from ["", *table_lines(["rank", "count", "log scale"], bars)]
+
+
+@app.command()
+def sources(db: opt.Db = opt.DEFAULT_DB, output: opt.Output = "-", as_json: opt.Json = False) -> None:
+    """List the files and streams whose counts the store holds.
+
+    \b
+    Example:
+      ngramdb sources --json
+    """
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
+        write_rows(stream, SourceInfo._fields, store.sources(), as_json)
+
+
+@app.command()
+def vocab(db: opt.Db = opt.DEFAULT_DB, output: opt.Output = "-", as_json: opt.Json = False) -> None:
+    """List the words, with their counts and ids.
+
+    \b
+    Example:
+      ngramdb vocab -o words.txt
+    """
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream, store.vocab() as words:
+        write_rows(stream, words.columns, words, as_json)
+
+
+@app.command()
+def dump(
+    prefix: Annotated[str, Argument(help="Show only this n-gram and what is under it.", show_default=False)] = "",
+    db: opt.Db = opt.DEFAULT_DB,
+    order: Annotated[int | None, opt.order_option(help="Go no deeper.")] = None,
+    output: opt.Output = "-",
+) -> None:
+    """Show the n-grams as a tree.
+
+    \b
+    Example:
+      ngramdb dump "in the"
+    """
+    with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
+        write_lines(stream, store.dump(prefix, order))
 
 
 @app.command()
