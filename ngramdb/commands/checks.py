@@ -9,11 +9,12 @@ from ngramdb.files.formats import format_by_name
 
 
 def refuse_repeats(command: Any, context: Context, arguments: list[str]) -> None:
-    """Click would keep only the last value of a flag."""
+    """Refuses a flag that is given twice with different values. Typer would keep only the last."""
     parser, single = command.make_parser(context), {}
     for option in command.params:
         if option.param_type_name == "option" and not option.multiple:
-            (collecting := copy(option)).multiple = True
+            collecting = copy(option)
+            collecting.multiple = True
             collecting.add_to_parser(parser, context)
             single[option.name] = option
     for name, values in parser.parse_args(list(arguments))[0].items():
@@ -23,7 +24,7 @@ def refuse_repeats(command: Any, context: Context, arguments: list[str]) -> None
 
 
 def refuse_if_given(context: Context, reason: str, *names: str) -> None:
-    """For parameters that would have no effect. A default, or an environment variable, is no fault."""
+    """Refuses the named options if they were typed. A default, or an environment variable, is no fault."""
     for option in context.command.params:
         source = context.get_parameter_source(option.name or "")
         if option.name in names and source and source.name == "COMMANDLINE":
@@ -31,10 +32,10 @@ def refuse_if_given(context: Context, reason: str, *names: str) -> None:
 
 
 def follow_the_output_name(parameters: dict[str, Any]) -> None:
-    """For the commands that write rows or lines. Those with a `--format` have more to choose from."""
-    if "output" in parameters and not (
-        {"model_format", "count_format"} & parameters.keys() or parameters.get("as_json")
-    ):
-        by_suffix = {".json": "json"} if "as_json" in parameters else {}
-        if format_by_name(parameters["output"], by_suffix, "text") == "json":
-            parameters["as_json"] = True
+    """Turns on --json for `-o x.json`, and refuses other formats' suffixes. Commands with --format do it themselves."""
+    has_format_flag = "model_format" in parameters or "count_format" in parameters
+    if "output" not in parameters or has_format_flag or parameters.get("as_json"):
+        return
+    by_suffix = {".json": "json"} if "as_json" in parameters else {}
+    if format_by_name(parameters["output"], by_suffix, "text") == "json":
+        parameters["as_json"] = True

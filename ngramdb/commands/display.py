@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
 
 lazy from rich.cells import cell_len
 lazy from rich.console import Console
@@ -42,28 +41,28 @@ class MessageHandler(logging.Handler):
 
 @contextmanager
 def progress_bar(quiet: bool) -> Iterator[Progress]:
-    """Appears with the first report, and only on a terminal that can draw it."""
+    """Gives a progress callback. Its bar appears with the first report, and only on a terminal that can draw it."""
     if quiet or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield no_progress
         return
-    bars: list[Any] = []
+    display: Bar | None = None
 
     def report(stage: str, done: float, total: float | None) -> None:
-        if not bars:
-            bars.append(Bar(console=Console(stderr=True, highlight=False), transient=True, redirect_stdout=False))
-            bars[0].start()
-        (bar,) = bars
-        if not bar.tasks or bar.tasks[0].description != stage:
-            for task in bar.task_ids:
-                bar.remove_task(task)
-            bar.add_task(stage, total=total)
-        bar.update(bar.task_ids[0], completed=done)
+        nonlocal display
+        if display is None:
+            display = Bar(console=Console(stderr=True, highlight=False), transient=True, redirect_stdout=False)
+            display.start()
+        if not display.tasks or display.tasks[0].description != stage:
+            for task in display.task_ids:
+                display.remove_task(task)
+            display.add_task(stage, total=total)
+        display.update(display.task_ids[0], completed=done)
 
     try:
         yield report
     finally:
-        for bar in bars:
-            bar.stop()
+        if display is not None:
+            display.stop()
 
 
 def bar(share: float) -> str:
@@ -72,7 +71,7 @@ def bar(share: float) -> str:
 
 
 def table_lines(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Aligned a page at a time, so that a long result streams. Nothing is cut short."""
+    """Yields a table's lines, aligned a page at a time so that a long result streams. No cell is cut short."""
     unseen = iter(rows)
     header = [escaped(one_line(column)) for column in columns]
     widths = list(map(cell_len, header))
@@ -81,8 +80,10 @@ def table_lines(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Ite
         cells = [list(map(_cell, row)) for row in page]
         widths = [max([width, *(cell_len(row[at]) for row in cells)]) for at, width in enumerate(widths)]
         is_number = [any(isinstance(row[at], int | float) for row in page) for at in range(len(widths))]
-        rule = ["─" * width * bool(title) for title, width in zip(header, widths, strict=True)]
-        for row in [header, rule] * (is_first and any(header)) + cells:
+        if is_first and any(header):
+            rule = ["─" * width if title else "" for title, width in zip(header, widths, strict=True)]
+            cells = [header, rule, *cells]
+        for row in cells:
             gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
             aligned = (
                 gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, is_number, strict=True)
@@ -92,7 +93,7 @@ def table_lines(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Ite
 
 
 class Share(float):
-    """Shown as a percentage."""
+    """A number that a table shows as a percentage."""
 
 
 def _cell(value: object) -> str:

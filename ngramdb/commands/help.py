@@ -29,7 +29,7 @@ class Command(TyperCommand):
         try:
             return super().parse_args(ctx, args)
         except BadParameter as error:
-            error.message = error.message.removeprefix("Value error, ")  # Pydantic's words, in some releases of Typer.
+            error.message = error.message.removeprefix("Value error, ")  # Typer passes on Pydantic's prefix.
             raise
 
     def invoke(self, ctx: Any) -> Any:
@@ -37,18 +37,21 @@ class Command(TyperCommand):
         return super().invoke(ctx)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        arguments = (own for own in self.params if not _flags(own))
-        shown = (usage_of(own, self) if own.required else f"[{usage_of(own, self)}]" for own in arguments)
-        return [self.options_metavar or "[OPTIONS]", *shown]
+        pieces = [self.options_metavar or "[OPTIONS]"]
+        for parameter in self.params:
+            if not _flags(parameter):
+                usage = usage_of(parameter, self)
+                pieces.append(usage if parameter.required else f"[{usage}]")
+        return pieces
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         parameters = self.get_params(ctx)
-        reads_text = "as_is" in (own.name for own in parameters)
+        reads_text = "as_is" in (parameter.name for parameter in parameters)
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": [], "How text is read": []}
-        for own in parameters:
-            is_text_flag = reads_text and own.name in _TEXT_FLAGS
-            title = "How text is read" if is_text_flag else "Options" if _flags(own) else "Arguments"
-            sections[title].append((usage_of(own, self), meaning_of(own, self)))
+        for parameter in parameters:
+            is_text_flag = reads_text and parameter.name in _TEXT_FLAGS
+            title = "How text is read" if is_text_flag else "Options" if _flags(parameter) else "Arguments"
+            sections[title].append((usage_of(parameter, self), meaning_of(parameter, self)))
         _write_sections(formatter, sections)
 
 
@@ -66,7 +69,8 @@ def usage_of(parameter: Any, command: Any) -> str:
     flags = _flags(parameter)
     value = parameter.metavar or "|".join(_choices_in(_annotation(parameter, command)))
     value = value or ("" if flags else parameter.name.upper())
-    return f"{', '.join(flags)} {value}".strip() + "..." * (parameter.nargs == -1 and " " not in value)
+    usage = f"{', '.join(flags)} {value}".strip()
+    return f"{usage}..." if parameter.nargs == -1 and " " not in value else usage
 
 
 def meaning_of(parameter: Any, command: Any) -> str:
@@ -81,8 +85,8 @@ def _annotation(parameter: Any, command: Any) -> Any:
 
 
 def _choices_in(hint: Any) -> Sequence[str]:
-    parts = get_args(hint)
-    return parts if get_origin(hint) is Literal else [choice for part in parts for choice in _choices_in(part)]
+    members = get_args(hint)
+    return members if get_origin(hint) is Literal else [choice for inner in members for choice in _choices_in(inner)]
 
 
 def _flags(parameter: Any) -> list[str]:

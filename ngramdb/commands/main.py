@@ -29,7 +29,7 @@ _FOR_OUR_LIBRARIES = {
 
 class _Commands(Group):
     def invoke(self, ctx: Any) -> Any:
-        """The one place where expected failures become a line and an exit status."""
+        """Runs a command. This is the one place where expected failures become a line and an exit status."""
         log, handler = logging.getLogger("ngramdb"), MessageHandler()
         log.setLevel(logging.INFO)
         log.addHandler(handler)
@@ -89,7 +89,7 @@ def _ngramdb(
 
 
 class _NoPandas:
-    """Arrow loads pandas, where it is installed, only to ask whether its arguments are data frames."""
+    """Blocks the import of pandas, which Arrow would load only to ask whether its arguments are data frames."""
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:

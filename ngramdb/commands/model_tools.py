@@ -57,9 +57,12 @@ def prune(
     if threshold is None and max_ngrams is None and not low_probs:
         raise BadParameter("give --threshold, --max-ngrams or --low-probs")
     with _writing(output, model_format, model, history) as write:
-        given = _load(model, encoding=encoding, threads=threads)
-        judge = None if history is None else _load(history, encoding=encoding, threads=threads)
-        write(given.prune(threshold, max_ngrams=max_ngrams, low_probs=low_probs, history=judge, like_srilm=like_srilm))
+        loaded = _load(model, encoding=encoding, threads=threads)
+        history_model = None if history is None else _load(history, encoding=encoding, threads=threads)
+        pruned = loaded.prune(
+            threshold, max_ngrams=max_ngrams, low_probs=low_probs, history=history_model, like_srilm=like_srilm
+        )
+        write(pruned)
 
 
 @app.command()
@@ -91,11 +94,11 @@ def mix(
     shares = None if weights is None else checked_weights(opt.numbers(weights), len(models)).tolist()
     reader, used_files = reader_for_a_model(text, db)
     with _writing(output, model_format, *models, tune, *used_files) as write:
-        given = [_load(name, reader, encoding=text.encoding, threads=threads) for name in models]
+        loaded = [_load(name, reader, encoding=text.encoding, threads=threads) for name in models]
         if tune is not None:
-            shares = LanguageModel.best_weights(given, tune, **text.reading())
+            shares = LanguageModel.best_weights(loaded, tune, **text.reading())
             say(f"the best weights are {','.join(f'{share:.6g}' for share in shares)}")
-        write(LanguageModel.mix(given, shares))
+        write(LanguageModel.mix(loaded, shares))
 
 
 @app.command()
@@ -118,8 +121,8 @@ def restrict(
     if vocab is None and (order is None or add_words):
         raise BadParameter("--add-words needs --vocab" if add_words else "give --vocab or --order")
     with _writing(output, model_format, model, vocab) as write:
-        given = _load(model, order=order, encoding=encoding, threads=threads)
-        write(given.restrict(vocab, add_words=add_words, encoding=encoding, allow_commands=opt.TYPED_COMMANDS))
+        loaded = _load(model, order=order, encoding=encoding, threads=threads)
+        write(loaded.restrict(vocab, add_words=add_words, encoding=encoding, allow_commands=opt.TYPED_COMMANDS))
 
 
 @app.command()
@@ -171,7 +174,7 @@ def _load(name: str, *reader: Any, **options: Any) -> LanguageModel:
 def _writing(
     output: str, model_format: ModelFormat | None, *inputs: Name | None
 ) -> Iterator[Callable[[LanguageModel], None]]:
-    """A bad output fails before the work begins."""
+    """Gives a function that writes a model. The output is opened first, so a bad one fails before the work begins."""
     if inputs.count("-") > 1:
         raise BadParameter("only one input can come from stdin")
     model_format = model_format_for(output, model_format)

@@ -138,9 +138,10 @@ def ppl(
                 if each:
                     write_rows(stream, _COLUMNS[each], _rows(chain.from_iterable(tallied), each), as_json)
             except BrokenPipeError:
-                deque(tallied if scores else (), 0)  # The table is still wanted whole.
+                if scores:  # The table is still wanted whole.
+                    _exhaust(tallied)
                 raise
-            deque(tallied, 0)
+            _exhaust(tallied)
         total = sum(totals, Perplexity())
         report = total.report(" ".join(map(display_name, inputs))).splitlines()
         if each or (scores and scores.endswith(":-") and output == "-"):
@@ -175,7 +176,12 @@ def _rows(sentences: Iterable[SentenceScore], each: str) -> Iterator[tuple[objec
         if each == "sentence":
             yield key, _seven_digits(logprob), " ".join(words)
         else:
-            yield from ((key, word, _seven_digits(own)) for word, own in zip(words, word_logprobs, strict=True))
+            for word, word_logprob in zip(words, word_logprobs, strict=True):
+                yield key, word, _seven_digits(word_logprob)
+
+
+def _exhaust(blocks: Iterator[Scores]) -> None:
+    deque(blocks, maxlen=0)
 
 
 def _seven_digits(logprob: float | None) -> float | None:

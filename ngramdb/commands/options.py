@@ -25,11 +25,14 @@ _LEAST_MEMORY = 2**24
 
 
 def expanded(names: list[str] | None) -> list[str] | None:
-    """Windows leaves wildcards to the program. A pattern that matches nothing stays, as in other shells."""
+    """Expands wildcards on Windows, whose shell does not. A pattern that matches nothing stays, as in other shells."""
     if sys.platform != "win32" or not names:
         return names
-    matches = ([] if os.path.lexists(given) else sorted(glob(os.path.expanduser(given))) for given in names)
-    return [match for given, own in zip(names, matches, strict=True) for match in own or [given]]
+    files = []
+    for name in names:
+        matches = [] if os.path.lexists(name) else sorted(glob(os.path.expanduser(name)))
+        files += matches or [name]
+    return files
 
 
 def files_argument(metavar: str, help: str) -> Any:
@@ -49,7 +52,7 @@ def size(text: str | int) -> int:
 
 
 def number(text: str | Count) -> Count:
-    """Keeps whole numbers exact above 2^53."""
+    """Parses a count. Whole numbers stay exact, even above 2^53."""
     try:
         exact = Decimal(text)
         return int(exact) if exact.is_finite() and exact.adjusted() < 20 and exact == int(exact) else float(exact)
@@ -58,7 +61,7 @@ def number(text: str | Count) -> Count:
 
 
 def numbers(text: str) -> list[Count]:
-    return [number(part) for part in text.split(",")]
+    return [number(field) for field in text.split(",")]
 
 
 def file_option(*flags: str, help: str) -> Any:

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import batched
 from typing import BinaryIO
 
 from ngramdb.base.numbers import count_text
@@ -20,8 +20,7 @@ data_output = partial(open_output, allow_commands=TYPED_COMMANDS)
 
 
 def write_lines(stream: BinaryIO, lines: Iterable[str]) -> None:
-    unwritten = iter(lines)
-    pages = iter(lambda: list(islice(unwritten, _LINES_A_WRITE)), [])
+    pages = batched(lines, _LINES_A_WRITE, strict=False)
     write_text(stream, ("\n".join([*page, ""]).encode(errors="surrogateescape") for page in pages))
 
 
@@ -48,7 +47,7 @@ def _json_array(records: Iterator[str]) -> Iterator[str]:
 
 
 def _plain(value: object) -> object:
-    """JSON has no bytes and no infinity."""
+    """Turns bytes, infinity and NaN into strings, since JSON has none of them."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -82,9 +82,8 @@ def suggest(
       ngramdb suggest "see you tom"
     """
     with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
-        _write_with_bars(
-            stream, ["word", "score"], [(word, Share(own)) for word, own in store.suggest(text, n)], as_json
-        )
+        rows = [(word, Share(score)) for word, score in store.suggest(text, n)]
+        _write_with_bars(stream, ["word", "score"], rows, as_json)
 
 
 @app.command()
@@ -144,9 +143,8 @@ def find(
       ngramdb find "children of *"
     """
     with opt.open_store(db) as store, data_output(output, inputs=store.files) as stream:
-        rows = [
-            (" ".join(words), count, Share(own)) for words, count, own in store.find(pattern, n, min_count=min_count)
-        ]
+        matches = store.find(pattern, n, min_count=min_count)
+        rows = [(" ".join(words), count, Share(share)) for words, count, share in matches]
         _write_with_bars(stream, ["ngram", "count", "share"], rows, as_json)
 
 
@@ -198,9 +196,8 @@ def compare(
         opt.open_store(other) as theirs,
         data_output(output, inputs=store.files + theirs.files) as stream,
     ):
-        rows = [
-            (" ".join(words), *figures) for words, *figures in store.compare(other, n, order=order, min_count=min_count)
-        ]
+        keywords = store.compare(other, n, order=order, min_count=min_count)
+        rows = [(" ".join(words), *figures) for words, *figures in keywords]
         write_rows(stream, ["ngram", "count", "other_count", "llr", "log_ratio"], rows, as_json)
 
 
@@ -233,8 +230,8 @@ def where(
             return
         found, columns = store.where(phrase, by), [by, "count", "words", "per_million"]
         if stream.isatty() and not as_json:
-            highest = max((own.per_million for own in found), default=0) or 1
-            rows = [(*own[:3], round(own.per_million, 2), bar(own.per_million / highest)) for own in found]
+            highest = max((row.per_million for row in found), default=0) or 1
+            rows = [(*row[:3], round(row.per_million, 2), bar(row.per_million / highest)) for row in found]
             write_rows(stream, [*columns, ""], rows, as_json)
         else:
             write_rows(stream, columns, found, as_json)
@@ -264,13 +261,14 @@ def sql(
     """
     if values and parameter:
         raise BadParameter("give values for ? or for :NAME, not both")
-    attached, given = _pairs(attach), values or _pairs(parameter)
-    if isinstance(given, dict) and (unused := given.keys() - named_placeholders(query)):
+    attached, bindings = _pairs(attach), values or _pairs(parameter)
+    if isinstance(bindings, dict) and (unused := bindings.keys() - named_placeholders(query)):
         raise BadParameter(f"the query has no :{min(unused)}")
+    query = with_typed_values(query, bindings)
     with (
         opt.open_store(db) as store,
         data_output(output, inputs=[*store.files, *attached.values()]) as stream,
-        store.sql(with_typed_values(query, given), given, write=write, attach=attached, each_part=each_part) as result,
+        store.sql(query, bindings, write=write, attach=attached, each_part=each_part) as result,
     ):
         write_rows(stream, result.columns, result, as_json)
 

@@ -54,5 +54,5 @@ def _typed(placeholder: str, value: str, neighbours: set[str], is_listed: bool) 
 
 
 def _reads_back(value: str) -> bool:
-    """Whether SQLite would spell the number just so, and it therefore still finds the word."""
+    """Whether SQLite would spell the number as it was typed, so that it still matches a word such as `7`."""
     return value == f"{float(value):.15g}" and "e" not in value and value != "-0"

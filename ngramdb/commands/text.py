@@ -55,6 +55,6 @@ def reader_for(text: TextFlags, db: str | None) -> tuple[TextReader, list[Name]]
 
 
 def reader_for_a_model(text: TextFlags, db: str | None) -> tuple[TextReader, list[Name]]:
-    """A model's words must be matched exactly, so text is verbatim unless the user says how to read it."""
+    """As `reader_for`, but verbatim unless the user says how to read: a model's words must be matched exactly."""
     says_how = db is not None or any(value is not None for value in text.settings().values())
     return reader_for(text if says_how else replace(text, verbatim=True), db)

@@ -58,7 +58,7 @@ class TextFlags:
     allow_commands: Annotated[bool, Option("--allow-commands", help="Run the commands in scp files.")] = False
 
     def settings(self) -> SettingsKeywords:
-        """A flag that is not given leaves its setting to the store."""
+        """The flags that are settings of a store. One that is not given is None, which leaves it to the store."""
         return SettingsKeywords(
             vocab=self.vocab,
             unk=self.unk,
@@ -89,19 +89,15 @@ class TextFlags:
 
 
 def with_text_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `TextFlags` in place of the command's first parameter. Its own ones win."""
+    """Shows Typer the fields of `TextFlags` in place of the first parameter, but for those the command declares."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
         command(TextFlags(**{flag.name: arguments.pop(flag.name) for flag in flags}), **arguments)
 
-    _, *own = inspect.signature(command).parameters.values()
-    flags = [
-        flag
-        for flag in inspect.signature(TextFlags).parameters.values()
-        if flag.name not in inspect.signature(command).parameters
-    ]
-    parameters = [*own, *flags]
+    declared = inspect.signature(command).parameters
+    flags = [flag for flag in inspect.signature(TextFlags).parameters.values() if flag.name not in declared]
+    parameters = list(declared.values())[1:] + flags
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
