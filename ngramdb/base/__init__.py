@@ -1,1 +1,1 @@
-"""What every part shares: errors, settings, array idioms and threads."""
+"""What every folder shares: errors, settings, array idioms and threads."""

@@ -21,7 +21,8 @@ class Growing:
         self._room: Array = np.empty(0, dtype)
 
     def extend(self, piece: Array) -> None:
-        if (end := self.size + len(piece)) > len(self._room):
+        end = self.size + len(piece)
+        if end > len(self._room):
             self._room, full = np.empty(4 * end, self._room.dtype), self.done()
             self._room[: self.size] = full
         self._room[self.size : end] = piece
@@ -43,7 +44,8 @@ def search(ascending: Array, wanted: Array) -> Array:
     for start in range(0, len(wanted), _SEARCHES_A_PIECE):
         order = sort_order(wanted[start : start + _SEARCHES_A_PIECE]) + start
         piece = wanted.take(order)
-        piece = piece.take(firsts := run_starts(piece))
+        firsts = run_starts(piece)
+        piece = piece.take(firsts)
         bounds = ascending.searchsorted(np.append(piece[::_SEARCHES_A_STRETCH], piece[-1])).tolist()
         stretches = zip(range(0, len(piece), _SEARCHES_A_STRETCH), bounds, bounds[1:], strict=False)
         found = [
@@ -60,7 +62,7 @@ def _where_equal(ascending: Array, places: Array, wanted: Array) -> Array:
 
 
 def keep_freed_memory() -> None:
-    """For a loop that frees and makes the same arrays again and again, and would pay for fresh pages each time.
+    """Makes the allocator keep freed memory, so that a loop that remakes its arrays does not pay for fresh pages.
 
     The GNU C library keeps twice as much free memory as the largest piece that it has got back, up to 32 MiB.
     """
@@ -68,7 +70,7 @@ def keep_freed_memory() -> None:
 
 
 def bounds_of(lengths: Array) -> Array:
-    """Where each of a row of runs starts, and then where the last one ends."""
+    """Where runs of these lengths start, and then where the last one ends: [2, 3] gives [0, 2, 5]."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, dtype=np.int64, out=bounds[1:])
     return bounds
@@ -97,7 +99,7 @@ def inverse(permutation: Array) -> Array:
 
 
 def sort_order(keys: Array) -> Array:
-    """A stable `argsort` of integers. NumPy's `sort` is several times faster, so the index rides below each key."""
+    """A stable `argsort` of integers. NumPy's `sort` is several times faster, so each index is packed below its key."""
     descents = np.count_nonzero(keys[1:] < keys[:-1])
     if not descents:
         return np.arange(len(keys))
@@ -124,8 +126,11 @@ class Groups(NamedTuple):
     """Rows that share a key, in the order of the keys."""
 
     order: Array
+    """The rows, sorted by key."""
     starts: Array
+    """Where each group starts in `order`."""
     of_row: Array
+    """Each row's group."""
 
     @classmethod
     def by(cls, keys: Array) -> Groups:

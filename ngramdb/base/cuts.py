@@ -30,24 +30,25 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Cuts:
-    """A word is *divided* if a cut runs between its second words.
+    """The ranges of n-grams that the parts hold. A word is *divided* if a cut runs between its second words.
 
     Its own count is in the first part that it reaches. The later ones have it only as a prefix, with a count of 0.
     """
 
     starts: tuple[Cut, ...] = ()
-    """Of all ranges but the first. Two may be equal, and the range between them is empty."""
+    """Where each range but the first starts. Two may be equal, and the range between them is empty."""
 
     @classmethod
     def even(cls, samples: Iterable[Sample], ranges: int) -> Cuts:
-        """So many ranges with about as many n-grams each. Without samples, the last range is everything."""
+        """Chooses ranges with about as many n-grams each. Without samples, the last range is everything."""
         ordered = sorted(samples) or [(("",), 1.0)]
         passed = list(accumulate(weight for _, weight in ordered))
         size, by_first_word = passed[-1] / ranges, Counter[str]()
         for (word, *_), weight in ordered:
             by_first_word[word] += weight  # type: ignore[assignment]
         starts = (ordered[bisect_right(passed, size * before)][0] for before in range(1, ranges))
-        return cls(tuple(own if by_first_word[own[0]] > size * _SHARE_THAT_STAYS_WHOLE else own[:1] for own in starts))
+        most_undivided = size * _SHARE_THAT_STAYS_WHOLE
+        return cls(tuple(start if by_first_word[start[0]] > most_undivided else start[:1] for start in starts))
 
     @property
     def ranges(self) -> list[Range]:
@@ -61,7 +62,7 @@ class Cuts:
         return bisect_right(self.starts, tuple(words[:2]))
 
     def parts_under(self, words: Sequence[str]) -> range:
-        """Those that may have this n-gram or a longer one that starts with it."""
+        """The parts that may have this n-gram, or a longer one that starts with it."""
         first = self.part_of(words)
         if len(words) > 1:
             return range(first, first + 1)

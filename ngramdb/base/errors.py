@@ -9,7 +9,7 @@ from typing import Any
 
 
 class Advice(StrEnum):
-    """Mends that name our flags and commands. A program with other flags puts them in its own words."""
+    """Remedies that name our flags and commands. A program with other flags puts them in its own words."""
 
     ENCODING = "name its encoding with --encoding"
     FRACTIONAL = "fractional counts need a store created with --float"
@@ -82,13 +82,16 @@ def quoted(word: object, longest: int = 40) -> str:
 
 
 def how_many(number: float, noun: str) -> str:
-    """Such as '1 word' or '1,200 words'."""
+    """A number with its noun, such as '1 word' or '1,200 words'."""
     return f"{number:,.15g} {noun}{'' if number == 1 else 's'}"
 
 
 @contextmanager
 def recognising_closed_pipes() -> Iterator[None]:
-    """Windows reports a write to a closed pipe as an invalid argument. A bad file name is one too, but has a name."""
+    """Raises `BrokenPipeError` for a write to a closed pipe on Windows too.
+
+    Windows reports that as an invalid argument. A bad file name is one too, but its error has a `filename`.
+    """
     try:
         yield
     except OSError as error:

@@ -28,7 +28,7 @@ def count_text(count: Count) -> str:
 
 
 def check_count(count: Count, fractional: bool) -> Count:
-    """The count as the store holds it."""
+    """Checks a count, and returns it in the type that the store holds."""
     if not isinstance(count, Number) or not 0 <= count < COUNT_LIMIT:
         raise InputError(f"a count must be a number from 0 to below 2^62, not {quoted(count)}")
     if not fractional and count != int(count):
@@ -37,13 +37,14 @@ def check_count(count: Count, fractional: bool) -> Count:
 
 
 def check_threshold(count: Count) -> Count:
-    """As a plain number: `sqlite3` would bind one of NumPy's as bytes, which every count is below."""
+    """Checks a minimum count, and makes it a plain number: `sqlite3` binds NumPy's as bytes, which no count reaches."""
     as_float = check_count(count, fractional=True)
     return int(count) if count == int(count) else as_float
 
 
 def for_each_order(min_count: Count | Sequence[Count], order: int) -> list[Count]:
-    given = list(min_count) if isinstance(min_count, Iterable) else [min_count]
-    if len(given) not in (1, order):
-        raise SettingsError(f"give one minimum count, or one for each of the {order} orders, not {len(given)}")
-    return list(map(check_threshold, given)) * (order // len(given))
+    thresholds = list(min_count) if isinstance(min_count, Iterable) else [min_count]
+    if len(thresholds) not in (1, order):
+        raise SettingsError(f"give one minimum count, or one for each of the {order} orders, not {len(thresholds)}")
+    checked = list(map(check_threshold, thresholds))
+    return checked * order if len(checked) == 1 else checked

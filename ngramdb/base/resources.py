@@ -14,7 +14,7 @@ type Progress = Callable[[str, float, float | None], None]
 
 DEFAULT_MEMORY = 2**30
 _MEMORY_A_THREAD = 96 * 2**20
-"""With buffers at their caps. Less memory shrinks the buffers of two threads."""
+"""What a thread needs when its buffers are at their caps. Less memory shrinks the buffers of two threads."""
 
 
 def no_progress(stage: str, done: float, total: float | None) -> None:
@@ -23,7 +23,7 @@ def no_progress(stage: str, done: float, total: float | None) -> None:
 
 @dataclass(frozen=True)
 class Resources:
-    """The caps on sizes are where larger stops being faster.
+    """A job's memory, threads and progress callback. Buffer sizes are capped where larger stops being faster.
 
     No size depends on the number of threads. So fractional counts are always added in the same order, and results are
     the same bytes on any machine.
@@ -42,7 +42,7 @@ class Resources:
             raise SettingsError(f"the number of threads must be at least 1, not {self.most_threads!r}")
 
     def __reduce__(self) -> tuple[type[Resources], tuple[int, int | None]]:
-        """The progress callback stays in its own process."""
+        """Pickles only the memory and the threads. The progress callback stays in its own process."""
         return Resources, (self.memory, self.most_threads)
 
     @property
@@ -50,11 +50,11 @@ class Resources:
         return int(min(self.most_threads or _processors(), max(2, self.memory // _MEMORY_A_THREAD)))
 
     def for_one_of(self, readers: int) -> Resources:
-        """For each of several stores or parts that are read side by side."""
+        """The share of one of several stores or parts that are read side by side."""
         return replace(self, memory=min(self.memory, self.memory * 8 // readers))
 
     def for_a_model(self) -> Resources:
-        """Reading one, or scoring with one, makes more arrays of a block than counting does."""
+        """With smaller blocks, since reading a model or scoring makes more arrays of a block than counting does."""
         return replace(self, most_block_bytes=2**20)
 
     def map[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
@@ -62,12 +62,12 @@ class Resources:
 
     @property
     def block_bytes(self) -> int:
-        """Text that is split at once."""
+        """How much text is split at once."""
         return self._share(320, cap=self.most_block_bytes)
 
     @property
     def word_list_bytes(self) -> int:
-        """Blocks' word lists that wait to be merged into one."""
+        """How much of blocks' word lists may wait to be merged into one."""
         return self._share(16, cap=2**28)
 
     @property
@@ -77,7 +77,7 @@ class Resources:
 
     @property
     def output_bytes(self) -> int:
-        """Lines that are put together at once."""
+        """How much output is put together at once."""
         return self._share(64, cap=2**24)
 
     @property
@@ -86,12 +86,12 @@ class Resources:
         return self._share(32, cap=2**28)
 
     def batch_rows(self, order: int) -> int:
-        """Windows that are added up into one batch."""
+        """How many windows are added up into one batch."""
         return self._share(1024 + 512 * order, cap=2**17)
 
     @property
     def batch_nodes(self) -> int:
-        """Nodes that are read from a store or a file at once."""
+        """How many nodes are read from a store or a file at once."""
         return self._share(8192, cap=2**17)
 
     def _share(self, divisor: int, cap: int) -> int:
@@ -99,4 +99,4 @@ class Resources:
 
 
 def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1

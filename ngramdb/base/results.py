@@ -30,7 +30,7 @@ class Added:
     files: list[FileReport] = field(default_factory=list, repr=False, compare=False)
 
     def __add__(self, other: Added) -> Added:
-        return Added(**{name: own + getattr(other, name) for name, own in vars(self).items()})
+        return Added(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
     @property
     def failed(self) -> list[FileReport]:
@@ -38,7 +38,7 @@ class Added:
 
 
 class Statistics(NamedTuple):
-    """Of the text behind some counts. Imported counts have none."""
+    """The size of the text behind some counts. Imported counts have none."""
 
     sentences: int = 0
     words: int = 0
@@ -152,7 +152,7 @@ class PartInfo(NamedTuple):
 
     file: str
     start: str
-    """It has the n-grams from these words on."""
+    """The first words of its range of n-grams."""
     ngrams: int
     bytes: int
 

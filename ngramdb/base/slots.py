@@ -34,7 +34,7 @@ class WordSlots:
         self.slots.view(np.int64)[::2][is_long] = np.flatnonzero(is_long)
 
     def join(self, slots: Array) -> tuple[Array, Array]:
-        """The bytes of slots of these words and of other short texts, and where each one ends."""
+        """Puts the texts of slots end to end, be they words or `short_slots`. Returns the bytes, and each one's end."""
         bounds = np.zeros(len(slots) + 1, np.int64)
         bounds[1:] = last_bytes = slots.view(np.uint8)[SLOT_BYTES - 1 :: SLOT_BYTES].copy()
         long = np.flatnonzero(last_bytes == _TOO_LONG)
@@ -55,7 +55,7 @@ class WordSlots:
 
 
 def short_slots(texts: Strings, width: int = 1) -> Array:
-    """For each text, a row of so many slots. Each takes 15 of its bytes."""
+    """A row of `width` slots for each text. Each slot takes 15 of the text's bytes."""
     lengths = byte_lengths(texts)
     source = at_every_byte(np.frombuffer(b"".join([concatenated(texts), bytes(SLOT_BYTES * width)]), np.uint8))
     skipped = np.arange(width) * (SLOT_BYTES - 1)

@@ -37,7 +37,7 @@ def take(texts: Strings, rows: Array) -> Strings:
 
 def place_among_sorted(texts: Strings, text: str) -> int:
     """Where the text stands, or would be put, among texts in the order of their bytes."""
-    return bisect_left(texts, text, key=lambda own: own.as_py())
+    return bisect_left(texts, text, key=lambda scalar: scalar.as_py())
 
 
 def find_among_sorted(texts: Strings, wanted: Iterable[str]) -> list[int]:
@@ -49,7 +49,12 @@ def find_among_sorted(texts: Strings, wanted: Iterable[str]) -> list[int]:
 def byte_lengths(texts: Strings) -> Array:
     if not len(texts):
         return np.zeros(0, np.int64)
-    return np.diff(np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8))
+    return np.diff(_offsets(texts))
+
+
+def _offsets(texts: Strings) -> Array:
+    """Where each text starts in Arrow's buffer of bytes, and then where the last one ends."""
+    return np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8)
 
 
 def are_blank(texts: Strings) -> Array:
@@ -58,7 +63,7 @@ def are_blank(texts: Strings) -> Array:
 
 def spans_of(texts: Strings, rows: Array) -> tuple[Array, Array]:
     """Where these texts start in the bytes that all share, and their lengths."""
-    offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8)
+    offsets = _offsets(texts)
     starts = offsets.take(rows)
     return starts, offsets[1:].take(rows) - starts
 
@@ -81,9 +86,8 @@ def concatenated(texts: Strings) -> memoryview:
     """The bytes of all the strings, which Arrow already holds end to end."""
     if not len(texts):
         return memoryview(b"")
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)
-    return memoryview(data or b"")[bounds[0] : bounds[-1]]
+    offsets, data = _offsets(texts), texts.buffers()[2]
+    return memoryview(data or b"")[offsets[0] : offsets[-1]]
 
 
 class GrowingStrings:
@@ -107,7 +111,7 @@ def joined(texts: Strings, separator: str) -> str:
 
 
 def as_lines(texts: Strings) -> bytes:
-    """One for each text, whose own newlines become spaces."""
+    """Joins the texts as one line each. Newlines within a text become spaces."""
     if b"\n" in bytes(concatenated(texts)):
         texts = pc.replace_substring(texts, "\n", " ")
     return bytes(concatenated(pc.binary_join_element_wise(texts, string(""), string("\n"))))

@@ -31,7 +31,7 @@ class Task[Result]:
             self._outcome.put((None, error))
 
     def result(self) -> Result:
-        """Waits for it. It can be taken only once."""
+        """Waits for the task, and returns its result or raises its error. It can be called only once."""
         result, error = self._outcome.get()
         if error is not None:
             raise error
@@ -39,7 +39,7 @@ class Task[Result]:
 
 
 class Pool:
-    """When `close` returns, no task is running. `ThreadPoolExecutor` loses track of a thread if Ctrl-C hits it."""
+    """A thread pool whose `close` leaves no task running. `ThreadPoolExecutor` may lose a thread to Ctrl-C."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -54,11 +54,12 @@ class Pool:
             busy = RLock()
             self._workers.append((Thread(target=self._work, args=[busy], daemon=True), busy))
             self._workers[-1][0].start()
-        self._tasks.put(task := Task(function, *arguments))
+        task = Task(function, *arguments)
+        self._tasks.put(task)
         return task
 
     def map[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """A few items ahead. Items are drawn on the caller's thread, where Ctrl-C can reach them."""
+        """Maps in order, a few items ahead. Items are drawn on the caller's thread, where Ctrl-C can reach them."""
         if self.size == 1:
             yield from map(function, items)
             return
@@ -71,7 +72,7 @@ class Pool:
             yield pending.popleft().result()
 
     def close(self) -> None:
-        """Drops the tasks that have not begun."""
+        """Waits for the running tasks, and drops those that have not begun."""
         self.is_closed = True
         finish(self._join)
 
@@ -126,7 +127,7 @@ def running_ahead[Piece: Sized](pieces: Iterable[Piece], depth: int = 2) -> Iter
 
 @contextmanager
 def closing_generator[Item](source: Iterable[Item]) -> Iterator[Iterable[Item]]:
-    """A traceback would otherwise keep a generator's files, threads and child processes alive."""
+    """Closes a generator after the block. A traceback would keep its files, threads and child processes alive."""
     try:
         yield source
     finally:

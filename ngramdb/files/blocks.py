@@ -24,13 +24,13 @@ _SAMPLE_BYTES = 2 * MAX_WORD_BYTES
 
 
 class Origin(NamedTuple):
-    """From its line `index` on, a block holds the file `name` from its line `line`."""
+    """Where lines came from: from its line `index` on, a block holds the file `name` from its line `line`."""
 
     index: int  # type: ignore[assignment]
     name: str
     line: int
     number: int = 0
-    """Of the file among a job's inputs."""
+    """The file's index among a job's inputs."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Block:
     """Whether it is a file's last line, whose newline was added."""
 
     def input_numbers(self, lines: Array) -> Array | None:
-        """Of the files that these lines are from, or None if all have the number 0."""
+        """The `Origin.number` of each of these lines, or None if every file has the number 0."""
         starts, _, _, numbers = zip(*self.origins, strict=True)
         return np.take(numbers, np.searchsorted(starts, lines, "right") - 1) if any(numbers) else None
 
@@ -70,7 +70,7 @@ def read_blocks(
     cut_lines_at: int | None = None,
     fault_in: Callable[[str], str | None] = overlong_word,
 ) -> Iterator[Block]:
-    """The text from the byte `start` on.
+    """Decodes the chunks into blocks of whole lines, from the byte `start` on.
 
     A line longer than `cut_lines_at` may be cut between words. One that goes on and on is sampled by `fault_in`, so
     that a hopeless one is refused before it fills the memory.
@@ -88,7 +88,7 @@ def read_blocks(
             end = max(data.rfind(b" "), data.rfind(b"\t")) + 1
         if end:
             unfinished = not newlines
-            text = b"".join([*held, memoryview(data)[:end], b"\n" * unfinished])
+            text = b"".join([*held, memoryview(data)[:end], b"\n" if unfinished else b""])
             yield Block(text, newlines or 1, (Origin(0, name, line),), unfinished)
             held, held_size = [], len(data) - end
         held.append(data[end:])
@@ -109,8 +109,9 @@ def open_blocks(name: Name, encoding: str, *, allow_commands: Permission = False
 
 def after_last_blank_line(data: bytes, is_line_blank: bool) -> int:
     """Where the last paragraph starts in the data, or 0. The line that the data starts in may be blank so far."""
-    found = _UP_TO_A_BLANK_LINE.match(b"\n" * is_line_blank + data)
-    return found.end() - is_line_blank if found else 0
+    before = b"\n" if is_line_blank else b""
+    found = _UP_TO_A_BLANK_LINE.match(before + data)
+    return found.end() - len(before) if found else 0
 
 
 def is_last_line_blank(data: bytes, was_blank: bool) -> bool:
@@ -147,7 +148,8 @@ def _decode(chunks: Iterable[bytes], name: str, decoder: Decoder, start: int) ->
             if kind := kind_of_binary_file(head):
                 raise InputError(f"{name} is not text, but {kind}") from None
             raise EncodingError(f"{name}, line {line + error.lines_before}: {error.problem}") from None
-        data, at_start = data.removeprefix(BOM_UTF8) if at_start else data, at_start and not data
+        if at_start and data:
+            data, at_start = data.removeprefix(BOM_UTF8), False
         if not data:
             continue
         newlines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # `count` takes 7 times as long.
@@ -157,7 +159,7 @@ def _decode(chunks: Iterable[bytes], name: str, decoder: Decoder, start: int) ->
 
 
 def _cut_at(chunks: Iterable[bytes], offset: int) -> Iterator[tuple[bytes, bool]]:
-    """Each chunk and whether it lies before the offset; then an empty one for the end."""
+    """Yields each chunk and whether it lies before the offset; then an empty one for the end."""
     for chunk in chunks:
         if offset > 0:
             yield chunk[:offset], True

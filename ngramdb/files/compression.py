@@ -24,7 +24,7 @@ _CHUNK_BYTES = 2**16
 
 
 def decompressed(raw: io.BufferedReader, name: str) -> BinaryIO:
-    """By the first bytes. A name with a compressed suffix counts too, so that a damaged start is an error."""
+    """Decompresses a stream as its first bytes say, or else its name's suffix, so that a damaged start is an error."""
     head = raw.peek(16)
     by_content = (suffix for suffix, signature in _SIGNATURES.items() if signature.match(head))
     match next(by_content, None) or next(filter(name.endswith, COMPRESSED_SUFFIXES), None):
@@ -86,7 +86,8 @@ class _AllStreams(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence == io.SEEK_END:
             raise io.UnsupportedOperation("a compressed file has no known end")
-        offset += self._position * whence
+        if whence == io.SEEK_CUR:
+            offset += self._position
         if offset < self._position:
             self._raw.seek(0)
             self._stream, self._position = self._start_stream(), 0

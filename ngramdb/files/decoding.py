@@ -21,7 +21,7 @@ _NOT_TEXT: dict[bytes | tuple[bytes, ...], str] = {
 
 
 class Undecodable(Exception):
-    """The reader knows where in its file the bytes stand, and makes this an `InputError`."""
+    """Bytes that are not text. The reader knows where in its file they stand, and makes this an `InputError`."""
 
     def __init__(self, problem: str, text_before: str) -> None:
         self.problem = problem
@@ -29,7 +29,7 @@ class Undecodable(Exception):
 
 
 class Decoder:
-    """CRLF becomes a plain newline. So does a CR by itself, or else a space."""
+    """Turns chunks in any encoding into UTF-8. CRLF becomes a newline. So does a lone CR, or else a space."""
 
     def __init__(self, encoding: str, errors: str = "strict", *, cr_ends_lines: bool = True) -> None:
         self._encoding = check_encoding(encoding)
@@ -37,7 +37,7 @@ class Decoder:
         self._is_utf8 = codecs.lookup(encoding).name == "utf-8"
 
     def as_utf8(self, data: bytes, *, final: bool) -> bytes:
-        """Whole lines that need no change are only checked. Decoding them would take five times as long."""
+        """Converts the next chunk. Whole lines that need no change are only checked, which is five times as fast."""
         start, end = data.find(b"\n") + 1, data.rfind(b"\n") + 1
         if self._is_utf8 and end > start and b"\r" not in data and b"\0" not in data:
             lines = memoryview(data)[start:end]
@@ -62,7 +62,7 @@ class Decoder:
 
 
 def kind_of_binary_file(head: bytes) -> str | None:
-    """For bytes that did not decode: which other kind of file starts so, and what to do with it."""
+    """Says which kind of binary file starts with these bytes, and what to do with it; or None."""
     return next((kind for signature, kind in _NOT_TEXT.items() if head.startswith(signature)), None)
 
 

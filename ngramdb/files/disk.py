@@ -25,7 +25,7 @@ _HIDDEN_BY_THE_SYSTEM = {
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file manager would hide it. The name decides, so that a folder reads the same on every system."""
+    """Whether a file manager would hide the file. The name decides, so that a folder reads the same on every system."""
     return name.startswith((".", "~$")) or name.lower() in _HIDDEN_BY_THE_SYSTEM
 
 
@@ -39,7 +39,7 @@ def sync(descriptor: int) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Makes a rename within it last."""
+    """Syncs a folder, so that a rename within it outlasts a loss of power."""
     with suppress(OSError):  # Windows cannot open a folder.
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -70,7 +70,7 @@ def syncing_ahead(path: Path) -> Iterator[None]:
 
 
 def require_room_for_open_files(how_many: int, name: str) -> None:
-    """Raises this process's own limit, which is often as low as 256, as far as the system lets it."""
+    """Raises this process's limit on open files, often as low as 256, or refuses if the system allows too few."""
     if sys.platform == "win32":
         return
     import resource

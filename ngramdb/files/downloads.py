@@ -28,7 +28,7 @@ def web_options(*, keeps_encoding: bool) -> dict[str, Any]:
 
 @contextmanager
 def hiding_secrets(address: str) -> Iterator[None]:
-    """Goes around each call to a service. Its errors quote the address, so a clean one is raised in their place."""
+    """Replaces a service's errors, which quote the address, by ones without secrets. It goes around each call."""
     try:
         yield
     except NgramDBError:

@@ -9,10 +9,12 @@ LINE_END = re.compile(r"\r\n?|\n")
 
 
 def byte_at_line(chunks: Iterable[bytes], encoding: str, line: int) -> int:
-    """Where the line starts. Lines are numbered from 1."""
+    """The offset of a line's first byte. Lines are numbered from 1."""
     decoder, position, missing = codecs.getincrementaldecoder(encoding)("replace"), 0, line - 1
+    if not missing:
+        return 0
     text = ""
-    for chunk in chunks if missing else ():
+    for chunk in chunks:
         state, held = decoder.getstate(), text[-1:] if text.endswith("\r") else ""  # A newline may follow it.
         text = held + decoder.decode(chunk)
         ends = [found.end() - len(held) for found in LINE_END.finditer(text.removesuffix("\r"))]
@@ -33,7 +35,7 @@ def _size_of(characters: int, data: bytes, decoder: codecs.IncrementalDecoder, s
 
 
 class Excerpt:
-    """Up to `reach` bytes on each side of the byte `middle`. Bad bytes are left for the file's reader to report."""
+    """The text up to `reach` bytes on each side of the byte `middle`. Bad bytes are for the file's reader to report."""
 
     def __init__(self, chunks: Iterable[bytes], encoding: str, middle: int, reach: int) -> None:
         self._decoder = codecs.getincrementaldecoder(encoding)("replace")
@@ -52,13 +54,14 @@ class Excerpt:
         return self._first_byte + _size_of(character, self._data, self._decoder, self._state)
 
     def _read(self, chunks: Iterable[bytes], end: int) -> bytes:
-        """All earlier bytes go through the decoder, since they may set its state, as a byte order mark does."""
+        """Reads up to `end`. Earlier bytes go through the decoder too: they may set its state, as a BOM does."""
         data, position = bytearray(), 0
         for chunk in chunks:
             skipped = max(self._first_byte - position, 0)
             self._decoder.decode(chunk[:skipped])
             data += chunk[skipped : end - position]
-            if (position := position + len(chunk)) > end:
+            position += len(chunk)
+            if position > end:
                 self.ends_the_file = False
                 break
         return bytes(data)

@@ -18,7 +18,7 @@ _WELL_KNOWN = {
 
 
 def format_by_name[Format: str](output: Name | BinaryIO, by_suffix: Mapping[str, Format], default: Format) -> Format:
-    """For a caller who has not chosen one. A well-known extension that is none of these is refused."""
+    """The format that an output's suffix stands for. A well-known suffix that is not in `by_suffix` is refused."""
     if not isinstance(output, str | os.PathLike) or is_specifier(output):
         return default
     target = parse_filename(output, writing=True)

@@ -88,7 +88,7 @@ def parse_filename(name: Name | Target, *, writing: bool = False) -> Target:
 
 
 def split_off_range(name: Name) -> tuple[Name, str | None]:
-    """`foo.mat[10:20]` is a range of `foo.mat`, unless a file has that very name."""
+    """Splits `foo.mat[10:20]` into `foo.mat` and `10:20`, unless a file has that very name."""
     ranged = _RANGED.fullmatch(name) if isinstance(name, str) and not os.path.lexists(name) else None
     return (ranged[1], ranged[2]) if ranged else (name, None)
 
@@ -99,7 +99,7 @@ def is_specifier(name: Name) -> bool:
 
 
 def parse_input(name: Name) -> Target:
-    """What is behind an input's name, which may be a table's."""
+    """The target of an input's name, which may be a table's: `ark:a.ark` gives the file `a.ark`."""
     return ReadSpecifier.parse(str(name)).target if is_specifier(name) else parse_filename(name)
 
 

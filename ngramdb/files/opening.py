@@ -28,7 +28,7 @@ _being_replaced: list[Path] = []
 
 @contextmanager
 def open_input(name: Name | Target, *, allow_commands: Permission = False) -> Iterator[BinaryIO]:
-    """The decompressed bytes of a file, a URL, stdin, `command |` or `file:offset`."""
+    """Opens a file, a URL, stdin, `command |` or `file:offset`, and decompresses it."""
     target = _permitted(name, allow_commands, writing=False)
     with ExitStack() as stack:
         with naming_failures(target.name):
@@ -71,7 +71,7 @@ def seek(stream: BinaryIO, offset: int) -> None:
 
 @contextmanager
 def naming_failures(name: str) -> Iterator[None]:
-    """Goes around calls that open or read a stream, and names the file where one fails."""
+    """Reports a failure to open or read a stream as 'cannot read NAME: cause'."""
     try:
         yield
     except NgramDBError, MemoryError:
@@ -110,7 +110,7 @@ def peeked(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
 def open_output(
     name: Name | BinaryIO, *, allow_commands: Permission = False, inputs: Iterable[Name] = ()
 ) -> Iterator[BinaryIO]:
-    """A file (compressed as its suffix says), stdout or `| command`. A stream is left to its owner.
+    """Opens a file (compressed as its suffix says), stdout or `| command`. A stream is left to its owner.
 
     A file appears only when the block ends without an error, and is never one of `inputs` or a database.
     """
@@ -144,7 +144,7 @@ def open_output(
 
 
 def _is_a_device(name: str) -> bool:
-    """Whether it is a device, a pipe or anything else that is written in place and cannot be replaced."""
+    """Whether the output is a device, a pipe or anything else that is written in place and cannot be replaced."""
     if sys.platform == "win32" and os.path.abspath(name).startswith("\\\\.\\"):  # Such as NUL.
         return True
     return (os.path.exists(name) and not os.path.isfile(name)) or name.startswith(("/dev/std", "/dev/fd/"))

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import BinaryIO, cast
 
 lazy import psutil
@@ -26,7 +26,7 @@ exit"""
 
 @contextmanager
 def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
-    """The command's input or output. Leaving the block waits for the command, and a failed one is an error."""
+    """Runs a command, and gives its stdin or stdout. Leaving the block waits for it, and a failure is an error."""
     bash = shutil.which("bash")
     process = subprocess.Popen(
         [bash, "-c", _JUDGING_EACH_STAGE % command] if bash else command,
@@ -38,7 +38,7 @@ def command_stream(command: str, *, writing: bool) -> Iterator[BinaryIO]:
     stream = cast(io.BufferedReader, process.stdin or process.stdout)
     try:
         # A command that stops reading is judged by its exit status.
-        with suppress(*[BrokenPipeError] if writing else []), recognising_closed_pipes():
+        with suppress(BrokenPipeError) if writing else nullcontext(), recognising_closed_pipes():
             yield stream
             stream.close()
         status = process.wait()

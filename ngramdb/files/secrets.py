@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 from zlib import crc32
 
-# On the web, a token often stands in place of the user. Elsewhere that part may say where the file is, as on Azure.
+# On the web, a token often stands in place of the user. Elsewhere the user may say where the file is, as on Azure.
 _WEB_USER = re.compile(r"(?:(?<=http://)|(?<=https://))[^/?]*@", re.IGNORECASE)
 _PASSWORD = re.compile(r"(://[^/:@]*):(?!:|[0-9]+/)(?:(?!::)[^@])*@(?:[^/]*@)?")
 _QUERY = re.compile(r"(.*?https?://[^?]*|[^?]*(?=\?[^/=]+=))\?(.*)", re.IGNORECASE | re.DOTALL)
@@ -31,7 +31,7 @@ def without_secrets(address: str) -> str:
 
 
 def as_earlier_recorded(address: str) -> str:
-    """The name that release 0.2.0 gave it, with the user and a checksum of the whole query."""
+    """The name that release 0.2.0 recorded for a URL, with the user and a checksum of the whole query."""
     start, query = split_off_query(address)
     return _PASSWORD.sub(r"\1@", start) + checksum_of(query)
 

@@ -37,7 +37,7 @@ class TemporaryBytes(AbstractContextManager["TemporaryBytes"]):
             self._file.close()
 
     def append(self, data: bytes | memoryview | Array) -> int:
-        """Returns the offset of the data."""
+        """Appends the data, and returns its offset."""
         unwritten = np.frombuffer(data, np.uint8).data
         with self._lock, explaining_os_errors(f"write a temporary file in {gettempdir()} (TMPDIR)"):
             self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
@@ -102,7 +102,7 @@ class _CopyReader(io.RawIOBase):
 
 
 class Spool(AbstractContextManager["Spool"]):
-    """An array must not be changed once it is put."""
+    """Keeps arrays for later: in memory up to a limit, and then on disk. An array must not change once it is put."""
 
     def __init__(self, memory: int) -> None:
         self._room = memory
@@ -115,7 +115,7 @@ class Spool(AbstractContextManager["Spool"]):
         self._on_disk.__exit__()
 
     def __getstate__(self) -> list[Array]:
-        """Only one that has stayed in memory can be pickled, and only to be read."""
+        """Pickles the arrays. The spool must have stayed in memory, and its copy may only be read."""
         assert not self._on_disk.size
         return self._in_memory
 

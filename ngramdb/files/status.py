@@ -37,10 +37,12 @@ class Status(NamedTuple):
 
 
 def status_at(target: Target) -> Status | None:
-    """None where there is no such file."""
+    """The status of a regular file or of a file at a URL; None where there is no such file."""
     try:
         if target.url:
-            return Status.of_remote(file) if (file := target.url.file()) else None
-        return Status.of(found) if S_ISREG((found := os.stat(target.text)).st_mode) else None
+            remote = target.url.file()
+            return Status.of_remote(remote) if remote else None
+        found = os.stat(target.text)
+        return Status.of(found) if S_ISREG(found.st_mode) else None
     except Exception:  # Each of fsspec's services has exception classes of its own.
         return None

@@ -22,7 +22,7 @@ def made_safe(stream: BinaryIO) -> BinaryIO:
 
 
 def write_text(stream: BinaryIO, pieces: Iterable[bytes | memoryview]) -> None:
-    """Readers drop U+FEFF at the start of a file, so a first word that starts with it gets a space before it."""
+    """Writes the pieces. A leading U+FEFF gets a space before it, or readers would drop it as a byte order mark."""
     is_start = True
     for piece in filter(None, pieces):
         if is_start and bytes(piece[:3]) == BOM_UTF8:

@@ -31,7 +31,7 @@ def is_url(name: object) -> bool:
 
 
 def file_name_in(url_name: str) -> str:
-    """The part of a URL's name that ends in the file's own extension."""
+    """The link of a URL's name that ends in the file's own extension, without the query's checksum."""
     first_link = next(link for link in url_name.split(_CHAIN) if "://" in link)
     return re.sub(r"#[^/.]*$", "", first_link)
 
@@ -43,7 +43,7 @@ class _Service:
         self.address = address
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Each process makes its own connection."""
+        """Pickles only the address, so that each process makes its own connection."""
         return _Service, (self.address,)
 
     @cached_property
@@ -81,7 +81,7 @@ class Url:
     """The form to show and to record."""
     _service: _Service = field(repr=False, compare=False)
     _found_path: str | None = field(default=None, repr=False, compare=False)
-    """As the service listed it. It is never joined to the address, where its characters could mean something."""
+    """The path that the service listed. Never joined to the address, where its characters could mean something."""
     _query: str = field(default="", repr=False)
     """Two URLs with one name are still two, if this differs."""
     _is_literal: bool = field(default=False, repr=False, compare=False)
@@ -96,17 +96,17 @@ class Url:
 
     @classmethod
     def from_record(cls, name: str) -> Url | None:
-        """None if the recorded name may not be all of the address that was given, and so must not be requested."""
+        """The URL of a recorded name. None if the name may be abridged, and so must not be requested."""
         return None if _WAS_ABRIDGED.search(name) else cls(name, _Service(name), _is_literal=True)
 
     @property
     def earlier_name(self) -> str:
-        """As release 0.2.0 recorded it."""
+        """The name that release 0.2.0 recorded."""
         return as_earlier_recorded(self._service.address) if self.is_on_the_web else self.name
 
     @property
     def is_on_the_web(self) -> bool:
-        """Such a file can be read only from its start, and has no folder to list."""
+        """Whether it is HTTP or HTTPS. Such a file can be read only from its start, and has no folder to list."""
         return self.name.startswith(_WEB)
 
     def open(self) -> AbstractContextManager[BinaryIO]:
@@ -114,7 +114,7 @@ class Url:
             return download(file_system, path, self._service.address, is_on_the_web=self.is_on_the_web)
 
     def file(self) -> Remote | None:
-        """Asks the service about it. None for a folder or a pattern."""
+        """Asks the service about the file. None for a folder or a pattern."""
         with self._located() as (file_system, path):
             if self._is_pattern(path) or (details := file_system.info(path))["type"] != "file":
                 return None
@@ -129,7 +129,7 @@ class Url:
             return self._is_pattern(path) or bool(file_system.exists(path))
 
     def files_under(self) -> dict[str, Remote]:
-        """Those in a folder at any depth, or in all that matches a pattern; by their paths from the folder on."""
+        """The files at any depth in this folder, or in all that matches this pattern, by their relative paths."""
         found: dict[str, dict[str, Any]] = {}
         with self._located() as (file_system, path):
             is_pattern = self._is_pattern(path)
@@ -149,7 +149,7 @@ class Url:
         return files
 
     def _name_of(self, within: str, is_pattern: bool) -> str:
-        """Of a file that was found under this URL."""
+        """The name of a file that was found under this URL."""
         upper_links, scheme, rest = self.name.partition("://")
         path, chain, lower_links = rest.partition(_CHAIN)
         folder = (_FROM_A_WILDCARD.sub("", path) if is_pattern else path).rstrip("/")

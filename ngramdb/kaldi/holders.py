@@ -69,7 +69,7 @@ class Int32VectorHolder(Holder[Sequence[int]]):
 
 
 class Int32VectorVectorHolder(Holder[Sequence[Sequence[int]]]):
-    """As text, a `;` ends each vector."""
+    """Holds a list of integer vectors. As text, a `;` ends each vector."""
 
     def read(self, stream: InputStream, binary: bool) -> None:
         if binary:

@@ -47,13 +47,13 @@ class _ArrayHolder(Holder[Array]):
 
     def select(self, ranges: str) -> None:
         axes = []
-        for part, size, spare in zip(ranges.split(","), self.value.shape, (_ROWS_PAST_THE_END, 0), strict=False):
-            if part == ":":
+        for text, size, spare in zip(ranges.split(","), self.value.shape, (_ROWS_PAST_THE_END, 0), strict=False):
+            if text == ":":
                 axes.append(slice(None))
-            elif (
-                (ends := _RANGE.fullmatch(part)) and int(ends[1]) < size and int(ends[1]) <= int(ends[2]) < size + spare
-            ):
-                axes.append(slice(int(ends[1]), int(ends[2]) + 1))
+            elif ends := _RANGE.fullmatch(text):
+                first, last = int(ends[1]), int(ends[2])
+                if first < size and first <= last < size + spare:
+                    axes.append(slice(first, last + 1))
         if len(axes) != ranges.count(",") + 1:
             raise InputError(f"the range [{ranges}] does not fit a {self._noun} of shape {self.value.shape}")
         self.value = self.value[tuple(axes)]
@@ -65,8 +65,8 @@ class _ArrayHolder(Holder[Array]):
         for kind, dtype in (self._kind("F"), np.dtype("<f4")), (self._kind("D"), np.dtype("<f8")):
             if stream.skip(kind):
                 return _read_array(stream, dtype, *(read_size(stream) for _ in range(self._dimensions))).copy()
-        for kind in (b"CM ", b"CM2 ", b"CM3 ") if self._dimensions == 2 else ():
-            if stream.skip(kind):
+        for kind in b"CM ", b"CM2 ", b"CM3 ":
+            if self._dimensions == 2 and stream.skip(kind):
                 return _read_compressed(stream, kind)
         raise stream.error(f"a {self._noun} was expected")
 
@@ -84,8 +84,9 @@ def _read_array(stream: InputStream, dtype: np.dtype[Any], *shape: int) -> Array
 
 
 def _read_compressed(stream: InputStream, kind: bytes) -> Array:
-    """CM2 and CM3 have each value as 16 or 8 bits, on a scale from the lowest to the highest.
+    """Reads a compressed matrix.
 
+    CM2 and CM3 have each value as 16 or 8 bits, on a scale from the lowest to the highest.
     CM has each column's lowest value, quartiles and highest value in that way. Then, column by column, a byte says
     where each value lies among those four.
     """
@@ -100,8 +101,8 @@ def _read_compressed(stream: InputStream, kind: bytes) -> Array:
     if kind == b"CM ":
         quartiles, places = read_scaled(np.dtype("<u2"), columns, 4), _read_array(stream, np.dtype("u1"), columns, rows)
         matrix = np.empty((rows, columns))
-        for column, own in enumerate(quartiles):
-            matrix[:, column] = np.interp(places[column], _BYTES_OF_THE_QUARTILES, own)
+        for column in range(columns):
+            matrix[:, column] = np.interp(places[column], _BYTES_OF_THE_QUARTILES, quartiles[column])
     else:
         matrix = read_scaled(np.dtype("<u2" if kind == b"CM2 " else "u1"), rows, columns)
     with np.errstate(over="ignore"):
@@ -109,7 +110,7 @@ def _read_compressed(stream: InputStream, kind: bytes) -> Array:
 
 
 def _read_text(stream: InputStream) -> Array:
-    """A newline or a `;` ends a row."""
+    """Reads a matrix such as `[ 1 2 ; 3 4 ]`. A newline or a `;` ends a row."""
     opening = stream.read_token()
     if not opening.startswith("["):
         raise stream.error("a matrix or a vector starts with '['")

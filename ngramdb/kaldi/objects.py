@@ -21,7 +21,7 @@ _LINE = re.compile(rb"[^\r\n]*")
 
 
 def cr_ends_records(head: bytes) -> bool:
-    """To Kaldi, a CR is white space. But in a file that has no newline, it is meant as one."""
+    """Whether a CR ends a record: only in a file that has no newline. Otherwise it is white space, as to Kaldi."""
     return b"\n" not in head[:NEWLINE_WITHIN_BYTES]
 
 
@@ -55,13 +55,13 @@ class InputStream:
         return self._buffer[self._at : self._at + size]
 
     def read(self, size: int) -> bytes:
-        """Up to `size` bytes. Memory grows with the bytes that come, not with a size that a file declares."""
+        """Reads up to `size` bytes. Memory grows with the bytes that come, not with a size that a file declares."""
         data = self.peek(size)
         self._at += len(data)
         return data
 
     def chunks(self, size: int) -> Generator[bytes]:
-        """All that is left."""
+        """Yields the rest of the stream."""
         while chunk := self.read(size):
             yield chunk
 
@@ -120,8 +120,11 @@ class InputStream:
 
 
 class KaldiObject(Protocol):
-    """It may also have two attributes. If `marks_binary` is False, its binary form does not start with `00 42`. If
-    `takes_whole_stream` is True, nothing can follow it."""
+    """An object that reads and writes itself. It may also have two attributes.
+
+    If `marks_binary` is False, its binary form does not start with `00 42`. If `takes_whole_stream` is True, nothing
+    can follow it.
+    """
 
     def read(self, stream: InputStream, binary: bool) -> None: ...
 
@@ -132,7 +135,8 @@ class KaldiObject(Protocol):
 def open_stream(
     name: Name | Target, *, allow_commands: Permission = False, encoding: str = "utf-8"
 ) -> Iterator[InputStream]:
-    with open_input(target := parse_filename(name), allow_commands=allow_commands) as source:
+    target = parse_filename(name)
+    with open_input(target, allow_commands=allow_commands) as source:
         stream = InputStream(source, target.name, encoding, source.tell() if source.seekable() else 0)
         stream.skip(_BOM)
         yield stream

@@ -124,12 +124,13 @@ class _TableReader[Value]:
 
     @contextmanager
     def _borrowed_archive(self, target: Target) -> Iterator[InputStream]:
-        """Neighbouring lines mostly point into one archive, so it stays open. Only one thread has it at a time."""
+        """Lends an archive to one thread at a time. It stays open, as neighbouring lines mostly point into it too."""
         archive = self._take_idle_archive()
         if archive is None or (archive.name, archive.process) != (target.text, os.getpid()):
             if archive:
                 archive.cleanup.close()
-            stream = (cleanup := ExitStack()).enter_context(self._open(target, is_from_script=True))
+            cleanup = ExitStack()
+            stream = cleanup.enter_context(self._open(target, is_from_script=True))
             archive = _OpenArchive(target.text, os.getpid(), stream, cleanup)
         try:
             yield archive.stream
