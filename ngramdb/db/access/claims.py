@@ -56,7 +56,7 @@ class Claim:
         return self.thread is current_thread() and self.task is _current_task()
 
     def would_wait_for(self, waiter: Claim) -> bool:
-        """Whether this claim cannot end while the other waits. Of another thread, its standing still is the sign."""
+        """Whether this claim cannot end while `waiter` waits. On another thread, the sign is a long idle connection."""
         if self.thread is waiter.thread or self is _started_within.get():
             return True
         connection = self.connection
@@ -80,7 +80,7 @@ class Claims:
 
     @contextmanager
     def writing(self, claim: Claim) -> Iterator[None]:
-        """Waits for the earlier writers."""
+        """Queues the claim, and waits for the earlier writers."""
         outer = _started_within.get()
         with _listed(claim, self.writers):
             for _ in attempts():
@@ -102,7 +102,7 @@ class Claims:
 
     @contextmanager
     def reading(self, claim: Claim) -> Iterator[None]:
-        """Gives way for a while to a writer that waits for the readers to finish."""
+        """Lists the claim as a reader. It first gives way for a while to a writer that waits for the readers."""
         if not any(other.thread is claim.thread for other in self.readers + self.writers):
             for _ in attempts(None, _SECONDS_THAT_READERS_GIVE_WAY):
                 if not any(writer.awaits_readers for writer in self.writers[:1]):

@@ -64,24 +64,25 @@ class ColumnFormat:
         self, integers: Sequence[str], count_type: type[int] | type[float] | None = None, *, is_strict: bool = False
     ) -> None:
         self._is_fractional = count_type is float
-        counts = _FRACTIONAL_COUNT if self._is_fractional else ["count"] * bool(count_type)
+        counts = {float: _FRACTIONAL_COUNT, int: ["count"], None: []}[count_type]
         self._width = len(integers) + len(counts)
         aggregate = "trim(json_group_array({}), '[]')" if is_strict else "group_concat({})"
-        parts = [aggregate.format(expression) for expression in [*integers, *counts]]
+        fields = [aggregate.format(expression) for expression in [*integers, *counts]]
         if self._is_fractional:
-            parts.append(f"iif({_BAD_COUNTS}, 'bad', {_TINY_COUNTS})" if is_strict else _TINY_COUNTS)
-        self.sql = " || ' ' || ".join(parts)
+            fields.append(f"iif({_BAD_COUNTS}, 'bad', {_TINY_COUNTS})" if is_strict else _TINY_COUNTS)
+        self.sql = " || ' ' || ".join(fields)
 
     def parse(self, text: str | None) -> list[Array]:
-        parts = (text or " " * (self._width + self._is_fractional - 1)).split(" ")
+        expected = self._width + 1 if self._is_fractional else self._width  # The tiny counts come last.
+        fields = text.split(" ") if text else [""] * expected
         try:
-            columns = list(map(parse_integers, parts[: self._width]))
-            if len(parts) != self._width + self._is_fractional or len(set(map(len, columns))) > 1:
+            columns = list(map(parse_integers, fields[: self._width]))
+            if len(fields) != expected or len(set(map(len, columns))) > 1:
                 raise ValueError
             if self._is_fractional:
                 *columns, whole, fraction = columns
                 columns.append(whole + fraction * 2.0**-62)
-                columns[-1][fraction < 0] = np.frombuffer(bytes.fromhex(parts[-1]))
+                columns[-1][fraction < 0] = np.frombuffer(bytes.fromhex(fields[-1]))
         except ValueError:
             raise DamagedError("an id or count is not a number of its kind") from None
         return columns

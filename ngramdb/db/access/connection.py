@@ -55,7 +55,7 @@ class Connection:
         self._is_abandoned = False
         self.last_used = time.monotonic()
         self.stamp = paths.stamp(self.path)
-        """Of the file as it was opened."""
+        """The file's stamp when it was opened."""
         self.settings: Settings | None = None
         """The store's settings, once they have been read."""
         self.stored_ids: dict[int, int] = {}
@@ -68,8 +68,8 @@ class Connection:
         except StatementError as error:
             raise self._explained(error) from error
         self._driver = cast(sqlite3.Connection, self.sqlalchemy.connection.driver_connection)
-        self._cursors.add(cursor := self._driver.cursor())
-        self._cursor = cursor
+        self._cursor = self._driver.cursor()
+        self._cursors.add(self._cursor)
         # None of these runs Python code, in which `sqlite3` would swallow a signal handler's exception.
         self._driver.create_aggregate("doubles", 1, cast(Any, partial(_Doubles, "d")))
         self._driver.create_function("note_stored", 2, self.stored_ids.setdefault)
@@ -92,7 +92,7 @@ class Connection:
 
     def rows(self, sql: str, parameters: Any = ()) -> list[Any]:
         """Runs plain SQL, and waits if the file is locked."""
-        with self.lock:  # A look-up is short enough for `with self` to show.
+        with self.lock:  # Not `with self`, whose cost would show in a look-up.
             try:
                 if self.is_open:
                     return self._cursor.execute(sql, parameters).fetchall()
@@ -112,7 +112,7 @@ class Connection:
         return None
 
     def rows_within(self, most_bytes: int, sql: str, parameters: Mapping[str, Any]) -> list[Any] | None:
-        """The rows, or None if some value would be longer. Measuring first would take a pass of its own."""
+        """Runs a query, or returns None if a value would pass `most_bytes`. Measuring first would take another pass."""
         most_bytes = max(most_bytes, *(len(value) + 1 for value in parameters.values() if isinstance(value, str)), 1)
         with self as driver:
             usual = driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(most_bytes, 2**31 - 1))
@@ -150,8 +150,9 @@ class Connection:
             return driver.in_transaction
 
     def cursor(self, sql: str, parameters: Any) -> sqlite3.Cursor:
-        """For rows that are fetched bit by bit, within `with` this connection. It is closed with the connection."""
-        self._cursors.add(cursor := self._driver.cursor())
+        """Opens a cursor, to be fetched bit by bit within `with` this connection. It is closed with the connection."""
+        cursor = self._driver.cursor()
+        self._cursors.add(cursor)
         return cursor.execute(sql, parameters)
 
     def define(self, name: str, function: Callable[[Any], object]) -> None:
@@ -169,7 +170,7 @@ class Connection:
         self.rows(f"PRAGMA cache_size = -{size // 1024 + 256}")
 
     def begin_reading(self) -> None:
-        """Fixes the state that later statements see."""
+        """Begins a read transaction, so that later statements all see the present state."""
         self.rows("BEGIN")
         self.rows("SELECT 1 FROM state")
 
@@ -187,7 +188,7 @@ class Connection:
                 driver.rollback()
 
     def close(self) -> None:
-        """Rolls back what is not committed."""
+        """Rolls back what is not committed, and closes."""
         with self.lock:
             if self._is_abandoned:
                 return
@@ -206,11 +207,12 @@ class Connection:
             self._driver.interrupt()
 
     def abandon(self) -> None:
-        """Never touches SQLite again, not even to close."""
+        """Gives the connection up without touching SQLite again, not even to close it."""
         self.is_open, self._is_abandoned, self.lock = False, True, RLock()
 
     def _callback(self, function: Callable[[Any], object]) -> Generator[object, Any]:
-        next(callback := _keeping_errors(function, self._raised_in_callbacks))
+        callback = _keeping_errors(function, self._raised_in_callbacks)
+        next(callback)  # Runs it up to its first `yield`, so that it can be sent arguments.
         return callback
 
     def _explained(self, error: BaseException | None) -> BaseException:

@@ -26,7 +26,7 @@ def watch_for_forks() -> None:
 
 
 def _hold_still() -> None:
-    """Sees to it that no other thread is inside SQLite."""
+    """Before a fork: takes the stores' locks, so that no other thread is inside SQLite."""
     held = _held_by_thread[get_ident()] = ExitStack()
     with StoreFile.opening:
         stores = list(StoreFile.by_path.values())
@@ -74,5 +74,5 @@ def _disown() -> None:
 
 
 def _keep_for_ever(thing: object) -> None:
-    """Python would finalise it when the child exits, whatever still refers to it."""
+    """Leaks a reference to the object. Otherwise Python would finalise it when the child exits."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))

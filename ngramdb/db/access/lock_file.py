@@ -19,7 +19,7 @@ from ngramdb.db.access.waiting import attempts
 
 
 def hold_lock(file: Path, cleanup: ExitStack, shared_as: Path) -> None:
-    """Waits for it. The cleanup deletes the file, and releases the lock. Whoever may write `shared_as` may take it."""
+    """Waits for the lock, which whoever may write `shared_as` may take. The cleanup deletes and unlocks the file."""
     for _ in attempts():
         with suppress(FileExistsError):
             file.touch(exist_ok=False)
@@ -41,7 +41,7 @@ def _remove_if_possible(file: Path) -> None:
 
 
 def _lock(file: Path, cleanup: ExitStack) -> bool:
-    """The last holder deletes the file, and a lock on a deleted file keeps nobody out.
+    """Tries once to lock the file. The last holder deletes it, and a lock on a deleted file keeps nobody out.
 
     So the locked file gets a random mark, which must also be found under its name. `stat` could not tell two such
     files apart: a new one may get the inode and the time of the last.

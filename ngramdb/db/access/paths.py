@@ -23,7 +23,7 @@ def _beside(path: Path, suffix: str) -> Path:
 
 
 def _hidden(path: Path, role: str) -> Path:
-    """We delete these files, so their names must be ones that no user would choose."""
+    """The path of a helper file beside the store. We delete these, so no user must be likely to choose the name."""
     return path.with_name(f".{path.name}.ngramdb-{role}")
 
 
@@ -38,14 +38,14 @@ def wal(path: Path) -> Path:
 
 
 def exists(path: Path) -> bool:
-    """An empty file, as `mktemp` or the sqlite3 shell leaves one, is not yet a store. Nor is a bare folder."""
+    """Whether a store is there. A bare folder is none, nor an empty file as `mktemp` or the sqlite3 shell leaves."""
     if os.path.isdir(path):
         return os.path.exists(path / manifest.MANIFEST)
     return os.path.exists(path) and not (os.path.isfile(path) and os.path.getsize(path) == 0)
 
 
 def uri(path: PurePath) -> str:
-    """Opens the file, and never creates it. Slashes are escaped, or SQLite would take a Windows share for a host."""
+    """A URI that opens the file, and never creates it. Slashes are escaped, or a Windows share would read as a host."""
     return f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
 
 
@@ -63,7 +63,7 @@ def are_one_file(first: Stamp, second: Stamp) -> bool:
 
 @contextmanager
 def staging(path: Path) -> Iterator[Path]:
-    """Under the lock: an empty file that becomes the store if the block succeeds.
+    """Gives an empty file that becomes the store if the block succeeds. The caller holds the writers' lock.
 
     It has no readers and needs no journal, so a first run is the fastest, and a failed one leaves nothing.
     """
@@ -90,7 +90,7 @@ def lock_for_writing(path: Path, name: str, cleanup: ExitStack) -> None:
 
 
 def _take_permissions(empty: Path, staged: Path) -> None:
-    """Someone who made the empty file first has chosen who may read the store."""
+    """Copies the owner and mode of an empty file at the store's path: its maker has chosen who may read the store."""
     if empty.exists():
         with suppress(OSError, AttributeError):  # Only root may give a file away, and Windows has no owners.
             os.chown(staged, empty.stat().st_uid, empty.stat().st_gid)

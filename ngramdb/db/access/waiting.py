@@ -14,7 +14,7 @@ _LONGEST_PAUSE_SECONDS = 0.1
 
 
 def attempts(note: str | None = FOR_A_WRITER, seconds: float = float("inf")) -> Iterator[None]:
-    """For a loop that tries until a lock is free: it pauses between rounds, and logs the note if that takes long."""
+    """Yields once for each try at a lock. It pauses between tries, and logs the note if the wait gets long."""
     started = time.monotonic()
     yield
     while (waited := time.monotonic() - started) < seconds:

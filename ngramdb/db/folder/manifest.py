@@ -17,7 +17,7 @@ from ngramdb.files import disk
 
 MANIFEST = "manifest.json"
 FIRST_MANIFEST = ".ngramdb-first-manifest"
-"""It is there from the start of a first run, so it tells a killed one from a store that has lost its manifest."""
+"""A file that is there from the start of a first run. It tells a killed run from a store that has lost its manifest."""
 LOCK = ".ngramdb-lock"
 
 _FORMAT = 1
@@ -27,7 +27,7 @@ _DRAFT_PREFIX = ".ngramdb-draft-"
 
 class Manifest(NamedTuple):
     records: str
-    """The store that has the history and the sources, and no n-grams."""
+    """The file that has the history and the sources, and no n-grams."""
     parts: list[str]
     cuts: Cuts
     largest_when_cut: int
@@ -56,13 +56,13 @@ class Manifest(NamedTuple):
         return [self.records, *self.parts]
 
     def commit(self, folder: Path) -> None:
-        """Gives the new files their names, and then takes the old manifest's place."""
+        """Gives the drafts their final names, and then replaces the old manifest with this one."""
         files = [_named(folder, file, f"part-{part:03}") for part, file in enumerate(self.parts)]
         stored = {
             "ngramdb": _FORMAT,
             "records": _named(folder, self.records, "records"),
             "largest_when_cut": self.largest_when_cut,
-            "parts": [{"file": file, "from": own.start} for file, own in zip(files, self.cuts.ranges, strict=True)],
+            "parts": [{"file": file, "from": start} for file, (start, _) in zip(files, self.cuts.ranges, strict=True)],
         }
         draft = new_draft(folder) if (folder / MANIFEST).exists() else folder / FIRST_MANIFEST
         with open(draft, "wb") as file:
@@ -76,12 +76,12 @@ class Manifest(NamedTuple):
 
 
 def new_draft(folder: Path) -> Path:
-    """Its name is random, so that two tries at one task never write the same file."""
+    """A path for a new draft. It is random, so that two tries at one task never write the same file."""
     return folder / f"{_DRAFT_PREFIX}{os.urandom(6).hex()}"
 
 
 def take_permissions(folder: Path, new_file: Path) -> None:
-    """Whoever has made the store private wants it to stay so."""
+    """Gives a new file the manifest's permissions, so that a private store stays private."""
     with suppress(FileNotFoundError):
         shutil.copymode(folder / MANIFEST, new_file)
 
@@ -99,7 +99,7 @@ def require_room_for_a_store(folder: Path, name: str) -> None:
     """Refuses a folder with files that a first run would delete, or that would be mixed up with its own."""
     names = {path.name for path in folder.iterdir()}
     if FIRST_MANIFEST in names:
-        names = {own for own in names if not _is_disposable(own)}
+        names = {file for file in names if not _is_disposable(file)}
     if MANIFEST not in names and not all(map(disk.is_hidden, names)):
         raise StoreError(f"{name} has files but no {MANIFEST}; a new store in parts needs a new or empty folder")
 
@@ -110,7 +110,7 @@ def sweep(folder: Path, name: str) -> None:
     If a listed file is missing, the manifest may be an old copy, and the other files the only counts there are.
     """
     listed = Manifest.load(folder, name).files if (folder / MANIFEST).exists() else []
-    if all((folder / own).exists() for own in listed):
+    if all((folder / file).exists() for file in listed):
         for path in sorted(folder.iterdir(), key=lambda path: path.name == FIRST_MANIFEST):
             if _is_disposable(path.name) and path.name not in listed:
                 with suppress(OSError):  # Windows keeps a file that is being read. A later write will get it.
@@ -120,7 +120,8 @@ def sweep(folder: Path, name: str) -> None:
 def _named(folder: Path, file: str, role: str) -> str:
     if not file.startswith(_DRAFT_PREFIX):
         return file
-    os.rename(folder / file, folder / (name := f"{role}-{file.removeprefix(_DRAFT_PREFIX)}.db"))
+    name = f"{role}-{file.removeprefix(_DRAFT_PREFIX)}.db"
+    os.rename(folder / file, folder / name)
     return name
 
 

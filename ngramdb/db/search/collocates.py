@@ -16,7 +16,7 @@ from ngramdb.db.trie.rows import NodeRows
 def collocates(
     store_reader: StoreReader, word: str, offsets: list[int], measure: Association, n: int, min_count: Count
 ) -> list[Collocate]:
-    """`offsets` are the places that count, from the word: -1 is just before it."""
+    """The word's n best collocates. `offsets` are the places that count, from the word: -1 is just before it."""
     words = WordCounts(store_reader)
     together = np.zeros(len(words.counts))
     for part, reader in enumerate(store_reader.each):
@@ -25,14 +25,14 @@ def collocates(
                 word_ids, counts = _at_offset(reader, word, offset, words.unigrams[part])
                 together += np.bincount(words.indexes[part].take(word_ids), counts, len(together))
     found = np.flatnonzero((together > 0) & (together >= min_count) & words.is_word)
-    own, others = words.of(np.repeat(words.index_of(word), len(found))), words.of(found)
+    word_count, others = words.of(np.repeat(words.index_of(word), len(found))), words.of(found)
     if measure == "logdice":
-        scores = 14 + np.log2(2 * together[found] / (own + others))
+        scores = 14 + np.log2(2 * together[found] / (word_count + others))
     elif measure == "llr":
         scores = _signed_llr(together[found], together[words.is_word].sum(), others, words.total)
     else:
         # Each occurrence has that many places for a collocate, so this is what one place would have seen.
-        scores = np.log2(together[found] / len(offsets) * words.total / (own * others))
+        scores = np.log2(together[found] / len(offsets) * words.total / (word_count * others))
     best = np.flatnonzero(scores >= np.sort(scores)[-n:][:1]) if len(found) else found
     count_type = store_reader.settings.count_type
     rows = map(
@@ -42,8 +42,9 @@ def collocates(
 
 
 def _signed_llr(together: Array, places: float, others: Array, total: float) -> Array:
-    """By the 2x2 table of all words of the text: within the word's windows or not, and the collocate or not.
+    """The log-likelihood ratio, below 0 where a collocate is rarer than by chance.
 
+    Its 2x2 table has all words of the text: within the word's windows or not, and the collocate or not.
     The windows of a very frequent word overlap, and may have more places than the text. Then only a share counts.
     """
     share = min(1, total / 2 / max(places, 1))
@@ -53,7 +54,7 @@ def _signed_llr(together: Array, places: float, others: Array, total: float) -> 
 
 
 def _at_offset(reader: FileReader, word: str, offset: int, unigrams: NodeRows) -> tuple[Array, Array]:
-    """The ids of the words that stand there, with how often. One may come more than once."""
+    """The ids of the words that stand at that offset from the word, and how often. An id may come more than once."""
     gap, order = [ANY_WORD] * abs(offset), abs(offset) + 1
     levels = matching(reader, [Slot(word), *gap] if offset > 0 else [*gap, Slot(word)])
     rows = levels[order]

@@ -34,15 +34,17 @@ class _Node(NamedTuple):
 
 
 class Followers:
-    """It holds the most frequent ones, and asks the store only for a start that few of those have."""
+    """The words after one context. It holds the most frequent, and asks the store only for a start that few have."""
 
     def __init__(self, parts: Parts, context: Sequence[str]) -> None:
         self.total, self.kinds = 0.0, 0
         self._nodes: list[_Node] = []
         self._best: dict[str, Count] = {}
         self._starting: dict[tuple[str, int], dict[str, Count]] = {}
-        for connection in map(parts.__getitem__, parts.cuts.parts_under(context)):
-            if node := lookup.find_node(connection, context) if context else (ROOT, 0):
+        for part in parts.cuts.parts_under(context):
+            connection = parts[part]
+            node = lookup.find_node(connection, context) if context else (ROOT, 0)
+            if node:
                 ((children, total),) = connection.rows(_SIZE, node[:1])
                 self._nodes.append(_Node(connection, node[0], children))
                 self._best.update(connection.rows(_BEST, (node[0], 128 + children // 128)))
@@ -51,8 +53,9 @@ class Followers:
 
     @classmethod
     def of(cls, parts: Parts, context: tuple[str, ...]) -> Followers:
-        """They are remembered until the store changes."""
-        if len(known := parts.remembered) > _MOST_REMEMBERED:
+        """The context's followers, which are remembered until the store changes."""
+        known = parts.remembered
+        if len(known) > _MOST_REMEMBERED:
             known.clear()
         if context not in known:
             known[context] = cls(parts, context)
@@ -60,14 +63,14 @@ class Followers:
         return followers
 
     def count_of(self, word: str) -> Count:
-        """Or 0, if it is too rare to be held."""
+        """How often the word follows, or 0 if it is too rare to be held."""
         return self._best.get(word, 0)
 
     def starting_with(self, start: str, n: int, *, is_thorough: bool) -> dict[str, Count]:
-        """The n most frequent. Unless `is_thorough`, only of those that are held."""
+        """The n most frequent followers that start so. Unless `is_thorough`, only of those that are held."""
         if (start, n) in self._starting:
             return self._starting[start, n]
-        first, end = (bisect_left(self._words, own) for own in (start, start + _LAST_CHARACTER))
+        first, end = bisect_left(self._words, start), bisect_left(self._words, start + _LAST_CHARACTER)
         found = {word: self._best[word] for word in nlargest(n, self._words[first:end], self._best.__getitem__)}
         if len(found) < n and len(self._best) < self.kinds:
             if not is_thorough:
@@ -79,7 +82,7 @@ class Followers:
 
 
 def _from_the_store(node: _Node, start: str, n: int) -> list[tuple[str, Count]]:
-    """It goes through the children, or through the words that start so: whichever are fewer."""
+    """Queries the n most frequent children that start so. It scans the children or such words, whichever are fewer."""
     bounds = start, start + _LAST_CHARACTER
     has_fewer_words = node.connection.value(_WORDS_THAT_START_SO, (*bounds, node.children)) < node.children
     tables = ("vocab", "nodes") if has_fewer_words else ("nodes", "vocab")

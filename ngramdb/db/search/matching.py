@@ -1,4 +1,4 @@
-"""The n-grams that match a pattern, level by level from its first word that is not just any."""
+"""The n-grams that match a pattern, found level by level from its first word that is not `*`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -23,10 +23,12 @@ class Slot(NamedTuple):
     is_start: bool = False
 
     def condition(self, *, by_key: bool) -> str:
-        """`by_key` lets SQLite look each word up under each parent. That pays for one word, or for one parent."""
+        """The slot as SQL. `by_key` looks each word up under each parent, which pays for one word or one parent."""
         if not self.is_start:
             return "word_id = (SELECT id FROM vocab WHERE word = :text)"
-        return "+" * (not by_key) + _WORDS_THAT_START_SO if self.text else "true"
+        if not self.text:
+            return "true"
+        return _WORDS_THAT_START_SO if by_key else f"+{_WORDS_THAT_START_SO}"  # A `+` keeps SQLite off the key.
 
 
 ANY_WORD = Slot("", is_start=True)
@@ -51,7 +53,9 @@ def matching(reader: FileReader, slots: Sequence[Slot]) -> dict[int, NodeRows]:
 def word_ids_of(reader: FileReader, order: int, rows: NodeRows, known: Mapping[int, NodeRows]) -> list[Array]:
     """The first, second, ... word of these nodes. Ids have no index, so a step up to an unknown order is a scan."""
     columns = [rows.word_id]
-    for above in range(order - 1, 0, -1) if len(rows.word_id) else ():
+    if not len(rows.word_id):
+        return columns
+    for above in range(order - 1, 0, -1):
         if (parents := known.get(above)) is None:
             where = "+nodes.id IN (SELECT value FROM json_each(:ids))"
             ids = json_array(np.unique(rows.parent_id))

@@ -24,7 +24,7 @@ _MOST_TIES = 10_000
 def most_frequent(
     store_reader: StoreReader, patterns: Sequence[Sequence[Slot]], n: int, min_count: Count
 ) -> list[Ranked]:
-    """Of the n-grams that match any of the patterns, which are all of one length."""
+    """The n most frequent n-grams that match any of the patterns, which are all of one length."""
     order, best = len(patterns[0]), _Best(n)
 
     def read(reader: FileReader, parents: str) -> tuple[NodeRows, Array]:
@@ -34,11 +34,13 @@ def most_frequent(
 
     for slots in patterns:
         start = [slot.text for slot in takewhile(lambda slot: not slot.is_start, slots)]
-        for reader in map(store_reader.each.__getitem__, store_reader.cuts.parts_under(start)):
+        for part in store_reader.cuts.parts_under(start):
+            reader = store_reader.each[part]
             if set(slots) == {ANY_WORD}:
                 best.choose(reader, order, reader.map(partial(read, reader), parents_of_order(reader, order)))
                 continue
-            rows = (levels := matching(reader, slots))[order]
+            levels = matching(reader, slots)
+            rows = levels[order]
             rows = rows.select((rows.counts >= min_count) & (rows.counts > 0))
             best.choose(reader, order, [(rows, rows.counts)], levels)
     tokens = store_reader.totals[order - 1].tokens + store_reader.pruned(order).tokens
@@ -48,10 +50,10 @@ def most_frequent(
 def collocations(
     store_reader: StoreReader, measure: Literal["pmi", "llr"], n: int, min_count: Count, containing: str | None
 ) -> list[Ranked]:
-    """Bigrams of words; the sentence marks are no part of them, nor of the total."""
+    """The n best bigrams by the measure. The sentence marks are left out of them, and out of the total."""
     words, best = WordCounts(store_reader), _Best(n)
-    node_indexes = [NodeIndex(own.id) for own in words.unigrams]
-    given = None if containing is None else words.index_of(containing)
+    node_indexes = [NodeIndex(unigrams.id) for unigrams in words.unigrams]
+    required = None if containing is None else words.index_of(containing)
 
     def read(part: int, parents: str) -> tuple[NodeRows, Array]:
         where = "count >= :floor AND count > 0"
@@ -59,7 +61,9 @@ def collocations(
         first_ids = words.unigrams[part].word_id[node_indexes[part].positions(rows.parent_id)]
         first, second = words.indexes[part][first_ids], words.indexes[part][rows.word_id]
         is_wanted = words.is_word[first] & words.is_word[second]
-        wanted = np.flatnonzero(is_wanted if given is None else is_wanted & ((first == given) | (second == given)))
+        if required is not None:
+            is_wanted &= (first == required) | (second == required)
+        wanted = np.flatnonzero(is_wanted)
         rows = rows.select(wanted)
         both, left, right = rows.counts.astype(float), words.of(first[wanted]), words.of(second[wanted])
         if measure == "pmi":
@@ -73,7 +77,7 @@ def collocations(
 
 
 def log_likelihood_ratio(both: Array, left: Array, right: Array, total: float) -> Array:
-    """Dunning's."""
+    """Dunning's log-likelihood ratio, from the counts of two events together, of each, and of all."""
     ratio = np.zeros(len(both))
     for seen, row, column in (
         (both, left, right),
@@ -104,7 +108,7 @@ class _Best:
         pieces: Iterable[tuple[NodeRows, Array]],
         above: Mapping[int, NodeRows] | None = None,
     ) -> None:
-        """From rows with their scores. Rows of the orders `above` that are known save a scan."""
+        """Adds the best of these scored rows to `found`. Known rows of the orders `above` save a scan."""
         kept: list[tuple[NodeRows, Array]] = []
         for rows, scores in pieces:
             worthy = np.flatnonzero(scores >= self.floor)

@@ -14,7 +14,7 @@ from ngramdb.db.trie.traversal import all_unigrams, all_words
 
 class WordCounts:
     def __init__(self, store_reader: StoreReader) -> None:
-        self._snapshots, self._words = store_reader, None
+        self._store_reader, self._words = store_reader, None
         self.unigrams = list(map(all_unigrams, store_reader.each))
         if len(store_reader.each) == 1:  # Its ids will do, and the words need not be loaded.
             self.indexes = [np.arange(store_reader.each[0].state.next_word_id)]
@@ -22,7 +22,7 @@ class WordCounts:
             each = list(store_reader.resources.map(all_words, store_reader.each))
             self._words, self.indexes = one_vocabulary(each, store_reader.resources)
         # The last is for a word that the store lacks.
-        self.counts = np.zeros(max(own.max(initial=0) for own in self.indexes) + 2)
+        self.counts = np.zeros(max(index_by_id.max(initial=0) for index_by_id in self.indexes) + 2)
         for rows, index_by_id in zip(self.unigrams, self.indexes, strict=True):
             self.counts[index_by_id[rows.word_id]] += rows.counts
         self.is_word = np.ones(len(self.counts), bool)
@@ -38,7 +38,7 @@ class WordCounts:
         return counts
 
     def index_of(self, word: str) -> int:
-        for reader, index_by_id in zip(self._snapshots.each, self.indexes, strict=True):
+        for reader, index_by_id in zip(self._store_reader.each, self.indexes, strict=True):
             with reader.connection() as connection:
                 if (word_id := lookup.word_id(connection, word)) is not None:
                     return int(index_by_id[word_id])
@@ -47,5 +47,5 @@ class WordCounts:
     def spell(self, indexes: Array) -> list[str]:
         if self._words is not None:
             return list(self._words.take(indexes).to_pylist())
-        with self._snapshots.each[0].connection() as connection:
+        with self._store_reader.each[0].connection() as connection:
             return vocab.spell(connection, indexes.tolist())

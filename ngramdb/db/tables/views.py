@@ -18,7 +18,7 @@ def create_views(connection: Connection, order: int) -> None:
 
 
 def _ngrams_view(order: int) -> str:
-    """One walk for each order, which gives its rows as they come. Words are looked up only if a query uses them.
+    """The view `ngrams`: a walk for each order, whose rows stream. Words are looked up only if a query uses them.
 
     Datasette counts all rows before it shows the first. A recursive view, or a UNION, would spell each to count it.
     """

@@ -1,4 +1,4 @@
-"""Between words and their ids, many at a time."""
+"""The table `vocab`: turns words into ids and back, many at a time."""
 
 import json
 from collections.abc import Iterator
@@ -35,35 +35,35 @@ def find_ids(connection: Connection, words: Strings) -> Array:
     ids = np.full(len(words), -1, np.int32)
     if not connection.rows("SELECT 1 FROM vocab LIMIT 1"):
         return ids
-    for start, some in _in_lists(words):
+    for start, page in _in_lists(words):
         sql = "SELECT wanted.key, vocab.id FROM json_each(:words) wanted CROSS JOIN vocab ON vocab.word = wanted.value"
         positions, found = fetch_columns(
-            connection, sql, {"words": json.dumps(some, ensure_ascii=False)}, ["key", "id"]
+            connection, sql, {"words": json.dumps(page, ensure_ascii=False)}, ["key", "id"]
         )
         ids[start + positions] = found
     return ids
 
 
 def add_words(connection: Connection, words: Strings) -> Array:
-    """The ids of distinct words, of which the new ones are added."""
+    """Adds those of some distinct words that are new, and returns the ids of all."""
     ids = find_ids(connection, words)
     is_new = ids < 0
     first_id, added = ledger.load_state(connection).next_word_id, int(is_new.sum())
     if not added:
         return ids
     ids[is_new] = np.arange(first_id, first_id + added, dtype=np.int32)
-    for start, some in _in_lists(words if added == len(words) else words.filter(is_new)):
+    for start, page in _in_lists(words if added == len(words) else words.filter(is_new)):
         # SQLite numbers a row one past the highest, so only the first needs its id: an id is never used again.
-        connection.rows("INSERT INTO vocab VALUES (?, ?)", (first_id + start, some[0]))
-        for at in range(1, len(some), _WORDS_A_STATEMENT):
-            values = some[at : at + _WORDS_A_STATEMENT]
+        connection.rows("INSERT INTO vocab VALUES (?, ?)", (first_id + start, page[0]))
+        for at in range(1, len(page), _WORDS_A_STATEMENT):
+            values = page[at : at + _WORDS_A_STATEMENT]
             connection.rows(f"INSERT OR FAIL INTO vocab (word) VALUES (?){',(?)' * (len(values) - 1)}", values)
     ledger.update_state(connection, next_word_id=first_id + added)
     return ids
 
 
 def unused_ids(connection: Connection) -> Array:
-    """The words that stand in no n-gram. As a rule each word has a unigram, and then no node is read."""
+    """The ids of the words that stand in no n-gram. As a rule each word has a unigram, and then no node is read."""
     sql = "SELECT (SELECT count(*) FROM vocab) = (SELECT total(types) FROM totals WHERE n = 1)"
     if connection.rows(sql) == [(1,)]:
         return np.zeros(0, np.int64)
@@ -79,8 +79,8 @@ def unused_ids(connection: Connection) -> Array:
 
 def remove_words(connection: Connection, ids: Array) -> None:
     for start in range(0, len(ids), _WORDS_A_QUERY):
-        some = json_array(ids[start : start + _WORDS_A_QUERY])
-        connection.rows("DELETE FROM vocab WHERE id IN (SELECT value FROM json_each(?))", (some,))
+        page = json_array(ids[start : start + _WORDS_A_QUERY])
+        connection.rows("DELETE FROM vocab WHERE id IN (SELECT value FROM json_each(?))", (page,))
 
 
 def spell(connection: Connection, ids: list[int]) -> list[str]:
@@ -92,7 +92,7 @@ def spell(connection: Connection, ids: list[int]) -> list[str]:
 
 
 def load_vocabulary(connection: Connection, only_ids: Array | None = None) -> Vocabulary:
-    """In the order of the words' bytes."""
+    """Loads all words, or those with `only_ids`, in the order of their bytes."""
     index_by_id = np.full(ledger.load_state(connection).next_word_id, -1, np.int32)
     words = GrowingStrings()
     for ids, text in _pages(connection, only_ids):
@@ -103,7 +103,7 @@ def load_vocabulary(connection: Connection, only_ids: Array | None = None) -> Vo
 
 
 def _pages(connection: Connection, only_ids: Array | None) -> Iterator[tuple[str, str]]:
-    """The ids and the words, each as one text. Where the words are long, a page has fewer."""
+    """Yields pages of sorted words: their ids as one text, and the words as another. Long words make shorter pages."""
     sql = _IN_ORDER.format(where="true" if only_ids is None else "id IN (SELECT value FROM json_each(:ids))")
     ids, most = ("", _WORDS_A_QUERY) if only_ids is None else (json_array(only_ids), len(only_ids))
     after, size = "", most
@@ -123,5 +123,6 @@ def _pages(connection: Connection, only_ids: Array | None) -> Iterator[tuple[str
 
 
 def _in_lists(words: Strings) -> Iterator[tuple[int, list[str]]]:
-    for part in slices_within(byte_lengths(words) + _PAGE_BYTES // _WORDS_A_QUERY, _PAGE_BYTES):
-        yield part.start, joined(words[part], " ").split(" ")  # Faster than `to_pylist`.
+    """Yields the words a page at a time, each page with the index of its first word."""
+    for rows in slices_within(byte_lengths(words) + _PAGE_BYTES // _WORDS_A_QUERY, _PAGE_BYTES):
+        yield rows.start, joined(words[rows], " ").split(" ")  # Faster than `to_pylist`.

@@ -19,7 +19,7 @@ FROM json_each(:keys) AS wanted CROSS JOIN nodes ON nodes.parent_id = {} AND nod
 def find_levels(
     connection: Connection, levels: Iterable[tuple[Array, Array]], count_type: type[int] | type[float]
 ) -> Iterator[tuple[Array, Array]]:
-    """For each level of parents and word ids (-1 for an unknown word): which nodes are stored, and their counts."""
+    """Yields which nodes of each level are stored, and their counts. A level is parents and word ids (-1: unknown)."""
     keys = Keys.of(ledger.load_state(connection))
     sql = _FIND.format(*keys.unpack_sql("wanted.value"))
     ids = np.array([ROOT])

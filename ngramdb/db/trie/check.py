@@ -53,27 +53,29 @@ DELETE FROM nodes WHERE (parent_id, word_id) NOT IN (
 
 
 def check(store_reader: StoreReader) -> list[str]:
-    """The problems found, one line each."""
+    """Checks a store, and returns its problems, one line each."""
     if store_reader.is_one_file:
         return _check_file(store_reader.records)
     problems = [f"{problem} (in the records)" for problem in _check_file(store_reader.records)]
-    problems += ["n-grams stand in the records, and not in a part"] * bool(store_reader.records.ngrams())
-    for part, (reader, own) in enumerate(zip(store_reader.each, store_reader.cuts.ranges, strict=True)):
-        problems += [f"{problem} (in part {part})" for problem in _check_file(reader) or _strays(reader, own)]
+    if store_reader.records.ngrams():
+        problems.append("n-grams stand in the records, and not in a part")
+    for part, (reader, part_range) in enumerate(zip(store_reader.each, store_reader.cuts.ranges, strict=True)):
+        problems += [f"{problem} (in part {part})" for problem in _check_file(reader) or _strays(reader, part_range)]
     return problems
 
 
-def _strays(reader: FileReader, own: Range) -> list[str]:
-    """N-grams that are outside their part's range, where no look-up would find them."""
-    (start_1, start_2), (end_1, end_2) = ((*cut, "", "")[:2] for cut in (own.start, own.end or ()))
-    bounds = {"start_1": start_1, "start_2": start_2, "end_1": end_1, "end_2": end_2, "is_last": own.end is None}
+def _strays(reader: FileReader, part_range: Range) -> list[str]:
+    """Reports n-grams that are outside their part's range, where no look-up would find them."""
+    start, end = part_range
+    (start_1, start_2), (end_1, end_2) = ((*cut, "", "")[:2] for cut in (start, end or ()))
+    bounds = {"start_1": start_1, "start_2": start_2, "end_1": end_1, "end_2": end_2, "is_last": end is None}
     with reader.connection() as connection:
         ((found, example),) = connection.rows(_STRAYS, bounds)
-    return [f"n-grams that belong in another part: {found:,}, such as {quoted(example)}"] * bool(found)
+    return [f"n-grams that belong in another part: {found:,}, such as {quoted(example)}"] if found else []
 
 
 def _check_file(reader: FileReader) -> list[str]:
-    """SQLite checks the file on one thread while the others survey the trie."""
+    """Returns one file's problems. SQLite checks the file on one thread while the others survey the trie."""
     with ExitStack() as cleanup:
         faults_in_file = reader.beside(_faults_in_file, reader)
         try:
@@ -82,14 +84,15 @@ def _check_file(reader: FileReader) -> list[str]:
             if faults := faults_in_file():
                 return faults
             raise
-        if (problems := faults_in_file() or problems) or reader.state.stale:
+        problems = faults_in_file() or problems
+        if problems or reader.state.stale:
             return problems
         agree = _records_agree(reader, survey, highest_word_id)
     return [] if agree else ["the totals, spans or next ids do not match the nodes"]
 
 
 def recompute_records(connection: Connection, resources: Resources) -> list[str]:
-    """If the trie is damaged, returns its problems instead, and the store stays marked as edited."""
+    """Recomputes the totals, spans and next ids. A damaged trie stays marked as edited; its problems are returned."""
     with closing(FileReader([connection], resources)) as reader, ExitStack() as cleanup:
         survey, highest_word_id, problems = _examine(reader, cleanup)
         if problems:
@@ -122,7 +125,7 @@ def _faults_in_file(reader: FileReader) -> list[str]:
 
 
 def _examine(reader: FileReader, cleanup: ExitStack) -> tuple[Survey, int, list[str]]:
-    """The survey, the highest word id, and all problems."""
+    """Checks the words and the nodes. Returns the survey, the highest word id, and all problems."""
     with reader.connection() as connection:
         # Readers keep an array as long as the highest word id, so new ids may not leap far ahead.
         ((words,),) = connection.execute(select(func.count()).select_from(schema.vocab))
@@ -132,7 +135,7 @@ def _examine(reader: FileReader, cleanup: ExitStack) -> tuple[Survey, int, list[
             connection, "SELECT id FROM vocab WHERE id BETWEEN 0 AND :highest_id", limit, ["id"]
         )
     survey = Survey(reader, np.bincount(word_ids).astype(bool), cleanup)
-    problems = [f"bad words or word ids: {bad_words:,}, such as id {example}"] * bool(bad_words)
+    problems = [f"bad words or word ids: {bad_words:,}, such as id {example}"] if bad_words else []
     return survey, int(word_ids.max(initial=0)), problems + survey.problems
 
 

@@ -29,7 +29,7 @@ def set_all_counts(connection: Connection, settings: Settings, count: Count) -> 
 
 
 def remove_subtrie(connection: Connection, settings: Settings, order: int, parent_id: int, word_id: int) -> int:
-    """Returns how many n-grams went."""
+    """Removes a node and all below it, and returns how many n-grams went."""
     with temporary_table([connection], "doomed", "(n, parent_id INTEGER, word_id INTEGER, count)"):
         connection.rows(_SUBTRIE, {"n": order, "parent_id": parent_id, "word_id": word_id, "order": settings.order})
         sql = "DELETE FROM nodes WHERE (parent_id, word_id) IN (SELECT parent_id, word_id FROM temp.doomed)"

@@ -27,12 +27,16 @@ VOCABULARY = (
 
 
 def find_node(connection: Connection, words: Sequence[str]) -> tuple[int, Count] | None:
-    """Its id and count."""
-    for node in connection.rows(_node_sql(len(words)), words) if words else ():
-        if node[1] is None:
-            raise DamagedError(_BAD_COUNT)
-        return node  # type: ignore[no-any-return]
-    return None
+    """The n-gram's node id and count, or None if it is not stored."""
+    if not words:
+        return None
+    rows = connection.rows(_node_sql(len(words)), words)
+    if not rows:
+        return None
+    node: tuple[int, Count] = rows[0]
+    if node[1] is None:
+        raise DamagedError(_BAD_COUNT)
+    return node
 
 
 def word_id(connection: Connection, word: str) -> int | None:
@@ -48,8 +52,10 @@ def word_of(connection: Connection, word_id: int) -> str:
 
 
 def find_in_parts(parts: Parts, words: Sequence[str]) -> Count | None:
-    """The count of an n-gram that is stored."""
-    for part in parts.cuts.parts_under(words) if words else ():
+    """The n-gram's count, from whichever part has it; None if it is not stored."""
+    if not words:
+        return None
+    for part in parts.cuts.parts_under(words):
         if node := find_node(parts[part], words):
             return node[1]
     return None
@@ -60,15 +66,17 @@ def continuations(parts: Parts, context: Sequence[str], n: int) -> tuple[list[tu
     best: list[tuple[str, Count]] = []
     total: Count = 0
     of_children = 0.0
-    for connection in map(parts.__getitem__, parts.cuts.parts_under(context)):
-        if node := find_node(connection, context) if context else (ROOT, 0):
+    for part in parts.cuts.parts_under(context):
+        connection = parts[part]
+        node = find_node(connection, context) if context else (ROOT, 0)
+        if node:
             best += _best_children(connection, node[0], n)
             total += node[1]
             of_children += connection.value("SELECT total(count) FROM nodes WHERE parent_id = ?", (node[0],))
     if not context:
         total = of_children + totals.load_pruned(parts.records).get(1, Pruned()).tokens
     # A context may have been counted less than its children, or never.
-    return sorted(best, key=lambda own: (-own[1], own[0]))[:n], max(total, of_children)
+    return sorted(best, key=lambda child: (-child[1], child[0]))[:n], max(total, of_children)
 
 
 def words_by_count(parts: Parts) -> list[tuple[Count, int]]:

@@ -15,7 +15,7 @@ _UPSERT = "INSERT OR FAIL INTO nodes VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE S
 
 
 class NodePath(NamedTuple):
-    """Of an n-gram and each of its prefixes, where they are stored; None where they are not."""
+    """The word ids and node ids along an n-gram, from its first word on. What is not stored is None."""
 
     words: Sequence[str]
     word_ids: Sequence[int | None]
@@ -45,13 +45,14 @@ def put(connection: Connection, settings: Settings, path: NodePath, count: Count
         if word_id is None and (word_id := new_words.get(word)) is None:
             word_id = new_words[word] = path.next_word_id + len(new_words)
             connection.rows("INSERT INTO vocab VALUES (?, ?)", (word_id, word))
-        own, old = (count, path.old_count or 0) if order == len(path.words) else (0, 0)
-        if is_new := node_id is None:
+        new_count, old_count = (count, path.old_count or 0) if order == len(path.words) else (0, 0)
+        is_new = node_id is None
+        if is_new:
             node_id, next_node_id = next_node_id, next_node_id + 1
             connection.rows("INSERT INTO spans VALUES (?, ?, ?)", (order, node_id, node_id))
-        if is_new or own != old:
-            connection.rows(_UPSERT, (node_id, parent_id, word_id, own))
-            totals.adjust(connection, settings, order, is_new, own - old)
+        if is_new or new_count != old_count:
+            connection.rows(_UPSERT, (node_id, parent_id, word_id, new_count))
+            totals.adjust(connection, settings, order, is_new, new_count - old_count)
         parent_id = node_id or ROOT
     if next_node_id > path.next_node_id:
         next_ids = (next_node_id, path.next_word_id + len(new_words))
@@ -59,7 +60,7 @@ def put(connection: Connection, settings: Settings, path: NodePath, count: Count
 
 
 def add_word(connection: Connection, word: str) -> int:
-    """Its id, old or new."""
+    """Adds the word if it is new, and returns its id."""
     path = locate(connection, [word])
     if path.word_ids[0] is not None:
         return path.word_ids[0]

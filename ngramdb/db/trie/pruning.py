@@ -51,7 +51,7 @@ WHERE word IN (?, ?) AND count < ?
 
 
 def prune(parts: Parts, thresholds: Sequence[Count], resources: Resources, *, force: bool, dry_run: bool) -> int:
-    """Returns how many n-grams go. As a rule most do, so the others are copied out and back."""
+    """Removes rare n-grams, and returns how many. As a rule most go, so the others are copied out and back."""
     settings, before = ledger.load_settings(parts.records), totals.of_store(parts)
     staying = [word for word in parts.cuts.divided_words if (lookup.find_in_parts(parts, [word]) or 0) >= thresholds[0]]
     if not dry_run:
@@ -63,24 +63,28 @@ def prune(parts: Parts, thresholds: Sequence[Count], resources: Resources, *, fo
 
     with temporary_table(parts, "kept", _KEPT_TABLE):
         kept = parts.map(choose, resources)
-        for n, stranded in enumerate(map(sum, zip(*(own.stranded for own in kept), strict=True)), 1):
+        for n, stranded in enumerate(map(sum, zip(*(in_part.stranded for in_part in kept), strict=True)), 1):
             if stranded and not force:
                 raise RefusedError(
                     f"{stranded:,} of the {n}-grams meet the threshold, but would go with a prefix that does not;"
                     " run 'ngramdb sum' first if the prefixes lack counts, or use --force"
                 )
-        after = totals.added([own.totals for own in kept], settings, totals.repeated_unigrams(parts, "temp.kept"))
+        repeated = totals.repeated_unigrams(parts, "temp.kept")
+        after = totals.added([in_part.totals for in_part in kept], settings, repeated)
         losses = [(old, new) for old, new in zip(before, after, strict=True) if new.types < old.types]
         if losses and not dry_run:
             marks = sum(connection.value(_MARKS_BELOW, (BOS, EOS, thresholds[0])) for connection in parts)
-            lost = {old.order: Pruned(max(old.tokens - new.tokens, 0), marks * (old.order == 1)) for old, new in losses}
+            lost = {
+                old.order: Pruned(max(old.tokens - new.tokens, 0), marks if old.order == 1 else 0.0)
+                for old, new in losses
+            }
             totals.note_losses(parts.records, lost)
             parts.map(lambda part: _keep_only(parts[part], kept[part].totals), resources)
     return sum(old.types - new.types for old, new in losses)
 
 
 class _Kept(NamedTuple):
-    """Of one part, for each order."""
+    """What stays in one part. Each list has an entry for each order."""
 
     totals: list[Totals]
     stranded: list[int]
@@ -88,7 +92,7 @@ class _Kept(NamedTuple):
 
 
 def _choose_what_stays(connection: Connection, thresholds: Sequence[Count], prefixes: list[str]) -> _Kept:
-    """Fills `temp.kept`. The prefixes are words that have their counts in another part, and stay there."""
+    """Copies the nodes that stay to `temp.kept`. `prefixes` are divided words that stay by a count in another part."""
     cases = " ".join(f"WHEN {above} THEN ?" for above in range(len(thresholds)))
     connection.rows(_KEEP.format(thresholds=cases), [*thresholds, len(thresholds)])
     for word in prefixes:
@@ -106,6 +110,6 @@ def _choose_what_stays(connection: Connection, thresholds: Sequence[Count], pref
 def _keep_only(connection: Connection, kept: list[Totals]) -> None:
     connection.rows("DELETE FROM nodes")
     connection.rows("INSERT INTO nodes SELECT * FROM temp.kept")
-    for own in kept:
-        totals.replace(connection, *own)
+    for order, types, tokens in kept:
+        totals.replace(connection, order, types, tokens)
     vocab.remove_words(connection, kept_text.unused_word_ids(connection, ledger.load_settings(connection)))

@@ -25,11 +25,12 @@ class NodeRows(NamedTuple):
 
 
 class RowFormat:
-    """Rows of `nodes` as one text: `sql` is the aggregate that writes it."""
+    """The format of many rows of `nodes` as one text. `sql` is the aggregate that writes it, and `parse` reads it."""
 
     def __init__(self, reader: FileReader, *, with_ids: bool) -> None:
         self._keys = Keys.of(reader.state)
-        self._columns = ColumnFormat([*["nodes.id"] * with_ids, self._keys.pack_sql], reader.settings.count_type)
+        integers = ["nodes.id", self._keys.pack_sql] if with_ids else [self._keys.pack_sql]
+        self._columns = ColumnFormat(integers, reader.settings.count_type)
         self.sql = self._columns.sql
 
     @staticmethod
@@ -42,14 +43,14 @@ class RowFormat:
 
 
 class NodeIndex:
-    """Where each of some nodes stands among them."""
+    """Finds node ids in an array of them."""
 
     def __init__(self, ids: Array) -> None:
         self._order = sort_order(ids)
         self.ascending = ids.take(self._order)
 
     def positions(self, ids: Array) -> Array:
-        """Siblings come together, so each parent is looked up once."""
+        """Where each id stands in the array. The ids are parents and siblings come together, so a run is one search."""
         if len(ids) and self.ascending[-1] - self.ascending[0] + 1 == len(self.ascending):  # As in a new store.
             found, repeats = ids - self.ascending[0], None
         else:
@@ -82,7 +83,7 @@ def ends_of_runs(ascending: Array, widest_step: int = 1) -> tuple[Array, Array]:
 
 
 def fetch_rows(reader: FileReader, source: str, parameters: Mapping[str, Any], *, with_ids: bool) -> NodeRows:
-    """`source` is what follows FROM in a query of `nodes`."""
+    """Fetches rows of `nodes` as columns. `source` is what follows FROM in the query."""
     row_format = RowFormat(reader, with_ids=with_ids)
     with reader.connection() as connection, connection:
         text = connection.value(f"SELECT {row_format.sql} FROM {source}", parameters)

@@ -12,7 +12,7 @@ from ngramdb.db.trie.rows import NodeRows, fetch_rows, within_ranges
 
 
 def parents_of_order(reader: FileReader, order: int) -> list[str]:
-    """The ranges of ids above this order's nodes, in parts of about equal size."""
+    """The id ranges of the parents of this order's nodes, as JSON, in pieces of about equal size."""
     with reader.connection() as connection:
         sql = "SELECT first_id, last_id FROM spans WHERE n = :n - 1 ORDER BY first_id"
         first, last = fetch_columns(connection, sql, {"n": order}, ["first_id", "last_id"])

@@ -19,7 +19,7 @@ from ngramdb.db.trie.traversal import Walk, load_top
 
 
 def stored_counts(store_reader: StoreReader, order: int | None = None, *, for_binary: bool = False) -> Counts:
-    """Up to an order. They are sorted, by the words' bytes or as a binary count file numbers them."""
+    """A store's counts up to an order, sorted by the words' bytes or as a binary count file numbers them."""
     settings, resources, state = store_reader.settings, store_reader.resources, store_reader.state
     tops = list((resources.map if len(store_reader.each) > 1 else map)(load_top, store_reader.each))
     words, indexes = one_vocabulary([vocabulary for vocabulary, _ in tops], resources)
@@ -29,7 +29,7 @@ def stored_counts(store_reader: StoreReader, order: int | None = None, *, for_bi
             with reader.connection() as connection:
                 is_used[np.delete(index_by_id, unused_ids(connection))] = True
         words, index = numbered_for_binary(words, is_used[:-1], settings)
-        indexes = [_renumbered(own, index) for own in indexes]
+        indexes = [_renumbered(index_by_id, index) for index_by_id in indexes]
     walks = [
         Walk(reader, index_by_id, order or settings.order).whole(unigrams)
         for reader, index_by_id, (_, unigrams) in zip(store_reader.each, indexes, tops, strict=True)
@@ -40,26 +40,26 @@ def stored_counts(store_reader: StoreReader, order: int | None = None, *, for_bi
 
 
 def counts_under(store_reader: StoreReader, prefix: list[str], order: int) -> Counts:
-    """The subtrie of one n-gram."""
-    parts = (store_reader.each[part] for part in store_reader.cuts.parts_under(prefix))
-    return end_to_end([_subtrie(reader, prefix, order) for reader in parts], store_reader.resources)
+    """The counts of an n-gram, and of the longer ones that start with it."""
+    readers = (store_reader.each[part] for part in store_reader.cuts.parts_under(prefix))
+    return end_to_end([_subtrie(reader, prefix, order) for reader in readers], store_reader.resources)
 
 
 def one_vocabulary(each: list[Vocabulary], resources: Resources) -> tuple[Strings, list[Array]]:
     """The words of all parts, and where each part's ids stand among them."""
     if len(each) == 1:
         return each[0].words, [each[0].index_by_id]
-    words, ranks = merge_word_lists([own.words for own in each], resources)
-    return words, [_renumbered(own.index_by_id, new) for own, new in zip(each, ranks, strict=True)]
+    words, ranks = merge_word_lists([vocabulary.words for vocabulary in each], resources)
+    return words, [_renumbered(vocabulary.index_by_id, new) for vocabulary, new in zip(each, ranks, strict=True)]
 
 
 def _renumbered(index_by_id: Array, new_indexes: Array) -> Array:
-    """An id of no word keeps its -1."""
+    """Maps each index to its new one. An id of no word keeps its -1."""
     return np.append(new_indexes, np.int32(-1)).take(index_by_id)
 
 
 def _subtrie(reader: FileReader, prefix: list[str], order: int) -> Counts:
-    """A first walk finds its words, so that a small one loads no large vocabulary."""
+    """Reads one file's subtrie. A first walk finds its words, so that a small one loads no large vocabulary."""
     with reader.connection() as connection:
         word_ids = [word_id for word in prefix if (word_id := lookup.word_id(connection, word)) is not None]
     if len(word_ids) < len(prefix):

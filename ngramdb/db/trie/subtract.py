@@ -87,7 +87,7 @@ class Subtraction:
             self._take(batch, word_ids.take, lambda words: counts.words.take(words).to_pylist())
 
     def of_batches(self, batches: Iterable[Batch]) -> None:
-        """For batches whose words are the store's ids."""
+        """Subtracts batches whose words are the store's ids."""
         for batch in filter(None, batches):
             self._take(batch, np.asarray, partial(vocab.spell, self._connection))
 
@@ -103,25 +103,28 @@ class Subtraction:
         found: list[_Found] = []
         ids, is_swept = np.array([ROOT]), np.array([False])
         for depth, level in enumerate([*batch.levels, no_nodes][: self._settings.order]):
-            found.append(own := self._find(depth + 1, level._replace(word=word_ids(level.word)), ids, is_swept))
-            self.fell_short |= bool((own.new < 0).any())
+            stored = self._find(depth + 1, level._replace(word=word_ids(level.word)), ids, is_swept)
+            found.append(stored)
+            self.fell_short |= bool((stored.new < 0).any())
             if self.fell_short and not self._force:
-                row = np.array([own.new.argmin()])
+                row = np.array([stored.new.argmin()])
                 ngram = " ".join(spell([int(word[0]) for word in word_columns(batch.levels[: depth + 1], row)]))
+                times = how_many(stored.old[row[0]], "time")
                 raise RefusedError(
-                    f"the store does not hold that text: it has {quoted(ngram)} {how_many(own.old[row[0]], 'time')},"
+                    f"the store does not hold that text: it has {quoted(ngram)} {times},"
                     f" and {level.counts[row[0]]:,.10g} are to go; nothing was changed"
                 )
-            np.maximum(own.new, 0, out=own.new)
-            ids, is_swept = own.ids, own.is_emptied
+            np.maximum(stored.new, 0, out=stored.new)
+            ids, is_swept = stored.ids, stored.is_emptied
             # The first and last node may have many more children, which belong to other batches.
             is_swept[:1] = is_swept[-1:] = False
         parents_of_the_rest = np.zeros(0, np.int64)
-        for order, own in reversed(list(enumerate(found, 1))):
-            goes = own.is_emptied & (search(parents_of_the_rest, own.ids) < 0)
-            for edge in {0, len(goes) - 1} if len(goes) and order < self._settings.order else ():
-                goes[edge] = goes[edge] and not self._has_children(int(own.ids[edge]))
-            parents_of_the_rest = self._write(order, own, goes)
+        for order, stored in reversed(list(enumerate(found, 1))):
+            goes = stored.is_emptied & (search(parents_of_the_rest, stored.ids) < 0)
+            if len(goes) and order < self._settings.order:
+                for edge in {0, len(goes) - 1}:
+                    goes[edge] = goes[edge] and not self._has_children(int(stored.ids[edge]))
+            parents_of_the_rest = self._write(order, stored, goes)
 
     def _find(self, order: int, level: Level, ids_above: Array, is_swept: Array) -> _Found:
         parent_ids = ids_above.take(level.parent)
@@ -145,9 +148,9 @@ class Subtraction:
         return _Sweeps(firsts, *self._fetch(order, sql, {"parents": json_ranges(firsts, lasts)}, "key"))
 
     def _fetch(self, order: int, sql: str, parameters: dict[str, str], *columns: str) -> list[Array]:
-        """The columns, the ids and the counts. Nodes of the top order have no children, so their ids are not read."""
+        """Fetches the columns, the ids and the counts. The top order has no children, so its ids are not read."""
         with_ids = order < self._settings.order
-        wanted = [*columns, *["id"] * with_ids]
+        wanted = [*columns, "id"] if with_ids else columns
         *others, counts = fetch_columns(self._connection, sql, parameters, wanted, self._settings.count_type)
         return [*others, counts] if with_ids else [*others, np.zeros(len(counts), np.int64), counts]
 
@@ -155,7 +158,7 @@ class Subtraction:
         return bool(self._connection.rows("SELECT 1 FROM nodes WHERE parent_id = ? LIMIT 1", (node_id,)))
 
     def _write(self, order: int, found: _Found, goes: Array) -> Array:
-        """Returns the swept parents that still have children, in ascending order."""
+        """Updates and deletes one level's nodes. Returns the swept parents that still have children, ascending."""
         changed = np.flatnonzero(~goes & (found.new != found.old))
         changed = changed.take(sort_order(found.keys.take(changed)))
         upsert_rows(self._connection, self._keys, found.keys.take(changed), found.new.take(changed), SET_THE_COUNT)
@@ -177,8 +180,9 @@ class Subtraction:
         return parents_of_the_rest
 
     def _delete_children(self, parents: Array, goes: Array, first_of_sweep: Array) -> None:
-        """Rows that go and are neighbours in one sweep have nothing between them, so they are one range."""
-        starts = run_starts(np.searchsorted(first_of_sweep, parents, "right") * goes)
+        """Deletes the swept rows that go. Neighbours in one sweep have nothing between them, so they are one range."""
+        sweep = np.searchsorted(first_of_sweep, parents, "right")  # Numbered from 1.
+        starts = run_starts(np.where(goes, sweep, 0))
         ends = np.append(starts[1:], len(parents))[: len(starts)]
         ranges = np.column_stack([parents.take(starts), parents.take(ends - 1)])[goes.take(starts)]
         with self._connection as driver:

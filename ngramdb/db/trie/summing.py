@@ -31,7 +31,8 @@ def sum_counts(parts: Parts, order: int, resources: Resources, *, force: bool) -
 
 def _sum_one_order(parts: Parts, n: int, resources: Resources, force: bool) -> int:
     is_fractional = ledger.load_settings(parts.records).fractional
-    tolerance = SUMMING_TOLERANCE * is_fractional
+    tolerance = SUMMING_TOLERANCE if is_fractional else 0.0
+    allowed_drop = WRITTEN_COUNT_TOLERANCE if is_fractional else 0.0
 
     def apply(part: int) -> None:
         if sizes[part]:
@@ -40,9 +41,10 @@ def _sum_one_order(parts: Parts, n: int, resources: Resources, force: bool) -> i
 
     with temporary_table(parts, "sums", "(id, parent_id, word_id, old, new)"):
         parts.map(lambda part: _find_changed_sums(parts[part], n, tolerance), resources)
-        for word in parts.cuts.divided_words if n == 1 else ():
-            _sum_across_parts(parts, word, tolerance)
-        found = (connection.rows(_SUMS_FOUND, (WRITTEN_COUNT_TOLERANCE * is_fractional,))[0] for connection in parts)
+        if n == 1:
+            for word in parts.cuts.divided_words:
+                _sum_across_parts(parts, word, tolerance)
+        found = (connection.rows(_SUMS_FOUND, (allowed_drop,))[0] for connection in parts)
         sizes, lowered, highest = zip(*found, strict=True)
         if sum(lowered) and not force:
             raise RefusedError(
@@ -64,8 +66,9 @@ def _sum_across_parts(parts: Parts, word: str, tolerance: float) -> None:
         if node := lookup.find_node(connection, [word]):
             connection.rows("DELETE FROM temp.sums WHERE id = ?", node[:1])
             sums += connection.rows("SELECT sum(count) FROM nodes WHERE parent_id = ? GROUP BY parent_id", node[:1])
-    owner, total = connections[0], sum(own for (own,) in sums)
-    old = (path := one_ngram.locate(owner, [word])).old_count or 0
+    owner, total = connections[0], sum(in_part for (in_part,) in sums)
+    path = one_ngram.locate(owner, [word])
+    old = path.old_count or 0
     if sums and abs(total - old) > old * tolerance:
         one_ngram.put(owner, ledger.load_settings(owner), path, old)  # It may have stood only in the later parts.
         path = one_ngram.locate(owner, [word])

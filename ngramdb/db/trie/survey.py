@@ -35,10 +35,10 @@ SELECT * FROM nodes WHERE (parent_id, word_id) >= (:parent_id, :word_id) ORDER B
 
 
 class Survey:
-    """It keeps one byte for each node id, in a temporary file once that outgrows its share of the memory."""
+    """What a pass over all nodes finds. It keeps a byte for each node id, in a temporary file if memory is short."""
 
     def __init__(self, reader: FileReader, is_known_word: Array, cleanup: ExitStack) -> None:
-        self._snapshot = reader
+        self._reader = reader
         self._is_known_word = np.append(is_known_word, False)
         self._cleanup = cleanup
         self._order_by_id: Array = np.zeros(0, np.uint8)
@@ -53,7 +53,9 @@ class Survey:
             for problem in problems:
                 self._note(*problem)
             self._enter(rows)
-            waiting += [left] if len((left := self._place(rows)).id) else []
+            unplaced = self._place(rows)
+            if len(unplaced.id):
+                waiting.append(unplaced)
         if waiting:  # Only an edit in SQL gives a node a higher id than its children have.
             self._name_the_unreached(self._place(stacked(waiting)))
 
@@ -63,7 +65,7 @@ class Survey:
 
     @property
     def totals(self) -> list[Totals]:
-        return [Totals(n, self._types[n], self._tokens[n]) for n in range(1, self._snapshot.settings.order + 1)]
+        return [Totals(n, self._types[n], self._tokens[n]) for n in range(1, self._reader.settings.order + 1)]
 
     def runs(self) -> Iterator[tuple[Array, Array, Array]]:
         """The order, first id and last id of each run of nodes that have the same order. Gaps may lie within one."""
@@ -80,7 +82,7 @@ class Survey:
         return True
 
     def _nodes(self) -> Iterator[tuple[Array, Array]]:
-        """The ids and their orders, ascending."""
+        """Yields the nodes' ids and orders, a page of ascending ids at a time."""
         for page in sorted(self._id_pages):
             orders = self._order_by_id[page << _ID_PAGE_BITS : page + 1 << _ID_PAGE_BITS]
             yield np.flatnonzero(orders) + (page << _ID_PAGE_BITS), orders[orders > 0]
@@ -89,15 +91,15 @@ class Survey:
         keys = [(-np.inf, -np.inf)]
         while keys:
             yield keys[0]
-            with self._snapshot.connection() as connection:
-                keys = connection.rows(_NEXT_KEY, (*keys[0], self._snapshot.resources.batch_nodes))
+            with self._reader.connection() as connection:
+                keys = connection.rows(_NEXT_KEY, (*keys[0], self._reader.resources.batch_nodes))
 
     def _read_page(self, start: tuple[object, object]) -> tuple[NodeRows, list[tuple[str, int, object]]]:
-        """Its rows with good ids, and its problems. Only a page with a bad value has each value's type tested."""
-        settings = self._snapshot.settings
-        page = {"parent_id": start[0], "word_id": start[1], "size": self._snapshot.resources.batch_nodes}
+        """Returns a page's rows with good ids, and its problems. Types are tested only on a page with a bad value."""
+        settings = self._reader.settings
+        page = {"parent_id": start[0], "word_id": start[1], "size": self._reader.resources.batch_nodes}
         columns = ColumnFormat(["parent_id", "word_id", "id"], settings.count_type, is_strict=True)
-        with self._snapshot.connection() as connection:
+        with self._reader.connection() as connection:
             try:
                 rows = NodeRows(*columns.parse(connection.value(f"SELECT {columns.sql} FROM ({_PAGE})", page)))
                 if _are_in_range(rows):
@@ -130,22 +132,22 @@ class Survey:
         self._note_ids("unknown words", rows.id[~is_known])
 
     def _make_room(self) -> None:
-        """The last byte stays 0, for ids beyond the array."""
+        """Grows `_order_by_id` to hold the highest id. Its last byte stays 0, for ids beyond the array."""
         if self.highest_id + 1 < len(self._order_by_id):
             return
         size, old = 2 * self.highest_id + 2, self._order_by_id
-        if size <= self._snapshot.resources.memory // 4:
+        if size <= self._reader.resources.memory // 4:
             self._order_by_id = np.zeros(size, np.uint8)
         else:
             file = self._cleanup.enter_context(TemporaryFile())  # noqa: SIM115
             self._order_by_id = np.memmap(file, np.uint8, "w+", shape=size)
         for page in self._id_pages:
-            own = old[page << _ID_PAGE_BITS : page + 1 << _ID_PAGE_BITS]
-            self._order_by_id[page << _ID_PAGE_BITS :][: len(own)] = own
+            old_page = old[page << _ID_PAGE_BITS : page + 1 << _ID_PAGE_BITS]
+            self._order_by_id[page << _ID_PAGE_BITS :][: len(old_page)] = old_page
 
     def _place(self, rows: NodeRows) -> NodeRows:
         """Gives an order to each node whose parent has one, round after round. Returns the others."""
-        highest = self._snapshot.settings.order
+        highest = self._reader.settings.order
         while len(rows.id):
             above = self._order_by_id.take(rows.parent_id, mode="clip")
             is_placed = (rows.parent_id == ROOT) | ((above > 0) & (above < _UNREACHED))
@@ -155,7 +157,8 @@ class Survey:
             self._order_by_id[placed.id] = orders
             self._note_ids("nodes deeper than the order", placed.id[orders > highest])
             for order in np.flatnonzero(np.bincount(orders)).tolist():
-                self._types[order] += len(counts := placed.counts[orders == order])
+                counts = placed.counts[orders == order]
+                self._types[order] += len(counts)
                 self._tokens[order] += exact_sum(counts)
             rows = rows.select(~is_placed)
         return rows

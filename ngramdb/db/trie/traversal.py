@@ -32,7 +32,7 @@ _LAST_LEVEL = f"SELECT {{without_ids}} FROM {within_ranges('parent_id', ':parent
 _CHILD = "nodes WHERE parent_id = :parent_id AND word_id = :word_id"
 
 _ROOM_FOR_ERROR = 4
-"""How many times its expected size a batch may have before it is given up and read in parts."""
+"""How many times its expected size a batch may have before it is given up and read in smaller ones."""
 _TEXT_BYTES_A_NODE = 24
 _LEAST_TEXT_BYTES = 1000
 
@@ -54,10 +54,10 @@ def all_unigrams(reader: FileReader) -> NodeRows:
 
 
 class Walk:
-    """Batches that are sorted by `index_by_id`, which maps word ids to the order that siblings should have."""
+    """Reads a file's trie as batches. Siblings are sorted by `index_by_id`, which gives each word id its rank."""
 
     def __init__(self, reader: FileReader, index_by_id: Array, depth: int) -> None:
-        self._snapshot = reader
+        self._reader = reader
         self._index_by_id = index_by_id
         self._depth = depth
         self._batch_nodes = reader.resources.batch_nodes
@@ -67,17 +67,17 @@ class Walk:
         return self._under((), self._in_order(unigrams), self._total)
 
     def subtrie(self, word_ids: list[int]) -> Generator[Batch]:
-        """The node that these words spell, if there is one, and all below it. Its prefixes have a count of 0."""
+        """Yields the node that these words spell, if there is one, and all below it. Its prefixes have a count of 0."""
         parent_id = ROOT
         for word_id in word_ids:
-            node = fetch_rows(self._snapshot, _CHILD, {"parent_id": parent_id, "word_id": word_id}, with_ids=True)
+            node = fetch_rows(self._reader, _CHILD, {"parent_id": parent_id, "word_id": word_id}, with_ids=True)
             if not len(node.id):
                 return
             parent_id = int(node.id[0])
         yield from self._under(tuple(self._index_by_id[word_ids[:-1]].tolist()), node, expected=1)
 
     def _in_order(self, siblings: NodeRows) -> NodeRows:
-        """Sorts them in place, since a copy could be as large as the vocabulary."""
+        """Sorts the siblings in place, since a copy could be as large as the vocabulary."""
         indexes = self._word_indexes(siblings)
         if (indexes[1:] < indexes[:-1]).any():
             order = sort_order(indexes)
@@ -86,16 +86,17 @@ class Walk:
         return siblings
 
     def _under(self, prefix: Path, siblings: NodeRows, expected: float) -> Iterator[Batch]:
-        """A subtrie that is too large for a batch comes as its top node alone, and then in parts."""
-        parts = [(siblings.select(part), size) for part, size in _parts(siblings.counts, expected, self._batch_nodes)]
+        """Yields the siblings' subtries. One too large for a batch comes as its top node alone, and then in pieces."""
+        slices = _sibling_runs(siblings.counts, expected, self._batch_nodes)
+        runs = [(siblings.select(run), size) for run, size in slices]
 
-        def read(part: tuple[NodeRows, float]) -> Batch | None:
-            rows, size = part
+        def read(run: tuple[NodeRows, float]) -> Batch | None:
+            rows, size = run
             if len(prefix) + 1 == self._depth:
                 return self._alone(rows).under(prefix)
             return None if size > self._batch_nodes * 2 else self._read(prefix, rows)
 
-        for (rows, size), batch in zip(parts, self._snapshot.map(read, parts), strict=True):
+        for (rows, size), batch in zip(runs, self._reader.map(read, runs), strict=True):
             if batch is not None:
                 yield batch
                 continue
@@ -103,18 +104,19 @@ class Walk:
             if len(rows.id) > 1:
                 yield from self._under(prefix, rows, size)
             else:
-                yield (top := self._alone(rows).under(prefix))
-                children = fetch_siblings(self._snapshot, _sound_id(rows))
+                top = self._alone(rows).under(prefix)
+                yield top
+                children = fetch_siblings(self._reader, _sound_id(rows))
                 yield from self._under(top.last_path, self._in_order(children), size)
 
     def _read(self, prefix: Path, top: NodeRows) -> Batch | None:
-        """The siblings with all below them, or None if that is too much."""
+        """Reads the siblings with all below them as one batch, or returns None if that is too much."""
         inner_levels = self._depth - len(prefix) - 1
-        with_ids, without_ids = (RowFormat(self._snapshot, with_ids=wanted) for wanted in (True, False))
+        with_ids, without_ids = (RowFormat(self._reader, with_ids=wanted) for wanted in (True, False))
         most_bytes = self._batch_nodes * _ROOM_FOR_ERROR * _TEXT_BYTES_A_NODE // max(inner_levels // 2, 1)
         most_bytes = max(most_bytes, _LEAST_TEXT_BYTES)
         levels, above = [], NodeIndex(top.parent_id[:1])
-        with self._snapshot.connection() as connection:
+        with self._reader.connection() as connection:
             connection.define("ranges_of_ids", _ranges_of_ids)
             start = {
                 "parent_id": int(top.parent_id[0]),
@@ -152,14 +154,14 @@ def _ranges_of_ids(level: str) -> str:
 
 
 def _sound_id(node: NodeRows) -> int:
-    """A node that is its own parent would be walked again at every order."""
+    """The node's id. A node that is its own parent is refused, as it would be walked again at every order."""
     if node.id[0] in (ROOT, node.parent_id[0]):
         raise DamagedError("a node is its own parent")
     return int(node.id[0])
 
 
-def _parts(counts: Array, total: float, target: int) -> list[tuple[slice, float]]:
-    """Runs of siblings with about `target` of the `total` nodes, and each run's size. A larger one stands alone."""
+def _sibling_runs(counts: Array, total: float, target: int) -> list[tuple[slice, float]]:
+    """Cuts siblings into runs of about `target` of the `total` nodes, with their sizes. A larger one stands alone."""
     # A subtrie grows with its count, but more slowly.
     sizes = counts.astype(np.float32) ** 0.8 if counts.any() else np.ones(len(counts), np.float32)
     sizes *= max(total - len(counts), 0) / (sizes.sum() or 1)

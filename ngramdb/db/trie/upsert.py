@@ -36,7 +36,7 @@ SET_THE_COUNT = "SET count = excluded.count"
 
 
 def add_counts(connection: Connection, counts: Counts) -> Array:
-    """Returns the words' ids."""
+    """Adds the counts to a store's file, and returns the ids of their words."""
     first_new_word = ledger.load_state(connection).next_word_id
     word_ids = vocab.add_words(connection, counts.words)
     is_used = np.zeros(len(word_ids), bool)
@@ -52,7 +52,7 @@ def add_counts(connection: Connection, counts: Counts) -> Array:
 
 
 def add_batches(connection: Connection, batches: Iterable[Batch]) -> int:
-    """For batches whose words are the store's ids."""
+    """Adds batches whose words are the store's ids, and returns how many nodes are new."""
     writer = _Writer(connection)
     for batch in batches:
         writer.write(batch)
@@ -75,7 +75,7 @@ class _Writer:
             ids = self._write_level(order, self._keys.pack(ids.take(level.parent), level.word), level.counts)
 
     def _write_level(self, order: int, keys: Array, counts: Array) -> Array:
-        """Returns the nodes' ids. New ids ascend with the keys, so the next level is an append to the table."""
+        """Upserts a level, and returns its nodes' ids. New ids ascend with the keys, so the next level is an append."""
         if (keys[1:] < keys[:-1]).any():
             by_key = sort_order(keys)
             return self._write_level(order, keys.take(by_key), counts.take(by_key)).take(inverse(by_key))
@@ -97,7 +97,10 @@ class _Writer:
 def upsert_rows(
     connection: Connection, packing: Keys, keys: Array, counts: Array, change: str, first_id: int = 0
 ) -> None:
-    """The keys ascend. Binding a value costs a tenth of a row's time, so where there is room the count rides below."""
+    """Upserts rows whose keys ascend. `change` is the SET clause for those that are stored already.
+
+    Binding a value costs a tenth of a row's time, so where there is room the count is packed into the key's low bits.
+    """
     if not len(keys):
         return
     base, word_bits = int(keys[0]) >> packing.word_bits, packing.word_bits
@@ -105,8 +108,10 @@ def upsert_rows(
     count_bits = int(counts.max()).bit_length()
     is_packed = counts.dtype.kind == "i" and int(keys[-1]).bit_length() + count_bits < 64
     packed = keys << count_bits | counts if is_packed else keys
-    shift = count_bits * is_packed
-    layout = [base, shift + word_bits, shift, (1 << word_bits) - 1, *[(1 << shift) - 1] * is_packed]
+    shift = count_bits if is_packed else 0
+    layout = [base, shift + word_bits, shift, (1 << word_bits) - 1]  # The values by which `_UPSERT` unpacks a row.
+    if is_packed:
+        layout.append((1 << count_bits) - 1)
 
     def parameters(start: int, size: int) -> list[Count]:
         if is_packed:
