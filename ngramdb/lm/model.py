@@ -97,12 +97,12 @@ class LanguageModel:
     ) -> LanguageModel:
         """Estimates a model without a store. The other keywords are those of `NgramStore` and of its `count_files`."""
         names, resources = as_names(inputs), Resources(memory, threads, progress)
-        others: Any = dict(options)
-        chosen: Any = {name: others.pop(name) for name in SETTING_NAMES if name in others}
-        choices, reading = SettingsOverrides(chosen), ReadOptions.of(others)
+        read_keywords: Any = dict(options)
+        settings_keywords: Any = {name: read_keywords.pop(name) for name in SETTING_NAMES if name in read_keywords}
+        overrides, reading = SettingsOverrides(settings_keywords), ReadOptions.of(read_keywords)
         if options.get("keep_text"):
             raise SettingsError("a model keeps no text; keep_text is for a store")
-        settings = choices.over(default_settings(names), reading)
+        settings = overrides.over(default_settings(names), reading)
         recipe = Recipe.of(smoothing, settings.order, predict_unk, like_srilm, False, Pruning.of(prune, max_ngrams))
         with count_inputs(names, settings, reading, resources) as counts:
             model_counts = in_model_words(counts, recipe, resources)
@@ -145,7 +145,7 @@ class LanguageModel:
     def score_words(self, sentence: str | Sequence[str]) -> SentenceScore:
         words, logs = self.scorer().one(self._words(sentence))
         total = sum(filter(math.isfinite, logs), 0.0)
-        return SentenceScore("1", total, words, [None if math.isnan(own) else own for own in logs])
+        return SentenceScore("1", total, words, [None if math.isnan(log) else log for log in logs])
 
     def score_many(self, sentences: Any) -> SentenceScores:
         """For strings in a list, or in an Arrow, pandas or Polars column."""
@@ -171,13 +171,13 @@ class LanguageModel:
         if min(n, seed or 0, max_words) < 0:
             raise SettingsError("a number of sentences or words, or a seed, cannot be negative")
         words = self._words(start)
-        words = words[words[:1] == [BOS] :]
-        drawn = sample(
-            self.listed("sampling"), n, self.scorer().ids_of([BOS, *words]), max_words, np.random.default_rng(seed)
-        )
-        return ([*words, *own.to_pylist()] for own in drawn)
+        if words[:1] == [BOS]:
+            words = words[1:]
+        tables, start_ids = self.listed("sampling"), self.scorer().ids_of([BOS, *words])
+        drawn = sample(tables, n, start_ids, max_words, np.random.default_rng(seed))
+        return ([*words, *sentence.to_pylist()] for sentence in drawn)
 
-    # Making other models. Each sums to 1 in every context, and this one stays as it is.
+    # These return a new model that sums to 1 in every context, and leave this one as it is.
 
     def prune(
         self,
@@ -195,9 +195,11 @@ class LanguageModel:
         if history and not pruning:
             raise SettingsError("a history model goes with a threshold or a number of n-grams")
         if pruning:
-            judge = history.listed("a history model") if history else None
-            tables = pruned_by_entropy(tables, pruning, judge, self._resources, like_srilm=like_srilm)
-        return self._with(without_low_probs(tables, self._resources, like_srilm=like_srilm) if low_probs else tables)
+            history_tables = history.listed("a history model") if history else None
+            tables = pruned_by_entropy(tables, pruning, history_tables, self._resources, like_srilm=like_srilm)
+        return self._with_tables(
+            without_low_probs(tables, self._resources, like_srilm=like_srilm) if low_probs else tables
+        )
 
     def restrict(
         self,
@@ -218,10 +220,9 @@ class LanguageModel:
             unknown = self.scorer().unknown_word
             words = tuple(unknown if word in (UNK, CAPITAL_UNK) else word for word in words)
             tables = limited_to(tables, [*words, BOS, EOS, unknown])
-            tables = (
-                with_room_for_new_words(with_words(tables, words, self._resources), unknown) if add_words else tables
-            )
-        return self._with(renormalised(tables, self._resources, like_srilm=False))
+            if add_words:
+                tables = with_room_for_new_words(with_words(tables, words, self._resources), unknown)
+        return self._with_tables(renormalised(tables, self._resources, like_srilm=False))
 
     @staticmethod
     def mix(
@@ -245,7 +246,7 @@ class LanguageModel:
         models, weights = list(compress(models, shares)), list(filter(None, shares))
         resources, spellings = models[0]._resources, [model.scorer().unknown_word for model in models]
         tables = with_one_unknown_word([model.listed("mixing") for model in models], spellings, resources)
-        return models[0]._with(mixed(tables, weights, resources, like_srilm=False))
+        return models[0]._with_tables(mixed(tables, weights, resources, like_srilm=False))
 
     @staticmethod
     def best_weights(
@@ -257,7 +258,7 @@ class LanguageModel:
         settings, blocks = models[0]._read(inputs, options)
         return tuned_weights([model.scorer(settings).block(block) for model in models] for block in blocks)
 
-    def _with(self, tables: BackoffTables) -> LanguageModel:
+    def _with_tables(self, tables: BackoffTables) -> LanguageModel:
         return LanguageModel(tables, self.reader, self._resources)
 
     def _read(self, inputs: Name | Iterable[Name], options: ReadKeywords) -> tuple[Settings, Iterator[Sentences]]:
@@ -270,7 +271,8 @@ class LanguageModel:
 
     def scorer(self, settings: Settings | None = None) -> Scorer:
         settings = settings or self.reader.settings_for()
-        if (key := (settings.unk, settings.sos, settings.eos)) not in self._scorers:
+        key = settings.unk, settings.sos, settings.eos
+        if key not in self._scorers:
             self._scorers[key] = Scorer(self._model, settings)
         return self._scorers[key]
 

@@ -11,7 +11,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, PAUSE
 from ngramdb.base.strings import Strings, find_among_sorted
 from ngramdb.lm.estimate.smoothing import EPSILON
-from ngramdb.lm.suffixes import Contexts, Linked, linked, whole_contexts
+from ngramdb.lm.suffixes import Contexts, LinkedTables, linked, whole_contexts
 from ngramdb.lm.tables import UNLISTED, BackoffTables, Entries, as_logs, from_logs
 
 _ROUNDING = 1e-12
@@ -20,18 +20,18 @@ _ROUNDING = 1e-12
 class Estimate(NamedTuple):
     is_kept: Array
     prob: Array
-    """Of each child; for one that is left out, by backing off."""
+    """Each child's probability. One that is left out gets it by backing off."""
     backoff: Array
-    """Of each context."""
+    """Each context's back-off weight."""
 
 
 class Masses(NamedTuple):
     """For each context."""
 
     spare: Array
-    """What neither its kept children nor interpolation have a claim on."""
+    """The mass that goes neither to the kept children nor to interpolation."""
     weight: Array
-    """Of the lower order, in interpolation."""
+    """The lower order's weight in interpolation."""
     lower_left: Array
     """What the lower order gives to all words but the kept children."""
     is_exact: Array
@@ -41,7 +41,7 @@ class Masses(NamedTuple):
 def with_backoffs(
     contexts: Contexts, is_kept: Array, prob: Array, lower: Array, masses: Masses, *, scale: bool = True
 ) -> Estimate:
-    """Where there are no other words to take the spare mass, or it is below 0, the children are scaled instead."""
+    """Works out back-off weights. If no word can take the spare mass, or it is below 0, scales the children instead."""
     spare, weight, lower_left, is_exact = masses
     left = spare + weight * lower_left
     tolerance = np.where(is_exact, _ROUNDING, EPSILON * (1 - 1e-9))
@@ -57,11 +57,11 @@ def with_backoffs(
     return Estimate(is_kept, prob, backoff)
 
 
-def with_the_rest_shared(prob: Array, is_predicted: Array, lacks_prob: Array) -> Array:
+def with_leftover_shared(prob: Array, is_predicted: Array, lacks_prob: Array) -> Array:
     """Of unigrams: what is left goes evenly to the words without a probability, or to all if there are none."""
-    takers = is_predicted & lacks_prob
-    takers = takers if takers.any() else is_predicted
-    prob[takers] += max(1 - prob.sum(), 0) / takers.sum()
+    gets_a_share = is_predicted & lacks_prob
+    gets_a_share = gets_a_share if gets_a_share.any() else is_predicted
+    prob[gets_a_share] += max(1 - prob.sum(), 0) / gets_a_share.sum()
     prob /= prob.sum()
     return prob
 
@@ -74,9 +74,10 @@ def add_order(
     log_backoff = np.zeros_like(tables.orders[-1].log_backoff)
 
     def fill(rows: slice) -> None:
-        own = estimate(contexts := Contexts.of(parent, rows))
-        is_kept[rows], prob[rows], log_prob[rows] = own.is_kept, own.prob, as_logs(np.minimum(own.prob, 1))
-        log_backoff[contexts.span] = as_logs(own.backoff)
+        contexts = Contexts.of(parent, rows)
+        result = estimate(contexts)
+        is_kept[rows], prob[rows], log_prob[rows] = result.is_kept, result.prob, as_logs(np.minimum(result.prob, 1))
+        log_backoff[contexts.span] = as_logs(result.backoff)
 
     list(resources.map(fill, whole_contexts(parent)))
     tables.orders[-1] = tables.orders[-1]._replace(log_backoff=log_backoff)
@@ -87,9 +88,9 @@ def add_order(
 def listing_only(
     tables: BackoffTables, is_listed: list[Array], suffixes: Sequence[Array], *, like_srilm: bool
 ) -> BackoffTables:
-    """With each kept n-gram its context is listed, and its suffix, on which KenLM and PocketSphinx rely.
+    """Unlists all but the kept n-grams, their contexts, and their suffixes, on which KenLM and PocketSphinx rely.
 
-    SRILM lists no suffix but a word's own. `suffixes` may be empty for an order where all of them are kept.
+    The only suffix that SRILM lists is the last word. `suffixes` may be empty for an order where all of them are kept.
     """
     orders = tables.orders
     for depth in range(len(orders) - 1, 0, -1):
@@ -107,7 +108,7 @@ def listing_only(
     if len(orders) < len(is_listed):
         orders[-1].log_backoff[:] = 0  # Where a higher order came out empty, rounding may have left a trace.
     if len(orders) == 1 and not like_srilm:  # KenLM loads no model without a section of bigrams.
-        orders.append(Entries(*(column[:0] for column in orders[0])))
+        orders.append(Entries.empty())
     return BackoffTables(tables.words, orders)
 
 
@@ -116,21 +117,21 @@ def renormalised(tables: BackoffTables, resources: Resources, *, like_srilm: boo
     return listing_only(*with_new_backoffs(model, resources, like_srilm), model.suffixes, like_srilm=like_srilm)
 
 
-def with_new_backoffs(model: Linked, resources: Resources, like_srilm: bool) -> tuple[BackoffTables, list[Array]]:
+def with_new_backoffs(model: LinkedTables, resources: Resources, like_srilm: bool) -> tuple[BackoffTables, list[Array]]:
     """Tables in which every row has its probability, by backing off where need be; and which rows were listed."""
     unigrams = model.orders[0]
     prob, is_listed = _normalised_unigrams(model), [unigrams.is_listed]
     tables = BackoffTables(model.words, [Entries(*unigrams[:2], as_logs(prob), np.zeros(unigrams.size, np.float32))])
 
     def estimate(contexts: Contexts) -> Estimate:
-        own, lower = entries.log_prob[contexts.rows], prob.take(suffix[contexts.rows])
-        is_kept, own = ~np.isnan(own), from_logs(own)
-        spare, lower_left = 1 - contexts.sums(own), 1 - contexts.sums(lower * is_kept)
+        logs, lower = entries.log_prob[contexts.rows], prob.take(suffix[contexts.rows])
+        is_kept, child_prob = ~np.isnan(logs), from_logs(logs)
+        spare, lower_left = 1 - contexts.sums(child_prob), 1 - contexts.sums(lower * is_kept)
         # Seven digits cannot tell a tiny rest from none. The old weight can, if it fits as well as any other.
         old_rest = from_logs(above.log_backoff[contexts.span]) * np.maximum(lower_left, _ROUNDING)
         is_exact = (spare < EPSILON) & (np.abs(old_rest - spare) < EPSILON) & (not like_srilm)
         masses = Masses(np.where(is_exact, old_rest, spare), np.zeros(len(spare)), lower_left, is_exact)
-        return with_backoffs(contexts, is_kept, own, lower, masses)
+        return with_backoffs(contexts, is_kept, child_prob, lower, masses)
 
     for above, entries, suffix in zip(model.orders, model.orders[1:], model.suffixes[1:], strict=False):  # noqa: B007
         is_kept, prob = add_order(tables, entries.parent, entries.word, estimate, resources)
@@ -145,8 +146,8 @@ def are_predicted(words: Strings, unigrams: Entries) -> Array:
     return is_predicted
 
 
-def _normalised_unigrams(model: Linked) -> Array:
+def _normalised_unigrams(model: LinkedTables) -> Array:
     prob, is_predicted = from_logs(model.orders[0].log_prob), are_predicted(model.words, model.orders[0])
     if not is_predicted.any():
         raise RefusedError("the model would have no word to predict")
-    return prob if abs(1 - prob.sum()) < EPSILON else with_the_rest_shared(prob, is_predicted, prob == 0)
+    return prob if abs(1 - prob.sum()) < EPSILON else with_leftover_shared(prob, is_predicted, prob == 0)

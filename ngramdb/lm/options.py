@@ -29,7 +29,7 @@ class Smoothing:
 
     method: Method = "modified-kn"
     interpolate: bool = True
-    """Good-Turing and additive smoothing never do."""
+    """Good-Turing and additive smoothing never interpolate."""
     min_count: Count = 0
     """N-grams below it are left out. Kneser-Ney tests its own counts below the top order."""
     discount: float = 0.75
@@ -44,7 +44,8 @@ class Smoothing:
             raise SettingsError(
                 f"{quoted(self.method)} is no smoothing method; choose from {', '.join(get_args(Method))}"
             )
-        if not 0 <= self.discount <= (highest := 10**9 if self.method == "additive" else 1):
+        highest = 10**9 if self.method == "additive" else 1
+        if not 0 <= self.discount <= highest:
             raise SettingsError(f"the discount must be from 0 to {highest:,}, not {self.discount}")
         if not (self.min_count >= 0 and (self.max_discounted or 0) >= 0):
             raise SettingsError("a minimum or maximum count cannot be negative")
@@ -78,9 +79,9 @@ class Pruning:
     """By entropy. An n-gram must pass both limits to stay."""
 
     threshold: float | None = None
-    """The least share by which the perplexity would rise without it."""
+    """An n-gram stays if the perplexity would rise by at least this share without it."""
     max_ngrams: int | None = None
-    """Of all orders together."""
+    """The most n-grams to keep, in all orders together."""
     min_order: int = 2
 
     def __post_init__(self) -> None:
@@ -114,10 +115,10 @@ class Recipe:
 
     @classmethod
     def of(
-        cls, given: Smoothings, order: int, predicts_unk: bool, like_srilm: bool, force: bool, pruning: Pruning
+        cls, smoothing: Smoothings, order: int, predicts_unk: bool, like_srilm: bool, force: bool, pruning: Pruning
     ) -> Recipe:
-        given = Smoothing(given) if isinstance(given, str) else given
-        smoothings = [given] * order if isinstance(given, Smoothing) else given
+        smoothing = Smoothing(smoothing) if isinstance(smoothing, str) else smoothing
+        smoothings = [smoothing] * order if isinstance(smoothing, Smoothing) else smoothing
         if len(smoothings) != order:
             raise SettingsError(f"give one smoothing, or one for each of the {order} orders, not {len(smoothings)}")
         return cls(smoothings, predicts_unk, like_srilm, force, pruning)

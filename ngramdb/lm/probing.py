@@ -17,7 +17,7 @@ class ProbingTable:
     """An entry stands in the first free slot from `key % slots` on, going round at the end."""
 
     def __init__(self, slots: Array, entries: int, name: str = "the table", *, may_have_more: bool = False) -> None:
-        """KenLM also enters the suffixes that a pruned model lacks, so a table `may_have_more` than its header says."""
+        # KenLM also enters the suffixes that a pruned model lacks, so a table may have more than its header says.
         self._may_have_more = may_have_more
         self.slots = slots
         self._name = name
@@ -29,28 +29,28 @@ class ProbingTable:
         """The entries are records with a field `key`, and fewer than `size`."""
         order = sort_order(_remainders(entries["key"], np.uint64(size)))
         slots, free, beyond_the_end = np.zeros(size, entries.dtype), 0, [entries[:0]]
-        # In the order of their homes, each takes its home or the slot after the entry before it.
+        # An entry's home is `key % size`. In that order, each takes its home or the slot after the entry before it.
         for start in range(0, len(order), _ENTRIES_A_PIECE):
-            some = entries.take(order[start : start + _ENTRIES_A_PIECE])
-            homes, steps = _remainders(some["key"], np.uint64(size)), np.arange(len(some))
+            piece = entries.take(order[start : start + _ENTRIES_A_PIECE])
+            homes, steps = _remainders(piece["key"], np.uint64(size)), np.arange(len(piece))
             places = np.maximum.accumulate(np.maximum(homes - steps, free)) + steps
             free, inside = places[-1] + 1, places.searchsorted(size)
-            slots.put(places[:inside], some[:inside])
-            beyond_the_end.append(some[inside:].copy())
-        rest = np.concatenate(beyond_the_end)
-        if len(rest):
-            slots[np.flatnonzero(slots["key"] == _EMPTY)[: len(rest)]] = rest
+            slots.put(places[:inside], piece[:inside])
+            beyond_the_end.append(piece[inside:].copy())
+        wrapped = np.concatenate(beyond_the_end)
+        if len(wrapped):
+            slots[np.flatnonzero(slots["key"] == _EMPTY)[: len(wrapped)]] = wrapped
         return cls(slots, len(entries))
 
     def find(self, keys: Array) -> tuple[Array, Array]:
         """Each key's entry, and whether it has one. If not, the entry is some other."""
-        at, pending, probed = _remainders(keys, self._size), None, 0
+        next_slots, pending, probed = _remainders(keys, self._size), None, 0
         found, is_found = self.slots[:0], np.zeros(0, bool)
         while len(keys):
             if probed > self._longest_run:
                 self._allow_for_more_entries(probed)
             width = _SLOTS_A_STEP // len(keys) + 1
-            met = self.slots.take(at if width == 1 else at[:, None] + np.arange(width), mode="wrap")
+            met = self.slots.take(next_slots if width == 1 else next_slots[:, None] + np.arange(width), mode="wrap")
             if width > 1:  # Of each key's slots, the first that ends its search, or else the very first.
                 met = met[np.arange(len(keys)), ((met["key"] == keys[:, None]) | (met["key"] == _EMPTY)).argmax(1)]
             is_met = met["key"] == keys
@@ -62,7 +62,7 @@ class ProbingTable:
             if not len(going_on):
                 break
             pending = going_on if pending is None else pending.take(going_on)
-            keys, at, probed = keys.take(going_on), at.take(going_on) + width, probed + width
+            keys, next_slots, probed = keys.take(going_on), next_slots.take(going_on) + width, probed + width
         return found, is_found
 
     def _allow_for_more_entries(self, probed: int) -> None:

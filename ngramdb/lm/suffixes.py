@@ -1,6 +1,5 @@
 """Links from each n-gram to its suffix, the n-gram without its first word; and what can be worked out along them."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -15,7 +14,7 @@ from ngramdb.counts.batch import Batch, Level, word_columns
 from ngramdb.lm.score.backing_off import backed_off
 from ngramdb.lm.tables import BackoffTables, Entries
 
-_ROWS_A_PART = 2**17
+_ROWS_A_PIECE = 2**17
 
 
 def link_suffixes(levels: list[Level], resources: Resources) -> list[Array]:
@@ -26,9 +25,10 @@ def link_suffixes(levels: list[Level], resources: Resources) -> list[Array]:
     suffixes = [np.zeros(0, np.int32), *(level.word for level in levels[1:2])]
     for order, (shorter, level) in enumerate(pairwise(levels[1:]), 3):
         suffixes.append(_find(shorter, level, suffixes[-1], levels[0].size, resources))
-        if len(lacking := np.flatnonzero(suffixes[-1] < 0)):
+        lacking = np.flatnonzero(suffixes[-1] < 0)
+        if len(lacking):
             chain = [
-                Level(np.arange(len(words)) * bool(depth), words, np.zeros(len(words)))
+                Level(np.arange(len(words)) if depth else np.zeros(len(words), int), words, np.zeros(len(words)))
                 for depth, words in enumerate(word_columns(levels[:order], lacking)[1:])
             ]
             levels[:] = Batch.joining([Batch(levels), Batch(chain)]).merged().levels
@@ -37,7 +37,7 @@ def link_suffixes(levels: list[Level], resources: Resources) -> list[Array]:
 
 
 @dataclass
-class Linked:
+class LinkedTables:
     """A model in which each n-gram's suffix has a row, though maybe an unlisted one."""
 
     words: Strings
@@ -59,13 +59,13 @@ class Linked:
         rows, (logs, backoffs) = word_ids, other.orders[0].at(word_ids)
         logs = np.fmax(logs, -np.inf)
 
-        def look_up(some: slice) -> tuple[Array, Array, Array]:
-            parent, own = entries.parent[some], np.full(some.stop - some.start, -1)
+        def look_up(piece: slice) -> tuple[Array, Array, Array]:
+            parent, other_rows = entries.parent[piece], np.full(piece.stop - piece.start, -1)
             if order <= len(other.orders):
-                own = other.children(order, rows.take(parent), word_ids.take(entries.word[some]))
-            log_prob, log_backoff = other.orders[min(order, len(other.orders)) - 1].at(own)
-            shorter = logs.take(self.suffixes[order - 1][some])
-            return own.astype(np.int32), backed_off(log_prob, backoffs.take(parent), shorter), log_backoff
+                other_rows = other.children(order, rows.take(parent), word_ids.take(entries.word[piece]))
+            log_prob, log_backoff = other.orders[min(order, len(other.orders)) - 1].at(other_rows)
+            shorter = logs.take(self.suffixes[order - 1][piece])
+            return other_rows.astype(np.int32), backed_off(log_prob, backoffs.take(parent), shorter), log_backoff
 
         for order, entries in enumerate(self.orders, 1):
             if order > 1:
@@ -74,15 +74,15 @@ class Linked:
             yield logs, backoffs
 
 
-def linked(tables: BackoffTables, resources: Resources) -> Linked:
-    orders = tables.up_to(tables.order).orders
+def linked(tables: BackoffTables, resources: Resources) -> LinkedTables:
+    orders = tables.trimmed().orders
     # In place of a count each row has its number from 1, which shows where it goes if suffixes are put in.
-    levels = [Level(own.parent, own.word, np.arange(1, own.size + 1, dtype=np.int32)) for own in orders]
+    levels = [Level(entries.parent, entries.word, np.arange(1, entries.size + 1, dtype=np.int32)) for entries in orders]
     suffixes = link_suffixes(levels, resources)
     for depth, (parent, word, numbers) in enumerate(levels):
         moved = orders[depth].at(numbers.astype(np.int32) - 1) if len(word) > orders[depth].size else orders[depth][2:]
         orders[depth] = Entries(parent.astype(np.int32, copy=False), word.astype(np.int32, copy=False), *moved)
-    return Linked(tables.words, orders, suffixes)
+    return LinkedTables(tables.words, orders, suffixes)
 
 
 class Contexts(NamedTuple):
@@ -91,7 +91,7 @@ class Contexts(NamedTuple):
     rows: slice
     span: slice
     of_row: Array
-    """Counted from the start of the span."""
+    """Each row's context, counted from the start of the span."""
 
     @classmethod
     def of(cls, parent: Array, rows: slice) -> Contexts:
@@ -104,13 +104,13 @@ class Contexts(NamedTuple):
 
 def whole_contexts(parent: Array) -> list[slice]:
     """Runs of rows that fit the cache, and that split no context."""
-    starts = np.searchsorted(parent, parent[::_ROWS_A_PART]).tolist()
+    starts = np.searchsorted(parent, parent[::_ROWS_A_PIECE]).tolist()
     return [slice(start, end) for start, end in pairwise([*starts, len(parent)]) if end > start]
 
 
-def _find(shorter: Level, level: Level, suffix_of_parent: Array, words: int, resources: Resources) -> Array:
+def _find(shorter: Level, level: Level, suffix_of_parent: Array, vocabulary_size: int, resources: Resources) -> Array:
     """The suffix of an n-gram is a child of its parent's suffix."""
-    keys = np.multiply(shorter.parent, words, dtype=np.int64)
+    keys = np.multiply(shorter.parent, vocabulary_size, dtype=np.int64)
     keys += shorter.word
     starts = run_starts(shorter.parent)
     first_child = np.zeros(int(suffix_of_parent.max()) + 1, np.int32)
@@ -120,11 +120,11 @@ def _find(shorter: Level, level: Level, suffix_of_parent: Array, words: int, res
 
     def find(rows: slice) -> None:
         parent = suffix_of_parent.take(level.parent[rows])
-        wanted = np.multiply(parent, words, dtype=np.int64) + level.word[rows]
-        own = first_child.take(parent)  # At higher orders most nodes have only one child, and no search is needed.
-        others = np.flatnonzero(keys.take(own) != wanted)
-        own[others] = search(keys, wanted.take(others))
-        found[rows] = own
+        wanted = np.multiply(parent, vocabulary_size, dtype=np.int64) + level.word[rows]
+        children = first_child.take(parent)  # At higher orders most nodes have only one child, and no search is needed.
+        misses = np.flatnonzero(keys.take(children) != wanted)
+        children[misses] = search(keys, wanted.take(misses))
+        found[rows] = children
 
-    deque(resources.map(find, whole_contexts(level.parent)), 0)
+    list(resources.map(find, whole_contexts(level.parent)))
     return found

@@ -29,6 +29,10 @@ class Entries(NamedTuple):
     def unlisted(cls, parent: Array, word: Array) -> Entries:
         return cls(parent, word, np.full(len(word), UNLISTED), np.zeros(len(word), np.float32))
 
+    @classmethod
+    def empty(cls) -> Entries:
+        return cls.unlisted(np.zeros(0, np.int32), np.zeros(0, np.int32))
+
     @property
     def size(self) -> int:
         return len(self.word)
@@ -105,12 +109,16 @@ class BackoffTables:
         *lower, top = self.orders[: max(min(order, self.order), 1)]
         return BackoffTables(self.words, [*lower, top._replace(log_backoff=np.zeros(top.size, np.float32))])
 
+    def trimmed(self) -> BackoffTables:
+        """A copy without empty orders, and without back-offs in the top one."""
+        return self.up_to(self.order)
+
     def keeping(self, wanted: Sequence[Array]) -> BackoffTables:
         """The rows that are wanted, unless their context or their last word is not."""
         word_ids = np.where(wanted[0], np.cumsum(wanted[0], dtype=np.int32) - 1, -1)
         orders, parent_ids = [], np.zeros(1, np.int32)
-        for entries, own in zip(self.orders, wanted, strict=True):
-            rows = np.flatnonzero(own)
+        for entries, is_wanted in zip(self.orders, wanted, strict=True):
+            rows = np.flatnonzero(is_wanted)
             parent, word, log_prob, log_backoff = (column.take(rows) for column in entries)
             parent, word = parent_ids.take(parent), word_ids.take(word)
             stays = (parent >= 0) & (word >= 0)
@@ -127,23 +135,28 @@ def key_of(parents: Array, words: Array, vocabulary_size: int) -> Array:
     return keys
 
 
-def united(tries: Sequence[Sequence[Entries]], words: int) -> Iterator[tuple[Entries, list[Array]]]:
+def united(tries: Sequence[Sequence[Entries]], vocabulary_size: int) -> Iterator[tuple[Entries, list[Array]]]:
     """Order by order: every n-gram of any of the tries once, unlisted; and where each trie's rows stand among them.
 
     The tries have the same word ids, but may be in any order and have repeats.
     """
     places = [np.zeros(1, np.int32) for _ in tries]
     for depth in range(max(map(len, tries))):
-        levels = [trie[depth] if depth < len(trie) else Entries(*[np.zeros(0, np.int32)] * 4) for trie in tries]
-        parent = np.concatenate([own.take(level.parent) for own, level in zip(places, levels, strict=True)])
+        levels = [trie[depth] if depth < len(trie) else Entries.empty() for trie in tries]
+        parent = np.concatenate(
+            [parent_places.take(level.parent) for parent_places, level in zip(places, levels, strict=True)]
+        )
         word = np.concatenate([level.word for level in levels])
         if depth:
-            groups = Groups.by(key_of(parent, word, words))
+            groups = Groups.by(key_of(parent, word, vocabulary_size))
             first, place = groups.first_rows, groups.of_row.astype(np.int32)
             entries = Entries.unlisted(parent.take(first), word.take(first))
             del groups, first
         else:
-            entries, place = Entries.unlisted(np.zeros(words, np.int32), np.arange(words, dtype=np.int32)), word
+            entries, place = (
+                Entries.unlisted(np.zeros(vocabulary_size, np.int32), np.arange(vocabulary_size, dtype=np.int32)),
+                word,
+            )
         places = np.split(place, np.cumsum([level.size for level in levels[:-1]], dtype=int))
         yield entries, places
 

@@ -34,8 +34,9 @@ class WordIndex:
 def hashes_of(words: Strings) -> Array:
     pieces = [np.zeros(0, np.uint64)]
     for start in range(0, len(words), _WORDS_A_PIECE):
-        lengths = byte_lengths(some := words[start : start + _WORDS_A_PIECE])
-        pieces.append(hashes_in(concatenated(some), bounds_of(lengths)[:-1], lengths))
+        piece = words[start : start + _WORDS_A_PIECE]
+        lengths = byte_lengths(piece)
+        pieces.append(hashes_in(concatenated(piece), bounds_of(lengths)[:-1], lengths))
     return np.concatenate(pieces)
 
 

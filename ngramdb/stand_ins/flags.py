@@ -29,8 +29,8 @@ _ADVICE = {
 
 def program(app: Typer, name: str) -> Callable[[Callable[[Context], None]], Any]:
     """A command that parses its own flags."""
-    own_flags = {"allow_extra_args": True, "ignore_unknown_options": True}
-    return app.command(name, context_settings=own_flags, options_metavar="FLAGS")
+    settings = {"allow_extra_args": True, "ignore_unknown_options": True}
+    return app.command(name, context_settings=settings, options_metavar="FLAGS")
 
 
 def answer_help_or_version(context: Context, flag: str) -> None:

@@ -35,7 +35,8 @@ class ModelSteps:
     def use_vocab(self, name: Name, *, limits: bool, adds: bool, keeps_unk: bool) -> None:
         """For the models that are read from now on."""
         words = read_words(name, Tokenizer(self._settings), self._reading)
-        self._only_words = [*words, BOS, EOS, *[self._settings.unk] * keeps_unk] if limits else None
+        special_words = [BOS, EOS, self._settings.unk] if keeps_unk else [BOS, EOS]
+        self._only_words = [*words, *special_words] if limits else None
         self._added_words = words if adds else ()
 
     def read(self, models: Sequence[Component]) -> None:
@@ -45,16 +46,21 @@ class ModelSteps:
         for name, weight, order in others:
             share, so_far = weight / (so_far + weight) if weight else 0, so_far + weight
             both = [model.listed("-mix-lm") for model in (self.model, self._load(name, order))]
-            self.model = self._of(mixed(both, [1 - share, share], self._resources, like_srilm=True))
+            self.model = self._model_of(mixed(both, [1 - share, share], self._resources, like_srilm=True))
         if self._added_words:
-            self.model = self._of(with_words(self.model.listed("-vocab"), self._added_words, self._resources))
+            self.model = self._model_of(with_words(self.model.listed("-vocab"), self._added_words, self._resources))
 
     def renormalise(self) -> None:
-        self.model = self._of(renormalised(self.model.listed("-renorm"), self._resources, like_srilm=True))
+        self.model = self._model_of(renormalised(self.model.listed("-renorm"), self._resources, like_srilm=True))
 
     def prune(self, pruning: Pruning, history: Name | None) -> None:
-        tables, judge = self.model.listed("-prune"), None if history is None else self._load(history).listed("-prune")
-        self.model = self._of(pruned_by_entropy(tables, pruning, judge, self._resources, like_srilm=True))
+        tables, history_tables = (
+            self.model.listed("-prune"),
+            None if history is None else self._load(history).listed("-prune"),
+        )
+        self.model = self._model_of(
+            pruned_by_entropy(tables, pruning, history_tables, self._resources, like_srilm=True)
+        )
 
     def prune_low_probs(self) -> None:
         self.model = self.model.prune(low_probs=True, like_srilm=True)
@@ -68,7 +74,8 @@ class ModelSteps:
         blocks = TextReader.read([text], self._reading, self._settings, self._resources)
         for scores in self._resources.map(lambda block: scorer.block(block, with_orders=detail > 1), blocks):
             total += scores.total()
-            yield from listing_of(scores, scorer.unknown_word, self._settings.sos) if detail > 0 else ()
+            if detail > 0:
+                yield from listing_of(scores, scorer.unknown_word, self._settings.sos)
         yield from total.report(display_name(text)).splitlines()
 
     def vocabulary(self) -> list[str]:
@@ -83,8 +90,12 @@ class ModelSteps:
         )
         if settings.lower:
             tables = model.listed("-tolower")
-            model = self._of(respelled_model(tables, respelled(tables.words, Tokenizer(settings)), self._resources))
-        return model if self._only_words is None else self._of(limited_to(model.listed("-vocab"), self._only_words))
+            model = self._model_of(
+                respelled_model(tables, respelled(tables.words, Tokenizer(settings)), self._resources)
+            )
+        return (
+            model if self._only_words is None else self._model_of(limited_to(model.listed("-vocab"), self._only_words))
+        )
 
-    def _of(self, tables: BackoffTables) -> LanguageModel:
+    def _model_of(self, tables: BackoffTables) -> LanguageModel:
         return LanguageModel(tables, TextReader(self._settings), self._resources)

@@ -140,10 +140,8 @@ def _run(flags: Flags, *, adds_words: bool) -> None:
 
         with data_output("-") as stream:
             if "-gen" in flags:
-                write_lines(
-                    stream,
-                    steps.sentences(flags.whole("-gen", 0), flags.whole("-seed", 0) if "-seed" in flags else None),
-                )
+                how_many, seed = flags.whole("-gen", 0), flags.whole("-seed", 0) if "-seed" in flags else None
+                write_lines(stream, steps.sentences(how_many, seed))
             if "-ppl" in flags:
                 write_lines(stream, steps.report(flags["-ppl"], flags.whole("-debug", 0)))
         if "-write-lm" in flags:

@@ -14,7 +14,7 @@ from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.lm.options import Method, Recipe, Smoothing
 from ngramdb.stand_ins.flags import Flags, advising_in_srilms_flags, program
-lazy from ngramdb.stand_ins.one_off import Counted, OneOff
+lazy from ngramdb.stand_ins.count_job import CountJob, CountOutputs
 lazy from ngramdb.text.overrides import SettingsOverrides
 
 app = Typer()
@@ -40,17 +40,19 @@ _WEIGHTS: dict[str, Literal["first", "last"]] = {"-text-has-weights": "first", "
 _INPUTS = ("-text", "-read", "-intersect", "-vocab", "-vocab-aliases")
 
 
-class _Flags(Flags):
+class _CountFlags(Flags):
     def outputs(self) -> dict[str, str]:
         named = {flag: name for flag, name in self.items() if re.fullmatch("-lm|-write(?!-order).*", flag)}
         return named or {"-write": "-"}
 
     def smoothing(self, order: int) -> Smoothing:
-        own, general = ([flag + suffix for flag in _METHODS if flag + suffix in self] for suffix in (str(order), ""))
-        for chosen in own, general:
+        for_order, for_all = (
+            [flag + suffix for flag in _METHODS if flag + suffix in self] for suffix in (str(order), "")
+        )
+        for chosen in for_order, for_all:
             if len(chosen) > 1:
                 raise BadParameter(f"{' and '.join(chosen)} cannot be used at once")
-        flag = next(iter(own or general), "")
+        flag = next(iter(for_order or for_all), "")
         if "-maxent" in self:
             if flag:
                 raise BadParameter(f"-maxent and {flag} cannot be used at once")
@@ -87,7 +89,7 @@ def ngram_count(context: Context) -> None:
     Example:
       ngramdb ngram-count -order 3 -text train.txt -kndiscount -interpolate -lm model.arpa.gz
     """
-    flags = _Flags(context, _SWITCHES, _WITH_VALUE)
+    flags = _CountFlags(context, _SWITCHES, _WITH_VALUE)
     if "-text-has-weights" in flags and "-text-has-weights-last" in flags:
         raise BadParameter("-text-has-weights and -text-has-weights-last cannot be used at once")
     if "-intersect" in flags and "-read" not in flags:
@@ -96,7 +98,8 @@ def ngram_count(context: Context) -> None:
         raise BadParameter("two outputs have the same name")
     for flag, partner in ("-limit-vocab", "-vocab"), ("-maxent-convert-to-arpa", "-maxent"), ("-prune", "-lm"):
         flags.note_if_alone(flag, partner)
-    if is_maxent := "-maxent" in flags:
+    is_maxent = "-maxent" in flags
+    if is_maxent:
         say("-maxent: ngramdb has no maximum entropy models, and makes a modified Kneser-Ney model instead")
     with advising_in_srilms_flags():
         job = _job(flags)
@@ -108,7 +111,7 @@ def ngram_count(context: Context) -> None:
             _write_outputs(counted, flags, recipe)
 
 
-def _job(flags: _Flags) -> OneOff:
+def _job(flags: _CountFlags) -> CountJob:
     weights = (where for flag, where in _WEIGHTS.items() if flag in flags)
     reading = ReadOptions(weights=next(weights, None), as_is=True, allow_commands=opt.TYPED_COMMANDS)
     chosen = SettingsKeywords(
@@ -125,7 +128,7 @@ def _job(flags: _Flags) -> OneOff:
     settings = SettingsOverrides(chosen).over(DEFAULTS, reading)
     if settings.vocab is not None:
         settings = replace(settings, vocab=tuple(sorted({PAUSE, *settings.vocab})))
-    return OneOff(
+    return CountJob(
         settings,
         reading,
         Resources(),
@@ -137,7 +140,7 @@ def _job(flags: _Flags) -> OneOff:
     )
 
 
-def _write_outputs(counted: Counted, flags: _Flags, recipe: Recipe) -> None:
+def _write_outputs(counted: CountOutputs, flags: _CountFlags, recipe: Recipe) -> None:
     inputs: list[Name] = [flags[flag] for flag in _INPUTS if flag in flags]
     # Files first: a reader that closes its pipe early ends the command.
     for flag, name in sorted(flags.outputs().items(), key=lambda output: output[1] == "-"):
@@ -147,6 +150,7 @@ def _write_outputs(counted: Counted, flags: _Flags, recipe: Recipe) -> None:
             elif flag == "-write-vocab":
                 write_lines(stream, counted.vocabulary())
             else:
-                order = int(flag[6:]) if flag[6:].isdigit() else flags.whole("-write-order", 0)
+                suffix = flag.removeprefix("-write")
+                order = int(suffix) if suffix.isdigit() else flags.whole("-write-order", 0)
                 write = counted.write_binary if flag == "-write-binary" else counted.write_text
                 write(stream, check_order(order, recipe.order) if order else None)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ngramdb.base.arrays import Array
 from ngramdb.lm.estimate.smoothing import EPSILON, Rule
-from ngramdb.lm.normalising import Estimate, Masses, with_backoffs, with_the_rest_shared
+from ngramdb.lm.normalising import Estimate, Masses, with_backoffs, with_leftover_shared
 from ngramdb.lm.options import Smoothing
 from ngramdb.lm.suffixes import Contexts
 
@@ -30,14 +30,13 @@ class Estimator:
         added = children * self.rule.added_for_each_child + self.vocabulary_size * self.rule.added_for_each_word
         total = by_context(counts) + added
         total[total == 0] = 1
-        interpolates = self.smoothing.interpolate and self.smoothing.method not in ("good-turing", "additive")
-        weight = (by_context(taken) + added) / total * interpolates
         shares, lower_left = by_context(share), 1 - by_context(lower * is_kept)
 
-        # `spare` is the mass that neither a kept child nor interpolation has a claim on. It is added up from its
-        # parts, not taken from 1, so that it is exactly 0 where there is none.
-        unclaimed = (counts - taken) * ~is_kept if interpolates else counts - share
-        spare = (by_context(unclaimed) + added * (not interpolates)) / total
+        # `spare` is added up from its parts, not taken from 1, so that it is exactly 0 where there is none.
+        if self.smoothing.interpolate and self.smoothing.method not in ("good-turing", "additive"):
+            weight, spare = (by_context(taken) + added) / total, by_context((counts - taken) * ~is_kept) / total
+        else:
+            weight, spare = np.zeros(len(total)), (by_context(counts - share) + added) / total
         spare[children == 0] = 1
         is_exact = (weight > 0) & (spare >= 0) & (not self.like_srilm)
         if not (self.rule.is_maximum_likelihood and self.smoothing.min_count <= 1):
@@ -55,4 +54,4 @@ class Estimator:
     def estimate_unigrams(self, counts: Array, is_predicted: Array) -> Array:
         root = Contexts.of(np.zeros(len(counts), np.intp), slice(0, len(counts)))
         unigrams = self.estimate(root, counts, is_predicted / self.vocabulary_size, scale=False)
-        return with_the_rest_shared(unigrams.prob * unigrams.is_kept, is_predicted, ~unigrams.is_kept)
+        return with_leftover_shared(unigrams.prob * unigrams.is_kept, is_predicted, ~unigrams.is_kept)

@@ -18,21 +18,22 @@ from ngramdb.lm.estimate.suitability import Provenance, require_suitable
 from ngramdb.lm.estimate.words import ModelCounts
 from ngramdb.lm.normalising import Estimate, add_order, listing_only
 from ngramdb.lm.options import Recipe, Smoothing
-from ngramdb.lm.suffixes import Contexts, Linked, link_suffixes
+from ngramdb.lm.suffixes import Contexts, LinkedTables, link_suffixes
 from ngramdb.lm.tables import BackoffTables, Entries, as_logs
 from ngramdb.lm.tools.pruning import pruned
 
 log = logging.getLogger(__name__)
 
 
-def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenance: Provenance) -> BackoffTables:
+def estimate(counts: ModelCounts, recipe: Recipe, resources: Resources, provenance: Provenance) -> BackoffTables:
     """The counts are used up."""
-    words, in_vocabulary, levels, settings, _ = given
+    words, in_vocabulary, levels, settings, _ = counts
     bos, eos, unk, pause = find_among_sorted(words, [BOS, EOS, settings.unk, PAUSE])
     is_predicted = in_vocabulary.copy()
     for level in levels[: 1 if provenance == "text" else None]:  # In a text, each word is a unigram too.
         is_predicted[level.word] = True
-    is_predicted[[word for word in (bos, pause, *[unk] * (not recipe.predicts_unk)) if word >= 0]] = False
+    never_predicted = [bos, pause] if recipe.predicts_unk else [bos, pause, unk]
+    is_predicted[[word for word in never_predicted if word >= 0]] = False
 
     _give_each_word_a_unigram(levels, len(words))
     suffixes = link_suffixes(levels, resources)
@@ -40,7 +41,7 @@ def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenanc
     marks = Marks(
         bos if settings.sos and levels[0].counts[bos] else None, eos if settings.eos and levels[0].counts[eos] else None
     )
-    require_suitable(given, suffixes, marks, provenance, recipe, resources)
+    require_suitable(counts, suffixes, marks, provenance, recipe, resources)
 
     context_logs = None
     if recipe.pruning and not recipe.like_srilm:
@@ -65,7 +66,7 @@ def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenanc
                 estimator, tables, level, next(usable_contexts), suffixes[order - 1], prob, resources
             )
         is_kept.append(kept)
-        levels[order - 1] = level._replace(counts=np.zeros(0))  # Frees them.
+        levels[order - 1] = level._replace(counts=np.zeros(0))  # Frees the counts.
         if not recipe.pruning and (order == 1 or is_kept[-2].all()):
             suffixes[order - 1] = np.zeros(0, np.int32)
 
@@ -74,7 +75,7 @@ def estimate(given: ModelCounts, recipe: Recipe, resources: Resources, provenanc
     tables = listing_only(tables, is_kept, suffixes, like_srilm=recipe.like_srilm)
     if not recipe.pruning:
         return tables
-    model = Linked(words, tables.up_to(tables.order).orders, suffixes)
+    model = LinkedTables(words, tables.trimmed().orders, suffixes)
     return pruned(model, recipe.pruning, context_logs, resources, like_srilm=recipe.like_srilm)
 
 
@@ -133,8 +134,8 @@ def _estimate_order(
     lower_prob: Array,
     resources: Resources,
 ) -> tuple[Array, Array]:
-    def estimate_some(contexts: Contexts) -> Estimate:
+    def estimate_contexts(contexts: Contexts) -> Estimate:
         counts = level.counts[contexts.rows] * is_usable[contexts.span].take(contexts.of_row)
         return estimator.estimate(contexts, counts, lower_prob.take(suffix[contexts.rows]))
 
-    return add_order(tables, level.parent, level.word, estimate_some, resources)
+    return add_order(tables, level.parent, level.word, estimate_contexts, resources)

@@ -18,9 +18,9 @@ class Rule(NamedTuple):
     discounts: Array
     """What is taken from a count of 0, 1, 2, ...; the last entry goes for all higher counts."""
     added_for_each_child: float = 0
-    """To a context's total, all of it for the lower order."""
+    """Added to a context's total for each child. All of it goes to the lower order."""
     added_for_each_word: float = 0
-    """Of the vocabulary, to a context's total."""
+    """Added to a context's total for each word of the vocabulary."""
     fallback: str | None = None
     """What was done instead, where the counts gave no discounts."""
     is_maximum_likelihood: bool = False

@@ -1,4 +1,4 @@
-"""Whether counts can give a right model by a method."""
+"""Checks that the counts suit the smoothing method."""
 
 import logging
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _FEWEST_TYPES_TO_JUDGE = 10
 
 
 Provenance = Literal["text", "pruned", "unknown"]
-"""Counts that come straight from a text need no audit."""
+"""Where counts come from. Those straight from a text need no audit."""
 
 
 def require_suitable(
@@ -36,19 +36,21 @@ def require_suitable(
     resources: Resources,
 ) -> None:
     levels, force = counts.levels, recipe.force
-    demanding = next((own.method for own in recipe.smoothings[: len(levels)] if own.needs_true_counts), None)
+    strict_method = next(
+        (smoothing.method for smoothing in recipe.smoothings[: len(levels)] if smoothing.needs_true_counts), None
+    )
     has_fractions = counts.settings.fractional and any((level.counts % 1).any() for level in levels)
-    if demanding and has_fractions:
-        raise RefusedError(f"the counts are fractional, which {demanding} smoothing cannot use; {Advice.SMOOTHING}")
+    if strict_method and has_fractions:
+        raise RefusedError(f"the counts are fractional, which {strict_method} smoothing cannot use; {Advice.SMOOTHING}")
     if provenance == "text":
         return
     tolerance = WRITTEN_COUNT_TOLERANCE if has_fractions else _ROUNDING
     audit = _Audit(levels, suffixes, counts.statistics, *marks, tolerance, force)
-    flaws = ["the store was pruned, so its rare n-grams are gone"] * (provenance == "pruned")
+    flaws = ["the store was pruned, so its rare n-grams are gone"] if provenance == "pruned" else []
     flaws += filter(None, resources.map(audit.flaw_of, range(1, len(levels))))
-    if flaws and demanding and not force:
+    if flaws and strict_method and not force:
         raise RefusedError(
-            f"{flaws[0]}, and {demanding} smoothing would be wrong;"
+            f"{flaws[0]}, and {strict_method} smoothing would be wrong;"
             f" count the text again ({Advice.CUT_THE_MODEL}), or {Advice.SMOOTHING}"
         )
     if flaws:
@@ -79,16 +81,16 @@ class _Audit:
             return f"the {order}-gram counts are too low for the longer n-grams: they were re-summed or edited"
         # A sentence mark shows that nothing more is to be expected on that side.
         if self.eos is not None:
-            lacks_some = bool((self._exceeds(shorter.counts, following) & (shorter.word != self.eos)).any())
+            has_gaps = bool((self._exceeds(shorter.counts, following) & (shorter.word != self.eos)).any())
         elif self.bos is not None:
             first_words = word_columns(self.levels[:order], np.arange(shorter.size))[0]
-            lacks_some = bool((self._exceeds(shorter.counts, preceding) & (first_words != self.bos)).any())
+            has_gaps = bool((self._exceeds(shorter.counts, preceding) & (first_words != self.bos)).any())
         else:
-            lacks_some = self._lacks_some_without_marks(order, following)
+            has_gaps = self._has_gaps_without_marks(order, following)
         problem = f"some {order + 1}-grams are missing: the counts were pruned, filtered or edited"
-        return problem if lacks_some else None
+        return problem if has_gaps else None
 
-    def _lacks_some_without_marks(self, order: int, following: Array) -> bool:
+    def _has_gaps_without_marks(self, order: int, following: Array) -> bool:
         """What an n-gram has beyond its continuations is how often it ends a sentence, unless some are missing."""
         shorter, longer = self.levels[order - 1], self.levels[order]
         ends = shorter.counts - following

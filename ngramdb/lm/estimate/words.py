@@ -1,6 +1,5 @@
 """Which words a model has, and what each counted word stands for in it."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -65,7 +64,7 @@ def in_model_words(
         certain_ranks = np.array(find_among_sorted(model_words, settings.special_words))
     is_certain = np.zeros(len(model_words), bool)
     is_certain[certain_ranks] = True
-    deque(resources.map(lambda level: np.copyto(level.word, ranks.take(level.word)), levels), 0)
+    list(resources.map(lambda level: np.copyto(level.word, ranks.take(level.word)), levels))
     if is_renamed:
         levels[:] = Batch(levels).merged().levels
     return ModelCounts(model_words, is_certain, levels, settings, counts.statistics)

@@ -27,17 +27,17 @@ def sections_of(blocks: Iterable[Block], name: str, declared: list[int]) -> Iter
     for block in blocks:
         line = block.origins[0].line
         may_have_heading = not _has_only_numbered_lines(block)
-        for index, part in enumerate(_HEADING.split(block.data) if may_have_heading else [block.data]):
+        for index, piece in enumerate(_HEADING.split(block.data) if may_have_heading else [block.data]):
             if index % 2:
-                if section is not None or part == b"data\\":  # Before that stands prose, which may show the format.
-                    section = int(part[:-7]) if part[:1].isdigit() else part.decode()
+                if section is not None or piece == b"data\\":  # Before that stands prose, which may show the format.
+                    section = int(piece[:-7]) if piece[:1].isdigit() else piece.decode()
                 if isinstance(section, int) and not 1 <= section <= len(declared):
                     raise InputError(f"{name}, line {line}: the header declares no {section}-grams")
                 if isinstance(section, int) and section <= last_order:
                     raise InputError(f"{name}, line {line}: the {section}-grams come after the {last_order}-grams")
                 line, last_order = line + 1, section if isinstance(section, int) else last_order
-            elif part:
-                lines = Block(part, part.count(b"\n") if may_have_heading else block.lines, (Origin(0, name, line),))
+            elif piece:
+                lines = Block(piece, piece.count(b"\n") if may_have_heading else block.lines, (Origin(0, name, line),))
                 line += lines.lines
                 if isinstance(section, int):
                     yield section, lines

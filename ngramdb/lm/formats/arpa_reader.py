@@ -75,7 +75,7 @@ def _read(blocks: Iterable[Block], name: str, resources: Resources, highest: int
             tables = _read_unigrams(lines, name, resources)
         else:
             orphans += _read_order(tables, lines, name, resources)
-        held[order] = tables.orders[-1].size + sum(len(own.log_prob) for own in orphans if len(own.columns) == order)
+        held[order] = tables.orders[-1].size + sum(len(lost.log_prob) for lost in orphans if len(lost.columns) == order)
     for order, size in enumerate(declared[:highest], 1):
         if held[order] != size:
             raise InputError(f"{name} declares {size:,} {order}-grams, but holds {held[order]:,}")
@@ -83,11 +83,12 @@ def _read(blocks: Iterable[Block], name: str, resources: Resources, highest: int
         raise InputError(f"{name}: it has no words")
     _add_empty_orders(tables, len(declared[:highest]))
     tables.orders[-1].log_backoff[:] = 0
-    return _adopting(tables, orphans, name) if orphans else tables
+    return _with_orphans(tables, orphans, name) if orphans else tables
 
 
 def _add_empty_orders(tables: BackoffTables, up_to: int) -> None:
-    tables.orders += [Entries.unlisted(*[np.zeros(0, np.int32)] * 2)] * (up_to - len(tables.orders))
+    while len(tables.orders) < up_to:
+        tables.orders.append(Entries.empty())
 
 
 def _read_unigrams(blocks: Iterable[Block], name: str, resources: Resources) -> BackoffTables:
@@ -101,8 +102,9 @@ def _read_unigrams(blocks: Iterable[Block], name: str, resources: Resources) -> 
     words, ranks = merge_word_lists([pa.concat_arrays(lists)], resources)
     if len(words) < len(ranks[0]):
         raise InputError(f"{name} lists {quoted(words[np.bincount(ranks[0]).argmax()].as_py())} twice")
-    log_prob, log_backoff = (np.concatenate(own).take(inverse(ranks[0])) for own in numbers)
-    if (bos := find_among_sorted(words, [BOS])[0]) >= 0 and log_prob[bos] == 0:  # KenLM's way to say never.
+    log_prob, log_backoff = (np.concatenate(pieces).take(inverse(ranks[0])) for pieces in numbers)
+    (bos,) = find_among_sorted(words, [BOS])
+    if bos >= 0 and log_prob[bos] == 0:  # KenLM writes 0 to say that <s> is never predicted.
         log_prob[bos] = -np.inf
     unigrams = Entries(np.zeros(len(words), np.int32), np.arange(len(words), dtype=np.int32), log_prob, log_backoff)
     return BackoffTables(words, [unigrams])
@@ -111,7 +113,7 @@ def _read_unigrams(blocks: Iterable[Block], name: str, resources: Resources) -> 
 def _read_order(tables: BackoffTables, blocks: Iterable[Block], name: str, resources: Resources) -> list[_Orphans]:
     """Adds the next order to the tables, but for the lines that it returns."""
     order, index = len(tables.orders) + 1, tables.index
-    tables.keys(order - 1)  # Before the threads all work them out.
+    tables.keys(order - 1)  # Cached now, or every thread would work them out.
 
     def parse(block: Block) -> tuple[Entries, _Orphans]:
         fields, first, *numbers = parse_ngrams(block, order)
@@ -123,12 +125,13 @@ def _read_order(tables: BackoffTables, blocks: Iterable[Block], name: str, resou
         columns = ids.reshape(order, -1)
         entries = Entries(tables.find(list(columns[:-1])).astype(np.int32), columns[-1], *numbers)
         lost = np.flatnonzero(entries.parent < 0)
-        orphans = _Orphans(list(columns[:, lost]), *(own.take(lost) for own in numbers))
+        orphans = _Orphans(list(columns[:, lost]), *(values.take(lost) for values in numbers))
         return Entries(*(np.delete(column, lost) for column in entries)) if len(lost) else entries, orphans
 
     columns, orphans = [Growing(dtype) for dtype in (np.int32, np.int32, np.float32, np.float32)], []
-    for entries, own in resources.map(parse, blocks):
-        orphans += [own] if len(own.log_prob) else []
+    for entries, block_orphans in resources.map(parse, blocks):
+        if len(block_orphans.log_prob):
+            orphans.append(block_orphans)
         for column, values in zip(columns, entries, strict=True):
             column.extend(values)
     entries = Entries(*(column.done() for column in columns))
@@ -141,19 +144,23 @@ def _read_order(tables: BackoffTables, blocks: Iterable[Block], name: str, resou
     return orphans
 
 
-def _adopting(tables: BackoffTables, orphans: list[_Orphans], name: str) -> BackoffTables:
+def _with_orphans(tables: BackoffTables, orphans: list[_Orphans], name: str) -> BackoffTables:
     """Their contexts are put in, unlisted."""
     tries = [tables.orders]
     for columns, *numbers in orphans:
         rows = np.arange(len(columns[0]), dtype=np.int32)
-        tries.append([Entries.unlisted(rows * bool(depth), words) for depth, words in enumerate(columns)])
+        roots = np.zeros_like(rows)
+        tries.append([Entries.unlisted(rows if depth else roots, words) for depth, words in enumerate(columns)])
         tries[-1][-1] = Entries(rows, columns[-1], *numbers)
     whole = BackoffTables(tables.words, [])
     for depth, (entries, places) in enumerate(united(tries, len(tables.words))):
         times_listed = np.zeros(entries.size, np.int32)
-        for own, place in ((trie[depth], place) for trie, place in zip(tries, places, strict=True) if len(place)):
-            rows = place[listed := own.is_listed]
-            entries.log_prob[rows], entries.log_backoff[rows] = own.log_prob[listed], own.log_backoff[listed]
+        for trie, place in zip(tries, places, strict=True):
+            if not len(place):
+                continue
+            level, listed = trie[depth], trie[depth].is_listed
+            rows = place[listed]
+            entries.log_prob[rows], entries.log_backoff[rows] = level.log_prob[listed], level.log_backoff[listed]
             np.add.at(times_listed, rows, 1)
         whole.orders.append(entries)
         _refuse_repeats(whole, np.flatnonzero(times_listed > 1), name)

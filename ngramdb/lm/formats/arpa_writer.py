@@ -39,9 +39,11 @@ def _render_block(orders: list[Entries], words: WordSlots, with_zeros: bool, sta
     columns = word_columns(orders, rows)
     if words.longest * len(orders) * len(rows) <= _BYTES_A_BLOCK:
         return [_render(orders[-1], rows, columns, words, with_zeros)]
-    parts = list(slices_within(np.sum([words.lengths.take(column) for column in columns], axis=0), _BYTES_A_BLOCK))
-    lines = (_render(orders[-1], rows[part], [column[part] for column in columns], words, with_zeros) for part in parts)
-    return lines if len(parts) > 1 else list(lines)
+    pieces = list(slices_within(np.sum([words.lengths.take(column) for column in columns], axis=0), _BYTES_A_BLOCK))
+    lines = (
+        _render(orders[-1], rows[piece], [column[piece] for column in columns], words, with_zeros) for piece in pieces
+    )
+    return lines if len(pieces) > 1 else list(lines)
 
 
 def _render(entries: Entries, rows: Array, columns: list[Array], words: WordSlots, with_zeros: bool) -> memoryview:

@@ -31,12 +31,8 @@ class KenlmModel:
         _, words = layout.VOCABULARY_HEAD.unpack(self._take(layout.VOCABULARY_HEAD.size).data)
 
         def table(ngrams: int, kind: np.dtype[np.void]) -> ProbingTable:
-            return ProbingTable(
-                self._take(layout.slots_for(ngrams, multiplier), kind),
-                ngrams,
-                name,
-                may_have_more=kind == layout.MIDDLE,
-            )
+            slots = self._take(layout.slots_for(ngrams, multiplier), kind)
+            return ProbingTable(slots, ngrams, name, may_have_more=kind == layout.MIDDLE)
 
         self._index = WordIndex(table(counts[0], WORD_ENTRY))
         self._unigrams = self._take(counts[0] + 1, layout.UNIGRAM)[:words]
@@ -45,9 +41,8 @@ class KenlmModel:
             raise self._damaged("the number of its words is wrong")
         # Nothing else shows that the tables are where the header says.
         rest = data[self._taken :]
-        if len(rest) - np.count_nonzero(rest) != words * has_words or (
-            has_words and rest[:6].tobytes().lower() != b"<unk>\0"
-        ):
+        word_ends, starts_with_unk = len(rest) - np.count_nonzero(rest), rest[:6].tobytes().lower() == b"<unk>\0"
+        if word_ends != (words if has_words else 0) or (has_words and not starts_with_unk):
             raise InputError(f"{name} is cut short or damaged: it does not end in the list of its words")
         self.sizes = [size for size in counts[:highest] if size]
         self._tables = tables[: highest - 1]
@@ -62,7 +57,8 @@ class KenlmModel:
         return len(self.sizes)
 
     def word_ids(self, words: Strings) -> Array:
-        ids = self._index.ids_of(hashes := hashes_of(words))
+        hashes = hashes_of(words)
+        ids = self._index.ids_of(hashes)
         if not -1 <= ids.min(initial=0) <= ids.max(initial=0) < len(self._unigrams):
             raise self._damaged("a word's id is out of range")
         ids[(hashes == _UNKNOWN_HASHES[0]) | (hashes == _UNKNOWN_HASHES[1])] = self._unknown

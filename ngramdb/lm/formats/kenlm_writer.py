@@ -18,7 +18,7 @@ from ngramdb.lm.estimate.words import CAPITAL_UNK
 from ngramdb.lm.formats import kenlm_layout as layout
 from ngramdb.lm.formats.decimals import LOG_ZERO
 from ngramdb.lm.probing import ProbingTable
-from ngramdb.lm.suffixes import Linked, linked, whole_contexts
+from ngramdb.lm.suffixes import LinkedTables, linked, whole_contexts
 from ngramdb.lm.tables import BackoffTables, Entries
 from ngramdb.lm.word_index import WordIndex
 
@@ -28,7 +28,7 @@ _ROUNDING = 1e-6
 _ZERO_OF_A_CONTEXT, _OTHER_ZERO = np.float32(0), np.float32(-0.0)
 
 
-class _Order(NamedTuple):
+class _FlaggedOrder(NamedTuple):
     """For each row of one order."""
 
     is_written: Array
@@ -58,7 +58,7 @@ def write_kenlm(stream: BinaryIO, tables: BackoffTables, resources: Resources) -
         )
     orders = _flagged(model)
     words, ids = _numbered(model.words, orders[0].is_written)
-    counts = [len(words), *(int(np.count_nonzero(own.is_written)) for own in orders[1:])]
+    counts = [len(words), *(int(np.count_nonzero(order.is_written)) for order in orders[1:])]
 
     parameters = layout.PARAMETERS.pack(len(counts), _SLOTS_AN_NGRAM, layout.PROBING, True, 0)
     header = layout.MAGIC + layout.TEST_VALUES + parameters + np.array(counts, "<u8").tobytes()
@@ -67,26 +67,26 @@ def write_kenlm(stream: BinaryIO, tables: BackoffTables, resources: Resources) -
         lambda: WordIndex.of(words[1:], np.arange(1, len(words)), _slots(len(words))).table.slots,
         lambda: _unigrams(orders[0], ids, len(words)),
     ]
-    with closing(resources.map(lambda make: make(), chain(sections, _tables(model, orders, ids)))) as made:
-        for section in made:
+    with closing(resources.map(lambda make: make(), chain(sections, _tables(model, orders, ids)))) as built:
+        for section in built:
             stream.write(section.view(np.uint8).data)
     stream.write(joined(words, "\0").encode() + b"\0")
 
 
-def _with_a_top_order(model: Linked, tables: BackoffTables) -> Linked:
+def _with_a_top_order(model: LinkedTables, tables: BackoffTables) -> LinkedTables:
     """The format has no back-off weights in its top order, which is at least 2. So that may have to be an empty one."""
     *lower, top = model.orders
     top = top._replace(log_backoff=tables.orders[len(lower)].log_backoff)
     if lower and not top.log_backoff.any():
         return model
-    empty = Entries(*(column[:0] for column in top))
-    return Linked(model.words, [*lower, top, empty], [*model.suffixes, empty.word])
+    empty = Entries.empty()
+    return LinkedTables(model.words, [*lower, top, empty], [*model.suffixes, empty.word])
 
 
-def _flagged(model: Linked) -> list[_Order]:
+def _flagged(model: LinkedTables) -> list[_FlaggedOrder]:
     """KenLM needs each n-gram's context and suffix. An unlisted one gets the probability that it backs off to."""
     logs = [*model.log_probs()[: len(model.orders) - 1], model.orders[-1].log_prob]
-    orders: list[_Order] = []
+    orders: list[_FlaggedOrder] = []
     for depth, entries in reversed(list(enumerate(model.orders))):
         is_context, is_suffix = np.zeros((2, entries.size), bool)
         if orders:
@@ -95,14 +95,14 @@ def _flagged(model: Linked) -> list[_Order]:
         is_written = entries.is_listed | is_context | is_suffix
         if (is_written & (logs[depth] > _ROUNDING)).any():
             raise RefusedError(f"a {depth + 1}-gram has a probability above 1, which KenLM's format cannot hold")
-        orders.insert(0, _Order(is_written, is_context, is_suffix, logs[depth], entries.log_backoff))
+        orders.insert(0, _FlaggedOrder(is_written, is_context, is_suffix, logs[depth], entries.log_backoff))
     return orders
 
 
 def _numbered(words: Strings, is_written: Array) -> tuple[Strings, Array]:
     """The words by KenLM's ids, and our words' ids there."""
     bos, eos, *unknown = (
-        own if own >= 0 and is_written[own] else -1 for own in find_among_sorted(words, [BOS, EOS, UNK, CAPITAL_UNK])
+        row if row >= 0 and is_written[row] else -1 for row in find_among_sorted(words, [BOS, EOS, UNK, CAPITAL_UNK])
     )
     if min(bos, eos) < 0:
         raise RefusedError(f"the model lacks {BOS if bos < 0 else EOS}, which KenLM needs")
@@ -112,15 +112,16 @@ def _numbered(words: Strings, is_written: Array) -> tuple[Strings, Array]:
     return pa.concat_arrays([strings([UNK]), words.filter(is_other)]), np.cumsum(is_other, dtype=np.int32) * is_other
 
 
-def _unigrams(order: _Order, ids: Array, words: int) -> Array:
-    order.fill(by_row := np.empty(len(ids), layout.UNIGRAM), slice(None))
-    unigrams = np.zeros(words + 1, layout.UNIGRAM)
+def _unigrams(order: _FlaggedOrder, ids: Array, vocabulary_size: int) -> Array:
+    by_row = np.empty(len(ids), layout.UNIGRAM)
+    order.fill(by_row, slice(None))
+    unigrams = np.zeros(vocabulary_size + 1, layout.UNIGRAM)
     unigrams[0] = layout.LOG_OF_A_MISSING_UNK, 0
     unigrams[ids[order.is_written]] = by_row[order.is_written]
     return unigrams
 
 
-def _tables(model: Linked, orders: list[_Order], ids: Array) -> Iterator[Callable[[], Array]]:
+def _tables(model: LinkedTables, orders: list[_FlaggedOrder], ids: Array) -> Iterator[Callable[[], Array]]:
     """For each order above the first, what builds its table. A key is made of its suffix's key and its first word."""
     keys, first_words = ids.astype(np.uint64), ids
     for entries, suffix, order in zip(model.orders[1:], model.suffixes[1:], orders[1:], strict=False):

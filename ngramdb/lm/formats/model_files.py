@@ -39,7 +39,8 @@ def read_model(
 def write_model(stream: BinaryIO, tables: BackoffTables, model_format: ModelFormat, resources: Resources) -> None:
     if model_format not in get_args(ModelFormat):
         raise SettingsError(f"a model's format is arpa or kenlm, not {quoted(model_format)}")
-    (write_kenlm if model_format == "kenlm" else write_arpa)(stream, tables, resources)
+    write = write_kenlm if model_format == "kenlm" else write_arpa
+    write(stream, tables, resources)
 
 
 def _all_bytes(stream: BinaryIO, already_read: int, chunks: Iterator[bytes]) -> Array:

@@ -25,9 +25,9 @@ class Scorable(Protocol):
         """
 
 
-def backed_off(own: Array, backoff_of_context: Array, shorter: Array) -> Array:
+def backed_off(log_prob: Array, backoff_of_context: Array, log_prob_of_suffix: Array) -> Array:
     """An n-gram that is not listed gets its context's weight times the probability of its suffix."""
-    return np.where(np.isnan(own), backoff_of_context + shorter, own)
+    return np.where(np.isnan(log_prob), backoff_of_context + log_prob_of_suffix, log_prob)
 
 
 def log_probs(model: Scorable, tokens: Array) -> Array:
@@ -35,14 +35,14 @@ def log_probs(model: Scorable, tokens: Array) -> Array:
     orders = model.ending_at(tokens)
     result, backoff = next(orders)
     result = result.astype(np.float64)
-    for own, own_backoff in orders:
-        result[1:], backoff = backed_off(own[1:], backoff[:-1], result[1:]), own_backoff
+    for log_prob, next_backoff in orders:
+        result[1:], backoff = backed_off(log_prob[1:], backoff[:-1], result[1:]), next_backoff
     return result
 
 
 def matched_orders(model: Scorable, tokens: Array) -> Array:
     """The length of the longest listed n-gram that ends at each token."""
     lengths = np.zeros(len(tokens), np.int8)
-    for order, (own, _) in enumerate(model.ending_at(tokens), 1):
-        lengths[~np.isnan(own)] = order
+    for order, (log_prob, _) in enumerate(model.ending_at(tokens), 1):
+        lengths[~np.isnan(log_prob)] = order
     return lengths

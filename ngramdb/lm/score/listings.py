@@ -20,18 +20,17 @@ _LOG_OF_A_TOKEN = re.compile(rb"^\tp\( .* \[ (-?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]
 
 def listing_of(scores: Scores, unknown_word: str, has_start_marks: bool) -> Iterator[str]:
     """The words have lines of their own if the scores have their orders."""
-    are_unknown, orders = (
-        iter(scores.is_unknown.tolist()),
-        None if scores.orders is None else iter(scores.orders.tolist()),
-    )
+    are_unknown = iter(scores.is_unknown.tolist())
+    orders = None if scores.orders is None else iter(scores.orders.tolist())
     for (_, logprob, words, logs), has_end in zip(scores, scores.has_end.tolist(), strict=True):
         yield " ".join(words[: len(words) - has_end])
-        context = f"{BOS} " if has_start_marks else ""
-        for word, log, is_unknown, order in zip(words, logs, are_unknown, orders, strict=False) if orders else ():
-            word, kind = unknown_word if is_unknown else word, "OOV" if log is None else f"{order or 1}gram"
-            log = -math.inf if log is None else log
-            yield f"\tp( {word} | {context}) \t= [{kind}] {10**log:.7g} [ {log:.7g} ]"
-            context = f"{word} ..." if context else f"{word} "
+        if orders is not None:
+            context = f"{BOS} " if has_start_marks else ""
+            for word, log, is_unknown, order in zip(words, logs, are_unknown, orders, strict=False):
+                word, kind = unknown_word if is_unknown else word, "OOV" if log is None else f"{order or 1}gram"
+                log = -math.inf if log is None else log
+                yield f"\tp( {word} | {context}) \t= [{kind}] {10**log:.7g} [ {log:.7g} ]"
+                context = f"{word} ..." if context else f"{word} "
         total = Perplexity(int(has_end), len(words) - has_end, logs.count(None), logs.count(-math.inf), logprob)
         yield total.report(None)
 
@@ -39,12 +38,12 @@ def listing_of(scores: Scores, unknown_word: str, has_start_marks: bool) -> Iter
 def best_mix_report(names: Sequence[Name], start: Sequence[float], precision: float) -> list[str]:
     """`start` is empty for equal weights."""
     probs = list(map(_probs_in, names))
-    for name, own in zip(names, probs, strict=True):
-        if not len(own):
+    for name, token_probs in zip(names, probs, strict=True):
+        if not len(token_probs):
             raise InputError(f"{display_name(name)} lists no words; it must come from 'ngram -debug 2 -ppl'")
-        if len(own) != len(probs[0]):
+        if len(token_probs) != len(probs[0]):
             raise InputError(
-                f"{display_name(names[0])} lists {len(probs[0]):,} tokens, but {display_name(name)} {len(own):,};"
+                f"{display_name(names[0])} lists {len(probs[0]):,} tokens, but {display_name(name)} {len(token_probs):,};"
                 " all must be of the same text"
             )
     weights = np.array(start or [1] * len(names), float)

@@ -56,8 +56,8 @@ def _first_not_taken(ranked: Callable[[int], Array], taken: list[Array], n: int)
     most = 8 * n
     while True:
         words = free = ranked(most)
-        for own in taken:
-            free = free[search(own, free) < 0]
+        for taken_words in taken:
+            free = free[search(taken_words, free) < 0]
         if len(free) >= n or len(words) < most:
             return free[:n]
         most *= 8

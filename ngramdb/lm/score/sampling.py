@@ -21,10 +21,10 @@ _MOST_ROUNDS = 64
 
 
 def sample(
-    tables: BackoffTables, how_many: int, start: Array, max_words: int, chance: np.random.Generator
+    tables: BackoffTables, how_many: int, start: Array, max_words: int, rng: np.random.Generator
 ) -> Iterator[Strings]:
     """The words of each sentence after those of `start`, without the mark at its end."""
-    sampler = _Sampler(tables, chance)
+    sampler = _SentenceSampler(tables, rng)
     for done in range(0, how_many, _SENTENCES_AT_ONCE):
         size = min(how_many - done, _SENTENCES_AT_ONCE)
         sentence, word = sampler.sentences(size, start, max_words)
@@ -32,11 +32,11 @@ def sample(
         yield from (words[first:end] for first, end in pairwise(bounds))
 
 
-class _Sampler:
+class _SentenceSampler:
     """Contexts are a matrix: for the lengths 0, 1, 2, ..., each sentence's row in that order, or -1."""
 
-    def __init__(self, tables: BackoffTables, chance: np.random.Generator) -> None:
-        self._tables, self._chance = tables.up_to(tables.order), chance
+    def __init__(self, tables: BackoffTables, rng: np.random.Generator) -> None:
+        self._tables, self._rng = tables.trimmed(), rng
         self._orders = self._tables.orders
         bos, self._eos = tables.word_ids(strings([BOS, EOS]))
         self._mass_before = [
@@ -71,7 +71,8 @@ class _Sampler:
             trying = np.repeat(pending, max(min(2**rounds, _MOST_DRAWS_AT_ONCE // len(pending)), 1))
             drawn, is_accepted = self._draw(contexts[:, trying])
             words[trying[is_accepted]] = drawn[is_accepted]
-            if not len(pending := np.flatnonzero(words < 0)):
+            pending = np.flatnonzero(words < 0)
+            if not len(pending):
                 return words
         raise RefusedError("the model has a context after which it gives no word a probability")
 
@@ -79,20 +80,18 @@ class _Sampler:
         floors, masses, weights = (np.zeros(contexts.shape) for _ in range(3))
         backoff = np.ones(contexts.shape[1])
         for length in reversed(range(len(contexts))):
-            first, end = (
-                self._mass_before[length].take(own) for own in self._orders[length].children_of(contexts[length])
-            )
+            first, end = map(self._mass_before[length].take, self._orders[length].children_of(contexts[length]))
             floors[length], masses[length], weights[length] = first, end - first, backoff * (end - first)
             if length:
                 backoff = backoff * from_logs(self._orders[length - 1].at(contexts[length])[1])
         totals = np.cumsum(weights, axis=0)
-        chosen = np.minimum((totals <= self._chance.random(len(backoff)) * totals[-1]).sum(axis=0), len(contexts) - 1)
+        chosen = np.minimum((totals <= self._rng.random(len(backoff)) * totals[-1]).sum(axis=0), len(contexts) - 1)
         words, is_accepted = np.zeros(len(backoff), np.int64), totals[-1] > 0
         for length, entries in enumerate(self._orders):
             if length:
                 rows = self._tables.children(length + 1, contexts[length], words)
                 is_accepted &= (chosen >= length) | np.isnan(entries.at(rows)[0])
-            own = np.flatnonzero(chosen == length)
-            target = floors[length, own] + self._chance.random(len(own)) * masses[length, own]
-            words[own] = entries.word.take(self._mass_before[length].searchsorted(target, "right") - 1, mode="clip")
+            draws = np.flatnonzero(chosen == length)
+            target = floors[length, draws] + self._rng.random(len(draws)) * masses[length, draws]
+            words[draws] = entries.word.take(self._mass_before[length].searchsorted(target, "right") - 1, mode="clip")
         return words, is_accepted

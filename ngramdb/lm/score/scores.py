@@ -71,7 +71,7 @@ def _figure(value: float | None) -> str:
 class SentenceScore(NamedTuple):
     key: str
     logprob: float
-    """Without OOVs and zeroprobs."""
+    """The sum over the words, without OOVs and zeroprobs."""
     words: list[str]
     word_logprobs: list[float | None]
     """None for an OOV, and minus infinity for a probability of zero."""
@@ -83,7 +83,7 @@ class SentenceScores(NamedTuple):
     logprob: Array
     """Without OOVs and zeroprobs."""
     tokens: Array
-    """How many words and sentence ends that is the sum over."""
+    """How many words and sentence ends `logprob` sums."""
     unknown: Array
     """The words that the model lacks, whether or not they were scored as its unknown word."""
 
@@ -107,7 +107,7 @@ class Scores:
     is_unknown: Array
     logprobs: Array
     orders: Array | None = None
-    """Of the n-grams that gave the probabilities, if that was asked for."""
+    """The order of the n-gram that gave each probability, if that was asked for."""
 
     @property
     def token_weights(self) -> Array:
@@ -118,7 +118,7 @@ class Scores:
         odd_logs, odd_weights = self.logprobs.take(odd), weight.take(odd)
         finite = np.isfinite(odd_logs)
         oovs, zeroprobs, unknown = (
-            odd_weights[own].sum().item() for own in (np.isnan(odd_logs), np.isinf(odd_logs), finite)
+            odd_weights[mask].sum().item() for mask in (np.isnan(odd_logs), np.isinf(odd_logs), finite)
         )
         sentences = (self.has_end if self.weights is None else self.weights[self.has_end]).sum().item()
         logprob = self._finite_logprobs if self.weights is None else self._finite_logprobs * weight
@@ -127,7 +127,8 @@ class Scores:
         return Perplexity(sentences, words, oovs, zeroprobs, float(logprob.sum()), unknown, of_unknown)
 
     def by_sentence(self) -> SentenceScores:
-        sentence = np.repeat(np.arange(size := len(self.lengths)), self.lengths)
+        size = len(self.lengths)
+        sentence = np.repeat(np.arange(size), self.lengths)
         left_out = np.bincount(sentence[~np.isfinite(self.logprobs)], minlength=size)
         unknown = np.bincount(sentence[self.is_unknown], minlength=size)
         return SentenceScores(np.bincount(sentence, self._finite_logprobs, size), self.lengths - left_out, unknown)

@@ -1,6 +1,6 @@
 """From sentences to the tokens that a model scores: the marks, the unknown word, and pauses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,9 +30,10 @@ _MOST_REMEMBERED_WORDS = 2**19
 class Scorer:
     def __init__(self, model: Scorable, settings: Settings) -> None:
         self._model, self._settings = model, settings
-        spellings = [settings.unk, *[CAPITAL_UNK] * (settings.unk == UNK)]
-        found: Iterable[tuple[str, int]] = zip(spellings, model.word_ids(strings(spellings)).tolist(), strict=True)
-        self.unknown_word, self._unknown = next((own for own in found if own[1] >= 0), (settings.unk, -1))
+        spellings = [UNK, CAPITAL_UNK] if settings.unk == UNK else [settings.unk]
+        ids: list[int] = model.word_ids(strings(spellings)).tolist()
+        first_listed = next((index for index, word_id in enumerate(ids) if word_id >= 0), 0)
+        self.unknown_word, self._unknown = spellings[first_listed], ids[first_listed]
         self._special_ids = model.word_ids(_SPECIAL)
         self._remembered: dict[str, int] = {}
         keep_freed_memory()
@@ -44,29 +45,27 @@ class Scorer:
             if len(known) > _MOST_REMEMBERED_WORDS:
                 self._remembered = {}
                 return self.ids_of(words)
-            for word in filter(SURROGATE.search, lacking):
-                raise NotUnicodeError(word)
+            if invalid := next(filter(SURROGATE.search, lacking), None):
+                raise NotUnicodeError(invalid)
             for word, found in zip(lacking, self._model.word_ids(strings(lacking)).tolist(), strict=True):
                 known[word] = self._unknown if found < 0 and word not in (BOS, EOS) else found
         return np.array([known[word] for word in words], np.int64)
 
-    def one(self, given: Sequence[str]) -> tuple[list[str], list[float]]:
+    def one(self, sentence: Sequence[str]) -> tuple[list[str], list[float]]:
         """The scored words of one sentence and their log-probabilities, as `block` would give them."""
-        words = [word for word in given if word != PAUSE]
+        words = [word for word in sentence if word != PAUSE]
         if self._settings.sos and words[:1] != [BOS]:
             words.insert(0, BOS)
         if self._settings.eos and words[-1:] != [EOS]:
             words.append(EOS)
         logs = zip(words, log_probs(self._model, self.ids_of(words)).tolist(), strict=True)
-        opens = words[:1] == [BOS]
-        return words[opens:], [-np.inf if word == BOS else own for word, own in logs][opens:]
+        first = 1 if words[:1] == [BOS] else 0
+        return words[first:], [-np.inf if word == BOS else log for word, log in logs][first:]
 
     def block(self, sentences: Sentences, *, with_orders: bool = False) -> Scores:
         special = positions_in(sentences.words, _SPECIAL)
-        ids = np.where(special < 0, np.arange(len(special), dtype=np.int32) + len(_SPECIAL), special).take(
-            sentences.ids
-        )
-        lengths = sentences.lengths
+        specials_first = np.where(special < 0, np.arange(len(special), dtype=np.int32) + len(_SPECIAL), special)
+        ids, lengths = specials_first.take(sentences.ids), sentences.lengths
         if (special == _PAUSE).any():
             lengths = np.diff(bounds_of(ids != _PAUSE).take(bounds_of(lengths)))
             ids = ids[ids != _PAUSE]
@@ -96,8 +95,8 @@ class Scorer:
         )
 
 
-def score_many(given: Any, scorer: Scorer, settings: Settings, resources: Resources) -> SentenceScores:
-    if isinstance(given, str):
+def score_many(column: Any, scorer: Scorer, settings: Settings, resources: Resources) -> SentenceScores:
+    if isinstance(column, str):
         raise InputError("score_many takes a list or a column of strings, not one string")
     tokenizer = Tokenizer(settings)
 
@@ -110,5 +109,5 @@ def score_many(given: Any, scorer: Scorer, settings: Settings, resources: Resour
         return scores
 
     nothing = SentenceScores(np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64))
-    pieces = resources.map(score, pieces_of_text(given, resources.block_bytes))
+    pieces = resources.map(score, pieces_of_text(column, resources.block_bytes))
     return SentenceScores(*map(np.concatenate, zip(nothing, *pieces, strict=True)))

@@ -23,27 +23,27 @@ def mixed(
 ) -> BackoffTables:
     """It lists what any of them lists. A word that a model lacks has no probability there."""
     words, ranks = merge_word_lists([model.words for model in models], resources)
-    models = [model.up_to(model.order) for model in models]
+    models = [model.trimmed() for model in models]
     tries = [
-        [entries._replace(word=own.take(entries.word)) for entries in model.orders]
-        for model, own in zip(models, ranks, strict=True)
+        [entries._replace(word=model_ranks.take(entries.word)) for entries in model.orders]
+        for model, model_ranks in zip(models, ranks, strict=True)
     ]
     orders = []
     for depth, (entries, places) in enumerate(united(tries, len(words))):
         for model, place in zip(models, places, strict=True):
-            for own in model.orders[depth : depth + 1]:
-                entries.log_prob[place[own.is_listed]] = 0
+            if depth < len(model.orders):
+                entries.log_prob[place[model.orders[depth].is_listed]] = 0
         orders.append(entries)
     del tries, places
     union = linked(BackoffTables(words, orders), resources)
 
     sums = [(np.zeros(entries.size), np.zeros(entries.size, np.float32)) for entries in union.orders]
-    for model, own_ranks, weight in zip(models, ranks, np.array(weights), strict=True):
+    for model, model_ranks, weight in zip(models, ranks, np.array(weights), strict=True):
         word_ids = np.full(len(words), -1, np.int32)
-        word_ids[own_ranks] = np.arange(len(own_ranks))
+        word_ids[model_ranks] = np.arange(len(model_ranks))
         for totals, logs in zip(sums, union.under(model, word_ids, resources), strict=True):
-            for total, own_logs in zip(totals, logs, strict=True):
-                total += weight * from_logs(own_logs)
+            for total, model_logs in zip(totals, logs, strict=True):
+                total += weight * from_logs(model_logs)
     for entries, (prob, backoff) in zip(union.orders, sums, strict=True):
         entries.log_prob[:] += as_logs(prob)  # What is not listed stays so.
         entries.log_backoff[:] = as_logs(backoff)  # Only a guide to the renormalisation.
@@ -53,14 +53,14 @@ def mixed(
 
 def checked_weights(weights: Sequence[float], models: int) -> Array:
     """Rounded ones are made to sum to exactly 1."""
-    given = np.array(weights, float)
-    if len(given) != models or not (given >= 0).all() or abs(given.sum() - 1) > _TOLERANCE_OF_A_SUM:
-        listed = ", ".join(f"{weight:g}" for weight in given)
+    shares = np.array(weights, float)
+    if len(shares) != models or not (shares >= 0).all() or abs(shares.sum() - 1) > _TOLERANCE_OF_A_SUM:
+        listed = ", ".join(f"{weight:g}" for weight in shares)
         raise SettingsError(
             f"give a weight of 0 or more for each of the {models} models, with a sum of 1, not {listed}"
         )
-    given /= given.sum()
-    return given
+    shares /= shares.sum()
+    return shares
 
 
 def tuned_weights(blocks: Iterable[Sequence[Scores]]) -> list[float]:
@@ -70,8 +70,10 @@ def tuned_weights(blocks: Iterable[Sequence[Scores]]) -> list[float]:
     """
     probs, repeats = [], []
     for scores in blocks:
-        lacks = np.array([own.is_unknown for own in scores])
-        probs.append(np.array([from_logs(own.logprobs) for own in scores]) * (~lacks | lacks.all(axis=0)))
+        lacks = np.array([model_scores.is_unknown for model_scores in scores])
+        probs.append(
+            np.array([from_logs(model_scores.logprobs) for model_scores in scores]) * (~lacks | lacks.all(axis=0))
+        )
         repeats.append(scores[0].token_weights)
     if not probs:
         raise InputError("the text to tune the weights on is empty")

@@ -61,9 +61,9 @@ def with_one_unknown_word(
     models: Sequence[BackoffTables], unknown_words: Sequence[str], resources: Resources
 ) -> list[BackoffTables]:
     """Spelled as in the first that has one. KenLM would take `<unk>` and `<UNK>` for the same word twice."""
-    has_it = (model.word_ids(strings([own]))[0] >= 0 for model, own in zip(models, unknown_words, strict=True))
+    has_it = (model.word_ids(strings([unk]))[0] >= 0 for model, unk in zip(models, unknown_words, strict=True))
     spelling = next(compress(unknown_words, has_it), unknown_words[0])
     return [
-        respelled_model(model, aliased(model.words, {own: spelling}), resources)
-        for model, own in zip(models, unknown_words, strict=True)
+        respelled_model(model, aliased(model.words, {unk: spelling}), resources)
+        for model, unk in zip(models, unknown_words, strict=True)
     ]

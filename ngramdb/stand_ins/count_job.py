@@ -24,7 +24,7 @@ lazy from ngramdb.lm.formats.arpa_writer import write_arpa
 
 
 @dataclass(frozen=True)
-class OneOff:
+class CountJob:
     settings: Settings
     reading: ReadOptions
     resources: Resources
@@ -36,21 +36,21 @@ class OneOff:
     recompute: bool = False
 
     @contextmanager
-    def counted(self, outputs: int) -> Iterator[Counted]:
+    def counted(self, outputs: int) -> Iterator[CountOutputs]:
         """For a single output the counts stream, if they can; otherwise they are kept in memory."""
         files = CountFiles(self.settings, self.resources, cut=True, limit_vocab=self.limit_vocab)
         with ExitStack() as stack:
-            parts = [] if self.count_file is None else self._read(files, self.count_file, stack)
+            all_counts = [] if self.count_file is None else self._read(files, self.count_file, stack)
             if self.intersect is not None:
-                listed = Trie([self._nothing(), *self._read(files, self.intersect, stack)], self.resources)
+                listed = Trie([self._no_counts(), *self._read(files, self.intersect, stack)], self.resources)
                 note_skipped = partial(files.note_skipped, "they are not in the file of -intersect")
-                parts = [listed.zeroed(), *(listed.intersected(part, note_skipped) for part in parts)]
+                all_counts = [listed.zeroed(), *(listed.intersected(counts, note_skipped) for counts in all_counts)]
             if self.text is not None:
-                parts.append(
+                all_counts.append(
                     stack.enter_context(count_inputs([self.text], self.settings, self.reading, self.resources))
                 )
-            counted = Counted(self, parts or [self._nothing()])
-            if outputs > 1 or len(parts) != 1 or not parts[0].is_sorted or self.recompute:
+            counted = CountOutputs(self, all_counts or [self._no_counts()])
+            if outputs > 1 or len(all_counts) != 1 or not all_counts[0].is_sorted or self.recompute:
                 counted.keep_in_memory()
             yield counted
             files.report_skipped()
@@ -58,21 +58,21 @@ class OneOff:
     def _read(self, files: CountFiles, name: Name, stack: ExitStack) -> list[Counts]:
         return list(stack.enter_context(files.read(open_each(Listing(self.reading).inputs([name]), self.resources))))
 
-    def _nothing(self) -> Counts:
+    def _no_counts(self) -> Counts:
         return Counts(self.settings, strings([]), [])
 
 
-class Counted:
+class CountOutputs:
     """Each method writes one output."""
 
-    def __init__(self, job: OneOff, parts: list[Counts]) -> None:
+    def __init__(self, job: CountJob, all_counts: list[Counts]) -> None:
         self._job = job
-        self._parts = parts
+        self._all_counts = all_counts
         self._trie: Trie | None = None
 
     def keep_in_memory(self) -> Trie:
         if self._trie is None:
-            self._trie = Trie(self._parts, self._job.resources)
+            self._trie = Trie(self._all_counts, self._job.resources)
             if self._job.recompute:
                 self._trie.sum_from_the_top_order()
         return self._trie
@@ -81,17 +81,15 @@ class Counted:
         write_text_counts(stream, self._counts(), self._job.resources, only_order=only_order)
 
     def write_binary(self, stream: BinaryIO, only_order: int | None) -> None:
-        write_binary_counts(
-            stream, self.keep_in_memory().counts_for_binary(), self._job.resources, only_order=only_order
-        )
+        counts = self.keep_in_memory().counts_for_binary()
+        write_binary_counts(stream, counts, self._job.resources, only_order=only_order)
 
     def write_model(self, stream: BinaryIO, recipe: Recipe) -> None:
         job = self._job
         counts = in_model_words(self._counts(), recipe, job.resources)
         is_plain_text = job.count_file is None and not job.recompute
-        write_arpa(
-            stream, estimate(counts, recipe, job.resources, "text" if is_plain_text else "unknown"), job.resources
-        )
+        tables = estimate(counts, recipe, job.resources, "text" if is_plain_text else "unknown")
+        write_arpa(stream, tables, job.resources)
 
     def vocabulary(self) -> list[str]:
         trie, settings = self.keep_in_memory(), self._job.settings
@@ -99,4 +97,4 @@ class Counted:
         return sorted({PAUSE, *settings.special_words, *(settings.vocab or ()), *counted})
 
     def _counts(self) -> Counts:
-        return self._trie.counts() if self._trie else self._parts[0]
+        return self._trie.counts() if self._trie else self._all_counts[0]
