@@ -52,11 +52,11 @@ lazy from ngramdb.lm.tools.vocabularies import limited_to, with_one_unknown_word
 
 
 class TextOptions(SettingsKeywords, ReadKeywords):
-    """All that can be said of a text that is counted without a store."""
+    """The keywords for counting a text without a store."""
 
 
 class LanguageModel:
-    """All logarithms are base 10. Text is split by `reader`, and a list of words is taken as it is."""
+    """A back-off model, with base-10 logarithms. `reader` splits text; a list of words is taken as it is."""
 
     def __init__(self, model: BackoffTables | KenlmModel, reader: TextReader, resources: Resources) -> None:
         self._resources = resources.for_a_model()
@@ -118,7 +118,7 @@ class LanguageModel:
         return self._model.sizes[: self.order]
 
     def listed(self, job: str) -> BackoffTables:
-        """Its n-grams, for a job that needs them."""
+        """Returns its n-gram tables, or refuses `job` if it is a KenLM binary, which has only hashes."""
         if isinstance(self._model, KenlmModel):
             raise RefusedError(
                 f"{job} needs the n-grams, and {self._model.name} is in KenLM's binary format, which has only their"
@@ -129,7 +129,7 @@ class LanguageModel:
     def write(
         self, output: Name | BinaryIO, format: ModelFormat | None = None, *, allow_commands: Permission = False
     ) -> None:
-        """As an ARPA file, or as KenLM's binary one. By default the name says which, as `.bin` does, or else ARPA."""
+        """Writes ARPA or KenLM's binary format. By default the name says which, as `.bin` does, or else ARPA."""
         tables, format = self.listed("writing a model"), model_format_for(output, format)
         with open_output(output, allow_commands=allow_commands) as stream:
             write_model(stream, tables, format, self._resources)
@@ -148,7 +148,7 @@ class LanguageModel:
         return SentenceScore("1", total, words, [None if math.isnan(log) else log for log in logs])
 
     def score_many(self, sentences: Any) -> SentenceScores:
-        """For strings in a list, or in an Arrow, pandas or Polars column."""
+        """Scores each string of a list, or of an Arrow, pandas or Polars column."""
         return score_many(sentences, self.scorer(), self.reader.settings_for(), self._resources)
 
     def next_words(self, context: str | Sequence[str], n: int = 10) -> list[tuple[str, float]]:
@@ -160,7 +160,7 @@ class LanguageModel:
         return sum((block.total() for block in self.score_files(inputs, **options)), Perplexity())
 
     def score_files(self, inputs: Name | Iterable[Name], **options: Unpack[ReadKeywords]) -> Iterator[Scores]:
-        """Blocks of sentences. Each iterates over its sentences' scores, and has their `total()`."""
+        """Yields scores in blocks. Each block iterates over its sentences' scores, and has their `total()`."""
         settings, blocks = self._read(inputs, options)
         return self._resources.map(self.scorer(settings).block, blocks)
 
@@ -188,7 +188,7 @@ class LanguageModel:
         history: LanguageModel | None = None,
         like_srilm: bool = False,
     ) -> LanguageModel:
-        """Without the n-grams that matter least. `history` is a better judge of how likely each context is."""
+        """Drops the n-grams that matter least. `history` is a model that better judges how likely each context is."""
         tables, pruning = self.listed("pruning"), Pruning.of(threshold, max_ngrams)
         if not (pruning or low_probs):
             raise SettingsError("say what to prune by: a threshold, a number of n-grams, or low probabilities")
@@ -210,7 +210,7 @@ class LanguageModel:
         encoding: str = "utf-8",
         allow_commands: Permission = False,
     ) -> LanguageModel:
-        """Without longer n-grams, and those with other words. `add_words` adds the listed words that it lacks."""
+        """Drops n-grams above `order` or with words outside `vocab`. `add_words` adds its words that are new."""
         if add_words and vocab is None:
             raise SettingsError("add_words needs a vocabulary")
         tables = self.listed("restricting").up_to(self.order if order is None else check_order(order))
@@ -232,7 +232,7 @@ class LanguageModel:
         tune: Name | Iterable[Name] | None = None,
         **options: Unpack[LayoutKeywords],
     ) -> LanguageModel:
-        """Their weighted sum: by these weights, by the best ones for the text `tune`, or else by equal ones."""
+        """Mixes models by these weights, by the best ones for the text `tune`, or else by equal ones."""
         if not models or (weights is not None and tune is not None):
             raise SettingsError("give at least one model, and either weights or a text to tune them on")
         reading: ReadKeywords = {"weights": None, **options}
@@ -252,7 +252,7 @@ class LanguageModel:
     def best_weights(
         models: Sequence[LanguageModel], inputs: Name | Iterable[Name], **options: Unpack[ReadKeywords]
     ) -> list[float]:
-        """Those that give the text the lowest perplexity. It is read as the first model reads text."""
+        """Finds the weights that give the text the lowest perplexity. It is read as the first model reads text."""
         if not models:
             raise SettingsError("give at least one model")
         settings, blocks = models[0]._read(inputs, options)

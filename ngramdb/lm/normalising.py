@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
 
 
 class Masses(NamedTuple):
-    """For each context."""
+    """How each context's probability mass is divided."""
 
     spare: Array
     """The mass that goes neither to the kept children nor to interpolation."""
@@ -58,7 +58,7 @@ def with_backoffs(
 
 
 def with_leftover_shared(prob: Array, is_predicted: Array, lacks_prob: Array) -> Array:
-    """Of unigrams: what is left goes evenly to the words without a probability, or to all if there are none."""
+    """Shares the unigrams' leftover mass evenly among words without a probability, or all if there are none."""
     gets_a_share = is_predicted & lacks_prob
     gets_a_share = gets_a_share if gets_a_share.any() else is_predicted
     prob[gets_a_share] += max(1 - prob.sum(), 0) / gets_a_share.sum()
@@ -69,7 +69,7 @@ def with_leftover_shared(prob: Array, is_predicted: Array, lacks_prob: Array) ->
 def add_order(
     tables: BackoffTables, parent: Array, word: Array, estimate: Callable[[Contexts], Estimate], resources: Resources
 ) -> tuple[Array, Array]:
-    """Adds it to the tables, with the back-off weights below it. Returns what is kept, and the probabilities."""
+    """Appends an order, and sets the back-offs of the one below. Returns the kept rows' mask and the probabilities."""
     is_kept, prob, log_prob = np.empty(len(word), bool), np.empty(len(word)), np.empty(len(word), np.float32)
     log_backoff = np.zeros_like(tables.orders[-1].log_backoff)
 
@@ -118,7 +118,7 @@ def renormalised(tables: BackoffTables, resources: Resources, *, like_srilm: boo
 
 
 def with_new_backoffs(model: LinkedTables, resources: Resources, like_srilm: bool) -> tuple[BackoffTables, list[Array]]:
-    """Tables in which every row has its probability, by backing off where need be; and which rows were listed."""
+    """Returns tables with new back-offs and a probability in every row, and which rows were listed."""
     unigrams = model.orders[0]
     prob, is_listed = _normalised_unigrams(model), [unigrams.is_listed]
     tables = BackoffTables(model.words, [Entries(*unigrams[:2], as_logs(prob), np.zeros(unigrams.size, np.float32))])

@@ -76,7 +76,7 @@ type Smoothings = Method | Smoothing | Sequence[Smoothing]
 
 @dataclass(frozen=True)
 class Pruning:
-    """By entropy. An n-gram must pass both limits to stay."""
+    """The limits of pruning by entropy. An n-gram must pass both to stay."""
 
     threshold: float | None = None
     """An n-gram stays if the perplexity would rise by at least this share without it."""
@@ -92,7 +92,7 @@ class Pruning:
 
     @classmethod
     def of(cls, threshold: float | None, max_ngrams: int | None) -> Pruning:
-        """From a caller's numbers. One who comes from `lmplz --prune 1` means a count."""
+        """Checks a user's limits. A threshold of 1 or more is likely meant as a count, as in `lmplz --prune 1`."""
         if (threshold or 0) >= 1:
             raise SettingsError(
                 f"a threshold is a small share such as 1e-8, and {threshold:g} would leave only the unigrams;"

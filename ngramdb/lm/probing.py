@@ -26,7 +26,7 @@ class ProbingTable:
 
     @classmethod
     def holding(cls, entries: Array, size: int) -> ProbingTable:
-        """The entries are records with a field `key`, and fewer than `size`."""
+        """Builds a table of `size` slots from fewer entries, which are records with a field `key`."""
         order = sort_order(_remainders(entries["key"], np.uint64(size)))
         slots, free, beyond_the_end = np.zeros(size, entries.dtype), 0, [entries[:0]]
         # An entry's home is `key % size`. In that order, each takes its home or the slot after the entry before it.
@@ -43,7 +43,7 @@ class ProbingTable:
         return cls(slots, len(entries))
 
     def find(self, keys: Array) -> tuple[Array, Array]:
-        """Each key's entry, and whether it has one. If not, the entry is some other."""
+        """Returns each key's entry, and whether it was found. If it was not, the entry means nothing."""
         next_slots, pending, probed = _remainders(keys, self._size), None, 0
         found, is_found = self.slots[:0], np.zeros(0, bool)
         while len(keys):
@@ -80,12 +80,12 @@ def _longest_likely_run(entries: int, slots: int) -> float:
 
 
 def _remainders(keys: Array, size: np.uint64) -> Array:
-    """NumPy divides by a constant several times faster than it takes a remainder."""
+    """`keys % size`, by division, which NumPy does several times faster."""
     remainders: Array = keys // size
     remainders *= size
     return np.subtract(keys, remainders, out=remainders).view(np.int64)
 
 
 def _as_bytes(records: Array) -> Array:
-    """NumPy would copy records field by field."""
+    """Views records as raw bytes, since NumPy would copy them field by field."""
     return records.view(f"V{records.itemsize}")

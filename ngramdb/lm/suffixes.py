@@ -18,7 +18,7 @@ _ROWS_A_PIECE = 2**17
 
 
 def link_suffixes(levels: list[Level], resources: Resources) -> list[Array]:
-    """For each level, the rows of its suffixes. One that was never counted is put into `levels` with a count of 0.
+    """Finds each n-gram's suffix row, by level. A missing suffix is added to `levels` with a count of 0.
 
     In the first level, a word's id is its row.
     """
@@ -45,7 +45,7 @@ class LinkedTables:
     suffixes: list[Array]
 
     def log_probs(self) -> list[Array]:
-        """Of every row of the orders below the top, by backing off where it is not listed."""
+        """Each row's log-probability below the top order, by backing off where it is not listed."""
         logs = [np.fmax(self.orders[0].log_prob, -np.inf)]
         for above, entries, suffix in zip(self.orders, self.orders[1:-1], self.suffixes[1:], strict=False):
             logs.append(backed_off(entries.log_prob, above.log_backoff.take(entries.parent), logs[-1].take(suffix)))
@@ -103,13 +103,13 @@ class Contexts(NamedTuple):
 
 
 def whole_contexts(parent: Array) -> list[slice]:
-    """Runs of rows that fit the cache, and that split no context."""
+    """Cuts the rows into slices that fit the cache and split no context."""
     starts = np.searchsorted(parent, parent[::_ROWS_A_PIECE]).tolist()
     return [slice(start, end) for start, end in pairwise([*starts, len(parent)]) if end > start]
 
 
 def _find(shorter: Level, level: Level, suffix_of_parent: Array, vocabulary_size: int, resources: Resources) -> Array:
-    """The suffix of an n-gram is a child of its parent's suffix."""
+    """Finds each n-gram's suffix in `shorter`, among the children of its parent's suffix, or gives -1."""
     keys = np.multiply(shorter.parent, vocabulary_size, dtype=np.int64)
     keys += shorter.word
     starts = run_starts(shorter.parent)

@@ -42,7 +42,7 @@ class Entries(NamedTuple):
         return ~np.isnan(self.log_prob)
 
     def at(self, rows: Array) -> tuple[Array, Array]:
-        """The log-probabilities and back-offs. A row of -1 is not listed."""
+        """The log-probabilities and back-offs of these rows. A row of -1 is not listed."""
         if not self.size:
             return Entries.unlisted(rows, rows)[2:]
         is_row = rows >= 0
@@ -105,7 +105,7 @@ class BackoffTables:
         return rows
 
     def up_to(self, order: int) -> BackoffTables:
-        """Without the longer n-grams, and without empty orders."""
+        """A copy without longer n-grams or empty orders."""
         *lower, top = self.orders[: max(min(order, self.order), 1)]
         return BackoffTables(self.words, [*lower, top._replace(log_backoff=np.zeros(top.size, np.float32))])
 
@@ -114,7 +114,7 @@ class BackoffTables:
         return self.up_to(self.order)
 
     def keeping(self, wanted: Sequence[Array]) -> BackoffTables:
-        """The rows that are wanted, unless their context or their last word is not."""
+        """A copy with only the wanted rows whose context and last word are wanted too."""
         word_ids = np.where(wanted[0], np.cumsum(wanted[0], dtype=np.int32) - 1, -1)
         orders, parent_ids = [], np.zeros(1, np.int32)
         for entries, is_wanted in zip(self.orders, wanted, strict=True):
@@ -129,14 +129,14 @@ class BackoffTables:
 
 
 def key_of(parents: Array, words: Array, vocabulary_size: int) -> Array:
-    """A number that ascends with parent and word. With -1 for either, it is that of no n-gram."""
+    """Packs parent and word into a number that sorts as they do. With -1 for either, it matches no n-gram."""
     keys: Array = np.multiply(parents, vocabulary_size + 1, dtype=np.int64)
     keys += words
     return keys
 
 
 def united(tries: Sequence[Sequence[Entries]], vocabulary_size: int) -> Iterator[tuple[Entries, list[Array]]]:
-    """Order by order: every n-gram of any of the tries once, unlisted; and where each trie's rows stand among them.
+    """Yields each order's union of the tries, all unlisted, and where each trie's rows stand in it.
 
     The tries have the same word ids, but may be in any order and have repeats.
     """
@@ -162,7 +162,7 @@ def united(tries: Sequence[Sequence[Entries]], vocabulary_size: int) -> Iterator
 
 
 def from_logs(logs: Array) -> Array:
-    """Zero for what is not listed."""
+    """Turns base-10 logarithms into probabilities, with 0 for NaN (unlisted)."""
     probs: Array = np.exp(np.multiply(logs, _LN_10, dtype=np.float64))
     return np.fmax(probs, 0, out=probs)
 

@@ -26,7 +26,7 @@ class WordIndex:
         return cls(ProbingTable.holding(entries, slots or _SLOTS_A_WORD * len(words) + 1))
 
     def ids_of(self, hashes: Array) -> Array:
-        """Or -1. The hash of the empty text is that of an empty slot."""
+        """The id for each hash, or -1. The empty text hashes to 0, which marks an empty slot."""
         entries, is_found = self.table.find(hashes)
         return np.where(is_found & (hashes != 0), entries["id"].view(np.int32), np.int32(-1))
 
@@ -41,7 +41,7 @@ def hashes_of(words: Strings) -> Array:
 
 
 def hashes_in(text: bytes | memoryview, starts: Array, lengths: Array) -> Array:
-    """Of words that stand somewhere in a text. Eight bytes are mixed in at a time, and then the rest."""
+    """Hashes the words at these spans of a text: eight bytes at a time, and then the rest."""
     padded = b"".join([text, bytes(8)])
     eight_bytes: Array = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
     hashes = lengths.view(np.uint64) * _FACTOR

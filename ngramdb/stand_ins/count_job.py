@@ -37,7 +37,7 @@ class CountJob:
 
     @contextmanager
     def counted(self, outputs: int) -> Iterator[CountOutputs]:
-        """For a single output the counts stream, if they can; otherwise they are kept in memory."""
+        """Counts the inputs. For a single output the counts stream, if they can; otherwise they stay in memory."""
         files = CountFiles(self.settings, self.resources, cut=True, limit_vocab=self.limit_vocab)
         with ExitStack() as stack:
             all_counts = [] if self.count_file is None else self._read(files, self.count_file, stack)
@@ -63,7 +63,7 @@ class CountJob:
 
 
 class CountOutputs:
-    """Each method writes one output."""
+    """A job's counts, with a method to write each kind of output."""
 
     def __init__(self, job: CountJob, all_counts: list[Counts]) -> None:
         self._job = job

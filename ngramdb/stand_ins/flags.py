@@ -28,7 +28,7 @@ _ADVICE = {
 
 
 def program(app: Typer, name: str) -> Callable[[Callable[[Context], None]], Any]:
-    """A command that parses its own flags."""
+    """Declares a command that parses its own flags."""
     settings = {"allow_extra_args": True, "ignore_unknown_options": True}
     return app.command(name, context_settings=settings, options_metavar="FLAGS")
 
@@ -40,7 +40,7 @@ def answer_help_or_version(context: Context, flag: str) -> None:
 
 
 class Flags(dict[str, str]):
-    """The two patterns match the flags that stand alone, and those that take a value."""
+    """A command's flags and their values. The patterns match the flags that stand alone, and those with a value."""
 
     def __init__(self, context: Context, switches: str, with_value: str) -> None:
         rest = iter(context.args)
@@ -62,7 +62,7 @@ class Flags(dict[str, str]):
             say(f"{flag} has no effect without {partner}")
 
     def _note_repeat(self, flag: str, value: str) -> None:
-        """As in SRILM the last number holds, but a file would be left unread or unwritten."""
+        """Warns of a repeated number (the last holds, as in SRILM). Refuses a second file, as one would be ignored."""
         if self.get(flag, value) != value:
             if not re.fullmatch(r"[-+.0-9e]+", value) or value == "-":
                 raise BadParameter(f"{flag} is given more than once, with different values")

@@ -33,14 +33,14 @@ class ModelSteps:
         self._added_words: Sequence[str] = ()
 
     def use_vocab(self, name: Name, *, limits: bool, adds: bool, keeps_unk: bool) -> None:
-        """For the models that are read from now on."""
+        """Sets the vocabulary of the models that are read from now on."""
         words = read_words(name, Tokenizer(self._settings), self._reading)
         special_words = [BOS, EOS, self._settings.unk] if keeps_unk else [BOS, EOS]
         self._only_words = [*words, *special_words] if limits else None
         self._added_words = words if adds else ()
 
     def read(self, models: Sequence[Component]) -> None:
-        """Several are mixed by their weights: in pairs, from the left."""
+        """Reads the models, and mixes them by their weights: in pairs, from the left."""
         first, *others = models
         self.model, so_far = self._load(first.name, first.order), first.weight
         for name, weight, order in others:
@@ -69,7 +69,7 @@ class ModelSteps:
         return map(" ".join, self.model.sample(how_many, seed=seed))
 
     def report(self, text: Name, detail: int) -> Iterator[str]:
-        """A `detail` of 1 lists each sentence before the totals, and 2 each word too."""
+        """Yields the text's perplexity. A `detail` of 1 lists each sentence first, and 2 each word too."""
         scorer, total = self.model.scorer(), Perplexity()
         blocks = TextReader.read([text], self._reading, self._settings, self._resources)
         for scores in self._resources.map(lambda block: scorer.block(block, with_orders=detail > 1), blocks):

@@ -153,7 +153,7 @@ def _run(flags: Flags, *, adds_words: bool) -> None:
 
 
 def _weighted_models(flags: Flags) -> Iterator[tuple[str, float]]:
-    """The flags that name them, in the order in which they are mixed."""
+    """Yields each model's flag and weight, in the order in which they are mixed."""
     further = {f"-mix-lm{k}": flags.number(f"-mix-lambda{k}", 0) for k in range(2, 10) if f"-mix-lm{k}" in flags}
     if "-mix-lm" not in flags:
         if further:

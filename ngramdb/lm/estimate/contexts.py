@@ -20,7 +20,7 @@ class Estimator:
     """Whether interpolation too takes masses below `EPSILON` as none, which skews large models."""
 
     def estimate(self, contexts: Contexts, counts: Array, lower: Array, *, scale: bool = True) -> Estimate:
-        """For each child: its count (0 to ignore it) and the lower order's probability."""
+        """Estimates some contexts from each child's count (0 to ignore it) and lower-order probability."""
         by_context = contexts.sums
         taken = self.rule.taken_from(counts)
         share = counts - taken

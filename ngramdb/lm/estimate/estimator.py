@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def estimate(counts: ModelCounts, recipe: Recipe, resources: Resources, provenance: Provenance) -> BackoffTables:
-    """The counts are used up."""
+    """Estimates a model. It overwrites and frees the counts as it goes."""
     words, in_vocabulary, levels, settings, _ = counts
     bos, eos, unk, pause = find_among_sorted(words, [BOS, EOS, settings.unk, PAUSE])
     is_predicted = in_vocabulary.copy()

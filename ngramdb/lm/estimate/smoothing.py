@@ -32,7 +32,7 @@ class Rule(NamedTuple):
 
 
 def rule_for(smoothing: Smoothing, order: int, counts: Array) -> Rule:
-    """`counts` are those of the order's n-grams that end in a predicted word."""
+    """Works out an order's discounts from the counts of its n-grams that end in a predicted word."""
     return _RULES[smoothing.method](smoothing, order, counts)
 
 

@@ -59,7 +59,7 @@ def require_suitable(
 
 @dataclass(frozen=True)
 class _Audit:
-    """In a text, an n-gram's count is that of its continuations, and also that of the n-grams that end in it."""
+    """Checks that, as in a text, an n-gram's count is that of its continuations, and of the n-grams ending in it."""
 
     levels: Sequence[Level]
     suffixes: Sequence[Array]
@@ -70,7 +70,7 @@ class _Audit:
     force: bool
 
     def flaw_of(self, order: int) -> str | None:
-        """Between this order and the next."""
+        """Describes how this order's counts disagree with the next order's, if they do."""
         shorter, following, preceding = self.levels[order - 1], self._following(order), self._preceding(order)
         if not self.force and ((shorter.counts == 0) & (following > 0)).any():
             raise RefusedError(
@@ -91,7 +91,7 @@ class _Audit:
         return problem if has_gaps else None
 
     def _has_gaps_without_marks(self, order: int, following: Array) -> bool:
-        """What an n-gram has beyond its continuations is how often it ends a sentence, unless some are missing."""
+        """Whether longer n-grams are missing. If none are, a count beyond its continuations' is sentence ends."""
         shorter, longer = self.levels[order - 1], self.levels[order]
         ends = shorter.counts - following
         if order > 1:  # Its suffix ends at least those sentences.
@@ -113,7 +113,7 @@ class _Audit:
         return sums_by(self.suffixes[order], self.levels[order].counts, self.levels[order - 1].size)
 
     def _exceeds(self, first: Array, second: Array) -> Array:
-        """By more than rounding."""
+        """Where `first` is above `second` by more than rounding."""
         exceeds: Array = first > second
         exceeds[exceeds] = first[exceeds] > second[exceeds] * (1 + self.tolerance)
         return exceeds

@@ -38,7 +38,7 @@ class ModelCounts(NamedTuple):
 def in_model_words(
     counts: Counts, recipe: Recipe, resources: Resources, vocab: Sequence[str] | None = None
 ) -> ModelCounts:
-    """Takes the sorted counts whole. With a vocabulary, other words count as the unknown word."""
+    """Loads sorted counts, with the model's word ids. Words outside `vocab` count as the unknown word."""
     words, settings = counts.words, counts.settings
     levels = whole_trie((Batch(batch.levels[: recipe.order]) for batch in counts.batches), np.float64)
     if not any(level.counts.any() for level in levels):
@@ -71,7 +71,7 @@ def in_model_words(
 
 
 def _restore_count_of_ends(words: Strings, levels: list[Level]) -> None:
-    """MITLM writes the n-grams that end in `</s>`, but no count for `</s>` itself."""
+    """Adds a count for `</s>` if it has none. MITLM writes only the longer n-grams that end in it."""
     bos, eos = find_among_sorted(words, [BOS, EOS])
     if eos >= 0 and not levels[0].counts[levels[0].word == eos].any():
         level, mark = (levels[1], eos) if len(levels) > 1 else (levels[0], bos)

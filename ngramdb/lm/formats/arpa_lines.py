@@ -21,7 +21,7 @@ _SIZE = re.compile(rb"\s*ngram\s+([0-9]{1,9})\s*=\s*([0-9]{1,19})\s*")
 
 
 def sections_of(blocks: Iterable[Block], name: str, declared: list[int]) -> Iterator[tuple[int, Block]]:
-    """The lines of each order. Fills in the sizes that the header declares."""
+    """Yields blocks of n-gram lines with their order. Appends the header's sizes to `declared`."""
     section: int | str | None = None
     last_order = 0
     for block in blocks:
@@ -50,7 +50,7 @@ def sections_of(blocks: Iterable[Block], name: str, declared: list[int]) -> Iter
 
 
 def _has_only_numbered_lines(block: Block) -> bool:
-    """Whether all start as a number does. Searching for the headings themselves takes five times as long."""
+    """Whether every line starts as a number does. Searching for the headings takes five times as long."""
     octets = np.frombuffer(block.data, np.uint8)
     is_other = octets - np.uint8(ord("-")) > ord("9") - ord("-")
     return not (is_other[0] or (is_other[1:] & (octets[:-1] == ord("\n"))).any())
@@ -66,7 +66,7 @@ def _read_sizes(block: Block, declared: list[int]) -> None:
 
 
 def parse_ngrams(block: Block, order: int) -> tuple[Fields, Array, Array, Array]:
-    """The lines, where each one's first field is, and their log-probabilities and back-offs."""
+    """Returns the lines' fields, where each line's first field is, and the log-probabilities and back-offs."""
     fields = Fields.of(block).without_blanks()
     has_backoff = fields.lengths == order + 2
     fields.require(
@@ -79,7 +79,7 @@ def parse_ngrams(block: Block, order: int) -> tuple[Fields, Array, Array, Array]
 
 
 def _logs(rows: Fields) -> Array:
-    """Each row is one field."""
+    """Parses one logarithm from each row, or names the first row that has none."""
     texts = rows.values
     with suppress(pa.ArrowInvalid):
         logs = as_numpy(texts.cast(pa.float32()))

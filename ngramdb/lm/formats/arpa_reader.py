@@ -49,7 +49,7 @@ class _Orphans(NamedTuple):
 def read_arpa(
     chunks: Iterator[bytes], name: str, encoding: str, resources: Resources, order: int = MAX_ORDER
 ) -> BackoffTables:
-    """Up to an order. A model is UTF-8 if it can be, as ours always are, whatever the encoding of its texts."""
+    """Reads a model up to an order. UTF-8 is tried before `encoding`, since our models are always UTF-8."""
     head, chunks = peeked(chunks, 64)
     for signature, what in _OTHER_FORMATS.items():
         if re.match(signature, head):
@@ -111,7 +111,7 @@ def _read_unigrams(blocks: Iterable[Block], name: str, resources: Resources) -> 
 
 
 def _read_order(tables: BackoffTables, blocks: Iterable[Block], name: str, resources: Resources) -> list[_Orphans]:
-    """Adds the next order to the tables, but for the lines that it returns."""
+    """Adds the next order to the tables. Returns the lines that it left out for lack of a context."""
     order, index = len(tables.orders) + 1, tables.index
     tables.keys(order - 1)  # Cached now, or every thread would work them out.
 
@@ -145,7 +145,7 @@ def _read_order(tables: BackoffTables, blocks: Iterable[Block], name: str, resou
 
 
 def _with_orphans(tables: BackoffTables, orphans: list[_Orphans], name: str) -> BackoffTables:
-    """Their contexts are put in, unlisted."""
+    """Adds the orphans to the tables, and their contexts as unlisted rows."""
     tries = [tables.orders]
     for columns, *numbers in orphans:
         rows = np.arange(len(columns[0]), dtype=np.int32)

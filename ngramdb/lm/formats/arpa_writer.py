@@ -20,7 +20,7 @@ _BYTES_A_BLOCK = 2**27
 
 
 def write_arpa(stream: BinaryIO, tables: BackoffTables, resources: Resources) -> None:
-    """A back-off of 0 is left out, but not a unigram's: pyctcdecode would skip that word."""
+    """Writes a model. A back-off of 0 is left out, but not a unigram's: pyctcdecode would skip that word."""
     words = WordSlots(tables.words)
     stream.write(("\\data\\\n" + "".join(f"ngram {n}={size}\n" for n, size in enumerate(tables.sizes, 1))).encode())
     for order, entries in enumerate(tables.orders, 1):
@@ -34,7 +34,7 @@ def write_arpa(stream: BinaryIO, tables: BackoffTables, resources: Resources) ->
 
 
 def _render_block(orders: list[Entries], words: WordSlots, with_zeros: bool, start: int) -> Iterable[memoryview]:
-    """The listed rows from `start` on. Where the words are long, the lines are put together a few at a time."""
+    """Renders a block of listed rows from `start` on, a few lines at a time if the words are long."""
     rows = start + np.flatnonzero(~np.isnan(orders[-1].log_prob[start : start + _LINES_A_BLOCK]))
     columns = word_columns(orders, rows)
     if words.longest * len(orders) * len(rows) <= _BYTES_A_BLOCK:

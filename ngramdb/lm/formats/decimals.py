@@ -32,7 +32,7 @@ _SECOND_GROUP_LENGTHS = np.where(_FIRST_GROUP_LENGTHS > 0, _FIRST_GROUP_LENGTHS 
 
 
 def decimals(logs: Array) -> Array:
-    """A slot for each 32-bit float: its text, and room for one more byte."""
+    """Formats each 32-bit float into a slot, with room for one more byte."""
     small = np.minimum(np.abs(logs), np.float32(-LOG_ZERO))
     size = small.astype(np.float64)
     magnitude = _MAGNITUDE_BY_EXPONENT.take(small.view(np.int32) >> 23)

@@ -44,6 +44,6 @@ def word_terms(word_ids: Array) -> Array:
 
 
 def with_a_word_before(keys: Array, terms: Array) -> Array:
-    """The key of a unigram is its word's id."""
+    """Extends n-grams' keys by one word on the left. A unigram's key is its word's id."""
     longer: Array = keys * _KEY_FACTOR ^ terms
     return longer

@@ -23,7 +23,7 @@ _MOST_SLOTS_AN_NGRAM = 1000
 
 
 class KenlmModel:
-    """Longer n-grams than `highest` are not used."""
+    """A model in KenLM's probing format, used up to the order `highest`."""
 
     def __init__(self, data: Array, name: str, highest: int = MAX_ORDER) -> None:
         self.name, self._data, self._highest, self._taken = name, data, highest, 0
@@ -49,7 +49,7 @@ class KenlmModel:
         self._unknown = -1 if abs(self._unigrams["prob"][0]) == -layout.LOG_OF_A_MISSING_UNK else 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Or each table would be copied once more."""
+        """Pickles the file's bytes once. By default, each table would be another copy."""
         return KenlmModel, (self._data, self.name, self._highest)
 
     @property
@@ -65,7 +65,7 @@ class KenlmModel:
         return ids
 
     def ending_at(self, tokens: Array) -> Iterator[tuple[Array, Array]]:
-        """An n-gram is there only if its suffix and its context are, so each order looks at fewer tokens."""
+        """See `Scorable`. It looks up only the n-grams whose suffix and context were found."""
         is_found = tokens >= 0
         yield self._values(self._unigrams.take(tokens), is_found)
         keys, terms = tokens.astype(np.uint64), layout.word_terms(tokens)
@@ -78,7 +78,7 @@ class KenlmModel:
             yield self._values(entries, is_found)
 
     def _values(self, entries: Array, is_found: Array) -> tuple[Array, Array]:
-        """The signs are flags, and -99 stands for zero."""
+        """Decodes log-probabilities and back-offs. The signs are flags, and -99 is a probability of zero."""
         prob = np.where(is_found, -np.abs(entries["prob"]), UNLISTED)
         prob[prob <= LOG_ZERO] = -np.inf
         if entries.dtype == layout.TOP:

@@ -29,7 +29,7 @@ _ZERO_OF_A_CONTEXT, _OTHER_ZERO = np.float32(0), np.float32(-0.0)
 
 
 class _FlaggedOrder(NamedTuple):
-    """For each row of one order."""
+    """One order's values, and the flags that KenLM needs for each row."""
 
     is_written: Array
     is_context: Array
@@ -38,7 +38,7 @@ class _FlaggedOrder(NamedTuple):
     log_backoff: Array
 
     def fill(self, records: Array, rows: slice) -> None:
-        """With the values of these rows, which have the flags in their signs."""
+        """Puts these rows' values into the records, with the flags in their signs."""
         size = np.minimum(np.abs(self.log_prob[rows]), -LOG_ZERO)
         records["prob"][rows] = np.where(self.is_suffix[rows], size, -size)
         if records.dtype != layout.TOP:
@@ -74,7 +74,7 @@ def write_kenlm(stream: BinaryIO, tables: BackoffTables, resources: Resources) -
 
 
 def _with_a_top_order(model: LinkedTables, tables: BackoffTables) -> LinkedTables:
-    """The format has no back-off weights in its top order, which is at least 2. So that may have to be an empty one."""
+    """Adds an empty top order if need be: the format's top order is at least 2, and has no back-offs."""
     *lower, top = model.orders
     top = top._replace(log_backoff=tables.orders[len(lower)].log_backoff)
     if lower and not top.log_backoff.any():
@@ -84,7 +84,7 @@ def _with_a_top_order(model: LinkedTables, tables: BackoffTables) -> LinkedTable
 
 
 def _flagged(model: LinkedTables) -> list[_FlaggedOrder]:
-    """KenLM needs each n-gram's context and suffix. An unlisted one gets the probability that it backs off to."""
+    """Marks the contexts and suffixes, which KenLM needs. An unlisted one gets its backed-off probability."""
     logs = [*model.log_probs()[: len(model.orders) - 1], model.orders[-1].log_prob]
     orders: list[_FlaggedOrder] = []
     for depth, entries in reversed(list(enumerate(model.orders))):
@@ -100,7 +100,7 @@ def _flagged(model: LinkedTables) -> list[_FlaggedOrder]:
 
 
 def _numbered(words: Strings, is_written: Array) -> tuple[Strings, Array]:
-    """The words by KenLM's ids, and our words' ids there."""
+    """Returns the words in the order of KenLM's ids, and KenLM's id for each of ours."""
     bos, eos, *unknown = (
         row if row >= 0 and is_written[row] else -1 for row in find_among_sorted(words, [BOS, EOS, UNK, CAPITAL_UNK])
     )
@@ -122,7 +122,7 @@ def _unigrams(order: _FlaggedOrder, ids: Array, vocabulary_size: int) -> Array:
 
 
 def _tables(model: LinkedTables, orders: list[_FlaggedOrder], ids: Array) -> Iterator[Callable[[], Array]]:
-    """For each order above the first, what builds its table. A key is made of its suffix's key and its first word."""
+    """Yields a builder for each table above the unigrams. A key is made of the suffix's key and the first word."""
     keys, first_words = ids.astype(np.uint64), ids
     for entries, suffix, order in zip(model.orders[1:], model.suffixes[1:], orders[1:], strict=False):
         records = np.empty(entries.size, layout.TOP if order is orders[-1] else layout.MIDDLE)

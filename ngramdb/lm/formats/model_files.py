@@ -25,7 +25,7 @@ from ngramdb.lm.tables import BackoffTables
 def read_model(
     name: Name, encoding: str, allow_commands: Permission, order: int, resources: Resources
 ) -> BackoffTables | KenlmModel:
-    """Up to an order."""
+    """Reads an ARPA or KenLM model, up to an order."""
     target, resources = parse_filename(name), resources.for_a_model()
     shown = target.name
     with open_input(target, allow_commands=allow_commands) as stream:
@@ -44,7 +44,7 @@ def write_model(stream: BinaryIO, tables: BackoffTables, model_format: ModelForm
 
 
 def _all_bytes(stream: BinaryIO, already_read: int, chunks: Iterator[bytes]) -> Array:
-    """A plain file is mapped, so that only what is needed is read, and processes share it."""
+    """The stream's bytes. A plain file is mapped, so only what is needed is read, and processes share it."""
     if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
         start = stream.tell() - already_read  # Now, as on Windows mapping a file moves its position.
         return np.frombuffer(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)[start:]

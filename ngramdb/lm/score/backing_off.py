@@ -16,7 +16,7 @@ class Scorable(Protocol):
     def order(self) -> int: ...
 
     def word_ids(self, words: Strings) -> Array:
-        """Or -1, for a word that it does not list."""
+        """Each word's id, or -1 if it is not listed."""
 
     def ending_at(self, tokens: Array) -> Iterator[tuple[Array, Array]]:
         """For each order: the log-probability (or NaN) and back-off (or 0) of the n-gram that ends at each token.
@@ -31,7 +31,7 @@ def backed_off(log_prob: Array, backoff_of_context: Array, log_prob_of_suffix: A
 
 
 def log_probs(model: Scorable, tokens: Array) -> Array:
-    """Of each token after those before it. A token of -1 has none (NaN), and no context reaches past it."""
+    """Each token's log-probability after those before it. A token of -1 gets NaN, and no context reaches past it."""
     orders = model.ending_at(tokens)
     result, backoff = next(orders)
     result = result.astype(np.float64)

@@ -19,7 +19,7 @@ _LOG_OF_A_TOKEN = re.compile(rb"^\tp\( .* \[ (-?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]
 
 
 def listing_of(scores: Scores, unknown_word: str, has_start_marks: bool) -> Iterator[str]:
-    """The words have lines of their own if the scores have their orders."""
+    """Yields each sentence and its totals, with a line for each word if the scores have `orders`."""
     are_unknown = iter(scores.is_unknown.tolist())
     orders = None if scores.orders is None else iter(scores.orders.tolist())
     for (_, logprob, words, logs), has_end in zip(scores, scores.has_end.tolist(), strict=True):
@@ -36,14 +36,14 @@ def listing_of(scores: Scores, unknown_word: str, has_start_marks: bool) -> Iter
 
 
 def best_mix_report(names: Sequence[Name], start: Sequence[float], precision: float) -> list[str]:
-    """`start` is empty for equal weights."""
+    """Finds and reports the best weights for these listings. An empty `start` means equal weights."""
     probs = list(map(_probs_in, names))
-    for name, token_probs in zip(names, probs, strict=True):
-        if not len(token_probs):
+    for name, in_file in zip(names, probs, strict=True):
+        if not len(in_file):
             raise InputError(f"{display_name(name)} lists no words; it must come from 'ngram -debug 2 -ppl'")
-        if len(token_probs) != len(probs[0]):
+        if len(in_file) != len(probs[0]):
             raise InputError(
-                f"{display_name(names[0])} lists {len(probs[0]):,} tokens, but {display_name(name)} {len(token_probs):,};"
+                f"{display_name(names[0])} lists {len(probs[0]):,} tokens, but {display_name(name)} {len(in_file):,};"
                 " all must be of the same text"
             )
     weights = np.array(start or [1] * len(names), float)

@@ -12,13 +12,13 @@ from ngramdb.lm.tables import BackoffTables
 
 
 class Predictor:
-    """Words that back off to the same context keep their order there. So only the best few of each need scoring."""
+    """Finds the likeliest words. Backing off keeps their ranking, so it scores only the best few of each context."""
 
     def __init__(self, tables: BackoffTables) -> None:
         self._tables = tables
 
     def best(self, context: Array, n: int) -> list[tuple[str, float]]:
-        """Words and their log-probabilities. Ties go by word."""
+        """The `n` likeliest words and their log-probabilities. Ties go by word."""
         context = context[max(len(context) - self._tables.order + 1, 0) :]
         candidates, taken = [], list[Array]()
         for length in range(len(context), 0, -1):
@@ -52,7 +52,7 @@ def _best(words: Array, logs: Array, most: int) -> Array:
 
 
 def _first_not_taken(ranked: Callable[[int], Array], taken: list[Array], n: int) -> Array:
-    """`ranked` gives so many of the best words, in their order. A longer context has taken some of them."""
+    """The `n` best words that no longer context has taken. `ranked(k)` gives the `k` best, in order."""
     most = 8 * n
     while True:
         words = free = ranked(most)

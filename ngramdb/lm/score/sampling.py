@@ -23,7 +23,7 @@ _MOST_ROUNDS = 64
 def sample(
     tables: BackoffTables, how_many: int, start: Array, max_words: int, rng: np.random.Generator
 ) -> Iterator[Strings]:
-    """The words of each sentence after those of `start`, without the mark at its end."""
+    """Yields each random sentence's words after those of `start`, without the end mark."""
     sampler = _SentenceSampler(tables, rng)
     for done in range(0, how_many, _SENTENCES_AT_ONCE):
         size = min(how_many - done, _SENTENCES_AT_ONCE)
@@ -33,7 +33,7 @@ def sample(
 
 
 class _SentenceSampler:
-    """Contexts are a matrix: for the lengths 0, 1, 2, ..., each sentence's row in that order, or -1."""
+    """Draws many sentences at once. `contexts[n, i]` is the row of sentence i's last n words, or -1."""
 
     def __init__(self, tables: BackoffTables, rng: np.random.Generator) -> None:
         self._tables, self._rng = tables.trimmed(), rng
@@ -44,7 +44,7 @@ class _SentenceSampler:
         ]
 
     def sentences(self, size: int, start: Array, max_words: int) -> tuple[Array, Array]:
-        """For each word that was drawn: its sentence, and its id."""
+        """Draws `size` sentences. Returns the sentence and the id of each word drawn."""
         contexts = np.full((len(self._orders), size), -1)
         contexts[0] = 0
         for word in start:
@@ -65,7 +65,7 @@ class _SentenceSampler:
         return np.stack([contexts[0], words, *longer][: len(contexts)])
 
     def _next_words(self, contexts: Array) -> Array:
-        """Where draws are often turned down, a sentence gets more and more of them at once."""
+        """Draws a word for each sentence. One whose draws are rejected gets twice as many in the next round."""
         words, pending = np.full(contexts.shape[1], -1), np.arange(contexts.shape[1])
         for rounds in range(_MOST_ROUNDS):
             trying = np.repeat(pending, max(min(2**rounds, _MOST_DRAWS_AT_ONCE // len(pending)), 1))

@@ -14,7 +14,7 @@ from ngramdb.base.strings import Strings
 
 @dataclass(frozen=True)
 class Perplexity:
-    """`sentences` counts the `</s>` that were scored; `words` leaves them out. Weighted lines count by their weight."""
+    """A text's totals. `sentences` counts the scored `</s>`, and `words` the rest. Lines count by their weight."""
 
     sentences: Count = 0
     words: Count = 0
@@ -38,7 +38,7 @@ class Perplexity:
         return _perplexity(self.logprob - self.unknown_logprob, self._scored_words - self.unknown + self.sentences)
 
     def report(self, name: str | None) -> str:
-        """The two lines that recipes parse by field number. Those of one sentence have no name."""
+        """The two lines that recipes parse by field number. `name` is None for a single sentence."""
         ppl, ppl1, heading = _figure(self.ppl), _figure(self.ppl1), "" if name is None else f"file {name}: "
         return (
             f"{heading}{self.sentences:.15g} sentences, {self.words:.15g} words, {self.oovs:.15g} OOVs\n"

@@ -39,7 +39,7 @@ class Scorer:
         keep_freed_memory()
 
     def ids_of(self, words: Sequence[str]) -> Array:
-        """Of a few words. Hashing them costs more than scoring them, so they are remembered."""
+        """The ids of a few words. They are cached, since hashing them costs more than scoring them."""
         known = self._remembered
         if lacking := [word for word in words if word not in known]:
             if len(known) > _MOST_REMEMBERED_WORDS:

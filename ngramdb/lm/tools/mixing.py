@@ -21,7 +21,7 @@ _MOST_ROUNDS = 10_000
 def mixed(
     models: Sequence[BackoffTables], weights: Sequence[float], resources: Resources, *, like_srilm: bool
 ) -> BackoffTables:
-    """It lists what any of them lists. A word that a model lacks has no probability there."""
+    """Mixes models into one that lists all their n-grams. A model gives no probability to a word that it lacks."""
     words, ranks = merge_word_lists([model.words for model in models], resources)
     models = [model.trimmed() for model in models]
     tries = [
@@ -52,7 +52,7 @@ def mixed(
 
 
 def checked_weights(weights: Sequence[float], models: int) -> Array:
-    """Rounded ones are made to sum to exactly 1."""
+    """Checks a mixture's weights, and scales rounded ones to sum to exactly 1."""
     shares = np.array(weights, float)
     if len(shares) != models or not (shares >= 0).all() or abs(shares.sum() - 1) > _TOLERANCE_OF_A_SUM:
         listed = ", ".join(f"{weight:g}" for weight in shares)
@@ -64,7 +64,7 @@ def checked_weights(weights: Sequence[float], models: int) -> Array:
 
 
 def tuned_weights(blocks: Iterable[Sequence[Scores]]) -> list[float]:
-    """Each block of a text has been scored by every model.
+    """Finds the best weights from every model's scores for each block of a text.
 
     As in the mixture, a model scores a word as the unknown word only if no other model has that word.
     """
@@ -82,7 +82,7 @@ def tuned_weights(blocks: Iterable[Sequence[Scores]]) -> list[float]:
 
 
 def best_weights(probs: Array, start: Array, precision: float, repeats: Array | None = None) -> Array:
-    """By expectation and maximisation. `probs` has a row for each model, with what it gives to each token."""
+    """Finds weights by expectation-maximisation. `probs` has a row for each model and a column for each token."""
     is_scored = probs.any(axis=0)
     probs, repeats = probs[:, is_scored], np.ones(is_scored.sum()) if repeats is None else repeats[is_scored]
     if not repeats.sum():

@@ -18,7 +18,7 @@ class Component(NamedTuple):
 
 
 def read_mixture_list(name: Name, allow_commands: Permission) -> list[Component]:
-    """Each name in it is a file's, and never a command. If no line has a weight, the weights are equal."""
+    """Reads the list. Its names are files, never commands. If no line has a weight, the weights are equal."""
     components = []
     for block in open_blocks(name, "utf-8", allow_commands=allow_commands):
         for index, fields in enumerate(map(FIELD.findall, block.data.decode().split("\n"))):

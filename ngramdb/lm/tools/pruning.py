@@ -34,7 +34,7 @@ def pruned(
     *,
     like_srilm: bool,
 ) -> BackoffTables:
-    """`context_logs` has how likely each context is, for each order but the top. By default the model itself says."""
+    """Prunes by entropy. `context_logs` has how likely each context is, by order; by default the model says."""
     logs = model.log_probs()
     if context_logs is None:
         context_logs = _chained(model, logs)
@@ -54,7 +54,7 @@ def pruned(
 def _context_logs_by(
     history: BackoffTables, model: LinkedTables, resources: Resources, like_srilm: bool
 ) -> list[Array]:
-    """As another model gives them. A word that it lacks is its unknown word.
+    """Each context's log-probability by `history`, in which a word that it lacks is the unknown word.
 
     Where it gives a word no probability, SRILM drops all that follows. We ask the model itself.
     """
@@ -71,7 +71,7 @@ def _context_logs_by(
 
 
 def without_low_probs(tables: BackoffTables, resources: Resources, *, like_srilm: bool) -> BackoffTables:
-    """Removing one changes its context's weight, so it takes several rounds."""
+    """Drops n-grams that backing off would make likelier. That changes the back-offs, so it takes several rounds."""
     model = linked(tables, resources)
     while True:
         filled, is_listed = with_new_backoffs(model, resources, like_srilm)
@@ -89,7 +89,7 @@ def without_low_probs(tables: BackoffTables, resources: Resources, *, like_srilm
 
 
 def _chained(model: LinkedTables, logs: Sequence[Array]) -> list[Array]:
-    """A context's probability is the product of its words'. A sentence starts as often as one ends."""
+    """Each context's log-probability, as the sum of its words'. A sentence starts as often as one ends."""
     if len(model.orders) < 2:
         return []
     chained, (bos, eos) = [logs[0].copy()], find_among_sorted(model.words, [BOS, EOS])
@@ -103,7 +103,7 @@ def _chained(model: LinkedTables, logs: Sequence[Array]) -> list[Array]:
 def _fill_in_losses(
     losses: Array, model: LinkedTables, depth: int, lower_logs: Array, context_logs: Array, resources: Resources
 ) -> None:
-    """By how much the model's perplexity would rise without each n-gram, as a share."""
+    """Sets `losses` to the share by which the perplexity would rise without each n-gram."""
     entries = model.orders[depth]
 
     def fill(rows: slice) -> None:
@@ -125,7 +125,7 @@ def _fill_in_losses(
 
 
 def _chosen(worths: list[Array], model: LinkedTables, pruning: Pruning) -> list[Array]:
-    """Of n-grams that tie for the last places, the shorter stay, as the longer may need them."""
+    """Marks the n-grams that stay. In a tie for the last places the shorter stay, as the longer may need them."""
     least = np.finfo(np.float32).min if pruning.threshold is None else pruning.threshold
     chosen = [np.greater_equal(worth, np.float64(least)) for worth in worths]
     if pruning.max_ngrams is None:

@@ -14,13 +14,13 @@ from ngramdb.text.vocabulary import aliased
 
 
 def limited_to(tables: BackoffTables, words: Iterable[str]) -> BackoffTables:
-    """Without the n-grams that have any other word."""
+    """Drops the n-grams that have any other word."""
     is_wanted = positions_in(tables.words, strings(words)) >= 0
     return tables.keeping([is_wanted, *(np.ones(entries.size, bool) for entries in tables.orders[1:])])
 
 
 def with_words(tables: BackoffTables, words: Iterable[str], resources: Resources) -> BackoffTables:
-    """Those that are new have a probability of zero."""
+    """Adds the words that the model lacks, with a probability of zero."""
     added = strings(words)
     tables = respelled_model(tables, tables.words, resources, added)
     unigrams, rows = tables.orders[0], positions_in(added, tables.words)
@@ -29,7 +29,7 @@ def with_words(tables: BackoffTables, words: Iterable[str], resources: Resources
 
 
 def with_room_for_new_words(tables: BackoffTables, unknown_word: str) -> BackoffTables:
-    """The words without a probability share that of the dropped words, and at least that of the unknown word.
+    """Shares the dropped words' mass, or at least the unknown word's, among the words without a probability.
 
     Where there is no unknown word, the rarest word stands for it. Renormalising then takes that from all words.
     """
@@ -44,7 +44,7 @@ def with_room_for_new_words(tables: BackoffTables, unknown_word: str) -> Backoff
 def respelled_model(
     tables: BackoffTables, spellings: Strings, resources: Resources, added: Strings | None = None
 ) -> BackoffTables:
-    """Each word gets its new spelling. Of n-grams that become the same, the likeliest stays."""
+    """Gives each word its new spelling. Of n-grams that become the same, the likeliest stays."""
     if added is None and spellings.equals(tables.words):
         return tables
     words, (ranks, _) = merge_word_lists([spellings, spellings[:0] if added is None else added], resources)
@@ -60,7 +60,7 @@ def respelled_model(
 def with_one_unknown_word(
     models: Sequence[BackoffTables], unknown_words: Sequence[str], resources: Resources
 ) -> list[BackoffTables]:
-    """Spelled as in the first that has one. KenLM would take `<unk>` and `<UNK>` for the same word twice."""
+    """Spells the unknown word as the first model with one does. To KenLM, `<unk>` and `<UNK>` are one word."""
     has_it = (model.word_ids(strings([unk]))[0] >= 0 for model, unk in zip(models, unknown_words, strict=True))
     spelling = next(compress(unknown_words, has_it), unknown_words[0])
     return [
