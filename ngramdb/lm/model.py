@@ -197,9 +197,9 @@ class LanguageModel:
         if pruning:
             history_tables = history.listed("a history model") if history else None
             tables = pruned_by_entropy(tables, pruning, history_tables, self._resources, like_srilm=like_srilm)
-        return self._with_tables(
-            without_low_probs(tables, self._resources, like_srilm=like_srilm) if low_probs else tables
-        )
+        if low_probs:
+            tables = without_low_probs(tables, self._resources, like_srilm=like_srilm)
+        return self._with_tables(tables)
 
     def restrict(
         self,
@@ -210,7 +210,7 @@ class LanguageModel:
         encoding: str = "utf-8",
         allow_commands: Permission = False,
     ) -> LanguageModel:
-        """Drops n-grams above `order` or with words outside `vocab`. `add_words` adds its words that are new."""
+        """Drops n-grams above `order` or with words outside `vocab`. `add_words` adds those that the model lacks."""
         if add_words and vocab is None:
             raise SettingsError("add_words needs a vocabulary")
         tables = self.listed("restricting").up_to(self.order if order is None else check_order(order))

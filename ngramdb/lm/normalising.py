@@ -118,7 +118,7 @@ def renormalised(tables: BackoffTables, resources: Resources, *, like_srilm: boo
 
 
 def with_new_backoffs(model: LinkedTables, resources: Resources, like_srilm: bool) -> tuple[BackoffTables, list[Array]]:
-    """Returns tables with new back-offs and a probability in every row, and which rows were listed."""
+    """Returns tables with new back-offs and every row's probability (backed off if need be), and the listed rows."""
     unigrams = model.orders[0]
     prob, is_listed = _normalised_unigrams(model), [unigrams.is_listed]
     tables = BackoffTables(model.words, [Entries(*unigrams[:2], as_logs(prob), np.zeros(unigrams.size, np.float32))])

@@ -143,9 +143,7 @@ def united(tries: Sequence[Sequence[Entries]], vocabulary_size: int) -> Iterator
     places = [np.zeros(1, np.int32) for _ in tries]
     for depth in range(max(map(len, tries))):
         levels = [trie[depth] if depth < len(trie) else Entries.empty() for trie in tries]
-        parent = np.concatenate(
-            [parent_places.take(level.parent) for parent_places, level in zip(places, levels, strict=True)]
-        )
+        parent = np.concatenate([above.take(level.parent) for above, level in zip(places, levels, strict=True)])
         word = np.concatenate([level.word for level in levels])
         if depth:
             groups = Groups.by(key_of(parent, word, vocabulary_size))
@@ -153,10 +151,8 @@ def united(tries: Sequence[Sequence[Entries]], vocabulary_size: int) -> Iterator
             entries = Entries.unlisted(parent.take(first), word.take(first))
             del groups, first
         else:
-            entries, place = (
-                Entries.unlisted(np.zeros(vocabulary_size, np.int32), np.arange(vocabulary_size, dtype=np.int32)),
-                word,
-            )
+            every_word = np.arange(vocabulary_size, dtype=np.int32)
+            entries, place = Entries.unlisted(np.zeros(vocabulary_size, np.int32), every_word), word
         places = np.split(place, np.cumsum([level.size for level in levels[:-1]], dtype=int))
         yield entries, places
 

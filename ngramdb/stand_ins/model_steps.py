@@ -54,13 +54,10 @@ class ModelSteps:
         self.model = self._model_of(renormalised(self.model.listed("-renorm"), self._resources, like_srilm=True))
 
     def prune(self, pruning: Pruning, history: Name | None) -> None:
-        tables, history_tables = (
-            self.model.listed("-prune"),
-            None if history is None else self._load(history).listed("-prune"),
-        )
-        self.model = self._model_of(
-            pruned_by_entropy(tables, pruning, history_tables, self._resources, like_srilm=True)
-        )
+        tables = self.model.listed("-prune")
+        history_tables = None if history is None else self._load(history).listed("-prune")
+        tables = pruned_by_entropy(tables, pruning, history_tables, self._resources, like_srilm=True)
+        self.model = self._model_of(tables)
 
     def prune_low_probs(self) -> None:
         self.model = self.model.prune(low_probs=True, like_srilm=True)
@@ -90,12 +87,11 @@ class ModelSteps:
         )
         if settings.lower:
             tables = model.listed("-tolower")
-            model = self._model_of(
-                respelled_model(tables, respelled(tables.words, Tokenizer(settings)), self._resources)
-            )
-        return (
-            model if self._only_words is None else self._model_of(limited_to(model.listed("-vocab"), self._only_words))
-        )
+            lowered = respelled(tables.words, Tokenizer(settings))
+            model = self._model_of(respelled_model(tables, lowered, self._resources))
+        if self._only_words is not None:
+            model = self._model_of(limited_to(model.listed("-vocab"), self._only_words))
+        return model
 
     def _model_of(self, tables: BackoffTables) -> LanguageModel:
         return LanguageModel(tables, TextReader(self._settings), self._resources)

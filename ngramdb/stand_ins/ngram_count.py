@@ -46,9 +46,8 @@ class _CountFlags(Flags):
         return named or {"-write": "-"}
 
     def smoothing(self, order: int) -> Smoothing:
-        for_order, for_all = (
-            [flag + suffix for flag in _METHODS if flag + suffix in self] for suffix in (str(order), "")
-        )
+        for_order = [f"{flag}{order}" for flag in _METHODS if f"{flag}{order}" in self]
+        for_all = [flag for flag in _METHODS if flag in self]
         for chosen in for_order, for_all:
             if len(chosen) > 1:
                 raise BadParameter(f"{' and '.join(chosen)} cannot be used at once")

@@ -36,9 +36,8 @@ def require_suitable(
     resources: Resources,
 ) -> None:
     levels, force = counts.levels, recipe.force
-    strict_method = next(
-        (smoothing.method for smoothing in recipe.smoothings[: len(levels)] if smoothing.needs_true_counts), None
-    )
+    smoothings = recipe.smoothings[: len(levels)]
+    strict_method = next((smoothing.method for smoothing in smoothings if smoothing.needs_true_counts), None)
     has_fractions = counts.settings.fractional and any((level.counts % 1).any() for level in levels)
     if strict_method and has_fractions:
         raise RefusedError(f"the counts are fractional, which {strict_method} smoothing cannot use; {Advice.SMOOTHING}")
@@ -91,9 +90,9 @@ class _Audit:
         return problem if has_gaps else None
 
     def _has_gaps_without_marks(self, order: int, following: Array) -> bool:
-        """Whether longer n-grams are missing. If none are, a count beyond its continuations' is sentence ends."""
+        """Whether longer n-grams are missing, judged without sentence marks."""
         shorter, longer = self.levels[order - 1], self.levels[order]
-        ends = shorter.counts - following
+        ends = shorter.counts - following  # How often each n-gram ends a sentence, if none are missing.
         if order > 1:  # Its suffix ends at least those sentences.
             suffix_counts = self.levels[order - 2].counts
             explained = sums_by(self.suffixes[order - 1], ends, len(suffix_counts)) + self._following(order - 1)

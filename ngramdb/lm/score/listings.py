@@ -38,13 +38,13 @@ def listing_of(scores: Scores, unknown_word: str, has_start_marks: bool) -> Iter
 def best_mix_report(names: Sequence[Name], start: Sequence[float], precision: float) -> list[str]:
     """Finds and reports the best weights for these listings. An empty `start` means equal weights."""
     probs = list(map(_probs_in, names))
-    for name, in_file in zip(names, probs, strict=True):
-        if not len(in_file):
+    for name, file_probs in zip(names, probs, strict=True):
+        if not len(file_probs):
             raise InputError(f"{display_name(name)} lists no words; it must come from 'ngram -debug 2 -ppl'")
-        if len(in_file) != len(probs[0]):
+        if len(file_probs) != len(probs[0]):
             raise InputError(
-                f"{display_name(names[0])} lists {len(probs[0]):,} tokens, but {display_name(name)} {len(in_file):,};"
-                " all must be of the same text"
+                f"{display_name(names[0])} lists {len(probs[0]):,} tokens,"
+                f" but {display_name(name)} {len(file_probs):,}; all must be of the same text"
             )
     weights = np.array(start or [1] * len(names), float)
     if len(weights) != len(names) or not (weights >= 0).all() or not 0 < weights.sum() < math.inf:

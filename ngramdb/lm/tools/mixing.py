@@ -71,9 +71,8 @@ def tuned_weights(blocks: Iterable[Sequence[Scores]]) -> list[float]:
     probs, repeats = [], []
     for scores in blocks:
         lacks = np.array([model_scores.is_unknown for model_scores in scores])
-        probs.append(
-            np.array([from_logs(model_scores.logprobs) for model_scores in scores]) * (~lacks | lacks.all(axis=0))
-        )
+        is_usable = ~lacks | lacks.all(axis=0)
+        probs.append(np.array([from_logs(model_scores.logprobs) for model_scores in scores]) * is_usable)
         repeats.append(scores[0].token_weights)
     if not probs:
         raise InputError("the text to tune the weights on is empty")
