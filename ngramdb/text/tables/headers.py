@@ -1,8 +1,8 @@
 """The shape of a delimited table, as its first lines show it."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, takewhile
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -35,7 +35,11 @@ def columns_named(field: str, names: Sequence[str]) -> list[int]:
     return exact or [at for at, name in enumerate(names) if folded(name) == folded(field)]
 
 
-def rows_in(head: Sequence[str], delimiter: str) -> Iterator[Row]:
+def rows_by_delimiter(head: Sequence[str], delimiters: str = DELIMITERS) -> dict[str, list[Row]]:
+    return {delimiter: list(_rows_in(head, delimiter)) for delimiter in delimiters}
+
+
+def _rows_in(head: Sequence[str], delimiter: str) -> Iterator[Row]:
     """A line with a stray quote, as a title may have, is a row by itself."""
     csv.field_size_limit(2**31 - 1)  # It has no other switch than this one, for the whole process.
     start = 0
@@ -49,41 +53,40 @@ def rows_in(head: Sequence[str], delimiter: str) -> Iterator[Row]:
         start = row.end
 
 
-def find_header(head: Sequence[str], is_wanted: Callable[[str], bool] = bool) -> Shape | None:
-    """The first row with a wanted cell. If it has no other, or reads as prose, it may be a title above the header."""
-    tables = {delimiter: list(rows_in(head, delimiter)) for delimiter in DELIMITERS}
-    by_line: dict[int, list[tuple[str, Row]]] = {}
-    for delimiter, rows in tables.items():
-        for row in rows:
-            if any(map(is_wanted, row.cells)):
-                by_line.setdefault(row.start, []).append((delimiter, row))
-    maybe_a_title = None
-    for line in sorted(by_line):
-        delimiter, row = max(by_line[line], key=lambda own: (_filled(own[1].cells), len(own[1].cells)))
-        shape = Shape(delimiter if len(row.cells) > 1 else NO_DELIMITER, row.cells, len(row.cells), row.end)
+def find_header(tables: Mapping[str, list[Row]], is_wanted: Callable[[list[str]], object] = any) -> Shape | None:
+    """Finds the first row whose cells are wanted, and the delimiter that gives it most cells.
+
+    A row that has one cell, or reads as prose, may be a title. It gives way to a later one that starts most rows.
+    """
+    wanted = [(row, delimiter) for delimiter, rows in tables.items() for row in rows if is_wanted(row.cells)]
+    wanted.sort(key=lambda cut: (cut[0].start, -_filled(cut[0].cells), -len(cut[0].cells)))
+    title = None
+    for _, cuts_of_a_line in groupby(wanted, lambda cut: cut[0].start):
+        row, delimiter = next(cuts_of_a_line)
         if _is_below_a_row(row, tables[delimiter]):
             continue
+        shape = Shape(delimiter if len(row.cells) > 1 else NO_DELIMITER, row.cells, len(row.cells), row.end)
         if not _filled(row.cells[1:]) or _is_prose(row):
-            maybe_a_title = maybe_a_title or shape
-        elif maybe_a_title is None or _starts_most_rows(row, tables[delimiter]):
+            title = title or shape
+        elif not title or _starts_most_rows(row, tables[delimiter]):
             return shape
-    return maybe_a_title
+    return title
 
 
 def _is_below_a_row(row: Row, rows: list[Row]) -> bool:
     """Whether it is only a row of a table that starts further up. A blank line ends a title."""
-    above = takewhile(lambda own: _filled(own.cells), reversed(rows[: rows.index(row)]))
-    full = (own for own in above if len(own.cells) == len(row.cells) and all(own.cells[1:]))
-    return any(_is_prose(row) or not _is_prose(own) for own in full)
+    above = takewhile(lambda other: _filled(other.cells), reversed(rows[: rows.index(row)]))
+    full = (other for other in above if len(other.cells) == len(row.cells) and all(other.cells[1:]))
+    return any(_is_prose(row) or not _is_prose(other) for other in full)
 
 
 def _starts_most_rows(header: Row, rows: list[Row]) -> bool:
-    fitting = [row for row in rows[rows.index(header) :] if len(row.cells) == len(header.cells)]
-    return 2 * len(fitting) > sum(bool(row.cells) for row in rows)
+    fitting = sum(len(row.cells) == len(header.cells) for row in rows[rows.index(header) :])
+    return 2 * fitting > sum(bool(row.cells) for row in rows)
 
 
 def _is_prose(row: Row) -> bool:
-    """There, a space follows a comma."""
+    """Whether a space follows a delimiter, as it follows a comma in prose."""
     return any(cell.startswith(" ") for cell in row.cells[1:])
 
 

@@ -9,7 +9,7 @@ from ngramdb.base.settings import ReadOptions
 from ngramdb.base.strings import Strings, joined, string
 from ngramdb.text.inputs.input import Input, Opened
 from ngramdb.text.tables.columns import as_text_column
-from ngramdb.text.tables.headers import columns_named, find_header, folded
+from ngramdb.text.tables.headers import columns_named, find_header, rows_by_delimiter
 from ngramdb.text.tables.table import Rows, Table, wanted_rows
 
 _MOST_NAMES = 12
@@ -30,7 +30,7 @@ def column_as_lines(given: Input, reading: ReadOptions) -> Generator[bytes]:
 def column_names(table: Table) -> list[str]:
     if table.is_parquet:
         return table.parquet_columns
-    return shape.header or [] if (shape := find_header(table.head)) else []
+    return shape.header or [] if (shape := find_header(rows_by_delimiter(table.head))) else []
 
 
 def listed_names(names: Sequence[str]) -> str:
@@ -38,7 +38,7 @@ def listed_names(names: Sequence[str]) -> str:
 
 
 def rows_of_text(table: Table, fields: Sequence[str]) -> Iterator[Rows]:
-    shape = None if table.is_parquet else find_header(table.head, lambda name: folded(name) == folded(fields[0]))
+    shape = None if table.is_parquet else find_header(rows_by_delimiter(table.head), partial(columns_named, fields[0]))
     if not (names := shape.header or [] if shape else column_names(table)):
         return
     places = [_place_of(field, names, table.name) for field in fields]
