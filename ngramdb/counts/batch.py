@@ -40,13 +40,16 @@ class Batch:
 
     @classmethod
     def joining(cls, batches: Sequence[Batch]) -> Batch:
-        """The nodes of all, one after another."""
+        """Joins batches level by level, without merging their nodes."""
         levels = []
         for depth in range(max(len(batch.levels) for batch in batches)):
             pieces, offset = [], 0
             for batch in batches:
-                pieces += [own._replace(parent=own.parent + offset) for own in batch.levels[depth : depth + 1]]
-                offset += sum(above.size for above in batch.levels[max(depth - 1, 0) : depth])
+                if depth < len(batch.levels):
+                    level = batch.levels[depth]
+                    pieces.append(level._replace(parent=level.parent + offset))
+                if 0 < depth <= len(batch.levels):
+                    offset += batch.levels[depth - 1].size
             levels.append(Level(*map(np.concatenate, zip(*pieces, strict=True))))
         return cls(levels)
 
@@ -61,18 +64,18 @@ class Batch:
         return Batch([level._replace(word=new_ids.take(level.word)) for level in self.levels])
 
     def with_counts(self, counts: Sequence[Array]) -> Batch:
-        return Batch([level._replace(counts=own) for level, own in zip(self.levels, counts, strict=True)])
+        return Batch([level._replace(counts=new) for level, new in zip(self.levels, counts, strict=True)])
 
     def zeroed(self) -> Batch:
         return self.with_counts([np.zeros_like(level.counts) for level in self.levels])
 
     def under(self, prefix: Path) -> Batch:
-        """With the prefix before each n-gram. Its nodes have a count of 0."""
+        """Puts the prefix before each n-gram. The prefix's nodes have a count of 0."""
         zero = np.zeros(1, self.levels[0].counts.dtype)
         return Batch([*(Level(np.zeros(1, np.int64), np.array([word]), zero) for word in prefix), *self.levels])
 
     def merged(self) -> Batch:
-        """The same counts with siblings in the order of their ids, and repeats added up."""
+        """Sorts siblings by their ids, and adds up repeated n-grams."""
         levels, place = [], None
         for level in self.levels:
             parent = level.parent if place is None else place.take(level.parent)
@@ -90,22 +93,23 @@ class Batch:
         return Batch(levels)
 
     def keeping(self, wanted: Sequence[Array], others: int = 0) -> Batch:
-        """The wanted nodes and, with the count `others`, the nodes that lead to them."""
+        """Keeps the wanted nodes and, with the count `others`, the nodes that lead to them."""
         needed = [mask.copy() for mask in wanted]
         for depth in range(len(needed) - 1, 0, -1):
             needed[depth - 1][self.levels[depth].parent[needed[depth]]] = True
         levels = []
         place = np.zeros(1, np.int64)
-        for level, own, kept in zip(self.levels, wanted, needed, strict=True):
-            levels.append(Level(place[level.parent[kept]], level.word[kept], np.where(own, level.counts, others)[kept]))
+        for level, is_wanted, kept in zip(self.levels, wanted, needed, strict=True):
+            counts = np.where(is_wanted, level.counts, others)[kept]
+            levels.append(Level(place[level.parent[kept]], level.word[kept], counts))
             place = np.cumsum(kept) - 1
         return Batch(levels)
 
-    # The rest is for merged batches.
+    # The methods below need a merged batch.
 
     @property
     def first_path(self) -> Path:
-        """Down from the first unigram, through each node's first child."""
+        """The path down from the first unigram, through each node's first child."""
         depth = next((depth for depth, level in enumerate(self.levels) if level.parent[0]), len(self.levels))
         return tuple(int(level.word[0]) for level in self.levels[:depth])
 
@@ -121,22 +125,24 @@ class Batch:
         return tuple(path)
 
     def split_after(self, path: Path) -> tuple[Batch, Batch]:
-        """The n-grams up to this one in depth-first order, and the rest."""
+        """Splits the batch into the n-grams up to this one in depth-first order, and the rest."""
         cuts, above, is_on_path = [], 1, True
         for depth, level in enumerate(self.levels):
             cut = int(np.searchsorted(level.parent, level.parent.dtype.type(above - is_on_path)))
-            if is_on_path := is_on_path and depth < len(path):
+            is_on_path = is_on_path and depth < len(path)
+            if is_on_path:
                 siblings = level.word[cut : np.searchsorted(level.parent, level.parent.dtype.type(above))]
                 elder = int(np.searchsorted(siblings, siblings.dtype.type(path[depth]), "right"))
                 cut, is_on_path = cut + elder, elder > 0 and bool(siblings[elder - 1] == path[depth])
-            cuts.append(above := cut)
+            cuts.append(cut)
+            above = cut
         return self._between([0] * len(cuts), cuts), self._between(cuts, [level.size for level in self.levels])
 
     def pieces(self, sizes: Sequence[Array], limit: int, repeated: int = 0) -> Iterator[Batch]:
-        """In depth-first order, each with nodes whose sizes add up to at most the limit."""
+        """Cuts the batch, depth first, into pieces whose nodes' sizes add up to at most the limit."""
         ranks = self.depth_first_offsets([np.ones(level.size, np.int64) for level in self.levels])
-        for part in slices_within(np.concatenate(sizes).take(inverse(np.concatenate(ranks))), limit):
-            starts, ends = zip(*(np.searchsorted(own, [part.start, part.stop]) for own in ranks), strict=True)
+        for span in slices_within(np.concatenate(sizes).take(inverse(np.concatenate(ranks))), limit):
+            starts, ends = zip(*(np.searchsorted(rank, [span.start, span.stop]) for rank in ranks), strict=True)
             yield self._between(starts, ends, repeated)
 
     def depth_first_offsets(self, sizes: Sequence[Array]) -> list[Array]:
@@ -149,15 +155,15 @@ class Batch:
         # A node starts after its parent's own bytes and its elder siblings' subtries. `before` also holds
         # the subtries of its elder cousins, which `shift` takes off again.
         shift = np.zeros(1, np.int64)
-        for level, own, total in zip(self.levels, sizes, totals, strict=True):
+        for level, size, total in zip(self.levels, sizes, totals, strict=True):
             before = bounds_of(total)[:-1]
             offsets.append(before + shift.take(level.parent))
             if level is not self.levels[-1]:
-                shift = offsets[-1] + own - bounds_of(total - own)[:-1]
+                shift = offsets[-1] + size - bounds_of(total - size)[:-1]
         return offsets
 
     def _between(self, starts: Sequence[int], ends: Sequence[int], repeated: int = 0) -> Batch:
-        """Those rows of each level. A prefix that lies before them comes along, with the count `repeated`."""
+        """Slices each level. A prefix that lies before a slice comes along, with the count `repeated`."""
         firsts = list(starts)
         for depth in range(len(firsts) - 1, 0, -1):
             if firsts[depth] < ends[depth]:
@@ -172,7 +178,7 @@ class Batch:
 
 
 def shared_length(first: Path, second: Path) -> int:
-    """Of the longest prefix of both."""
+    """The length of the longest prefix that both paths have."""
     differing = (at for at, (ours, theirs) in enumerate(zip(first, second, strict=False)) if ours != theirs)
     return next(differing, min(len(first), len(second)))
 
@@ -187,7 +193,7 @@ def word_columns(levels: Sequence[Sequence[Array]], rows: Array) -> list[Array]:
 
 
 def add_counts(counts: Array, group: Array, groups: int) -> Array:
-    """Each group's sum, which must stay within the limit."""
+    """Adds up each group's counts, and raises if a sum reaches the limit."""
     sums = sums_by(group, counts, groups)
     if could_overflow(counts):
         require_within_limit(sums, np.bincount(group, counts))
@@ -199,6 +205,6 @@ def could_overflow(counts: Array) -> bool:
 
 
 def require_within_limit(sums: Array, as_floats: Array) -> None:
-    """An integer sum may have wrapped around; the same sum in floats shows that."""
+    """Raises if a sum reaches the limit. `as_floats` shows an integer sum that has wrapped around."""
     if sums.max() >= COUNT_LIMIT or as_floats.max() > 1.5 * COUNT_LIMIT:
         raise CountOverflowError

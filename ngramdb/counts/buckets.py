@@ -27,7 +27,7 @@ _MOST_BUCKETS = 2**15
 _ROOM_FOR_ERROR = 4
 
 
-class _Run(NamedTuple):
+class _DealtBlock(NamedTuple):
     """One block's windows in the spool, bucket by bucket."""
 
     rows: Ticket
@@ -35,10 +35,10 @@ class _Run(NamedTuple):
     bounds: Array
 
 
-class _Part(NamedTuple):
-    """Some rows of a run."""
+class _Slice(NamedTuple):
+    """A range of the rows of a dealt block."""
 
-    run: _Run
+    dealt: _DealtBlock
     start: int
     end: int
 
@@ -69,7 +69,7 @@ class _Buckets:
             int(first[word]): (int(word), int(first[word] + width))
             for word, width in zip(self._frequent, self._widths, strict=True)
         }
-        """By the first of its buckets: the word, and the end of its buckets."""
+        """Maps a frequent word's first bucket to the word and the end of its buckets."""
         self._first = first.astype(np.uint16)
         self._first[self._frequent] += _MOST_BUCKETS
         self._width_by_first = np.zeros(self.count, np.float32)
@@ -88,6 +88,8 @@ class _Buckets:
 
 @dataclass(frozen=True)
 class Tally:
+    """Adds windows up into the counts of n-grams."""
+
     order: int
     dtype: str
     with_prefixes: bool
@@ -97,28 +99,31 @@ class Tally:
     def batches[Block](
         self, blocks: Iterable[Block], windows_of: Callable[[Block], Windows], frequency: Array
     ) -> Generator[Batch]:
-        """`frequency` is about how many windows start with each word. Empty batches mark where the work may stop."""
+        """Adds up the blocks' windows into sorted batches. Empty batches mark where the work may stop.
+
+        `frequency` is about how many windows start with each word.
+        """
         most = min(_ROOM_FOR_ERROR * self.resources.batch_rows(self.order), most_rows(len(frequency)))
         buckets = _Buckets(frequency, most // _ROOM_FOR_ERROR)
         with Spool(2 * self.resources.spool_bytes) as spool:
-            runs = []
-            for run in self.resources.map(lambda block: self._deal(windows_of(block), buckets, spool), blocks):
-                runs.append(run)
+            all_dealt = []
+            for dealt in self.resources.map(lambda block: self._deal(windows_of(block), buckets, spool), blocks):
+                all_dealt.append(dealt)
                 yield Batch([])
-            add_up_bucket = partial(self._add_up_bucket, runs, most, spool)
+            add_up_bucket = partial(self._add_up_bucket, all_dealt, most, spool)
             frequent_word_ends = 0
             for bucket, batches in enumerate(self.resources.map(add_up_bucket, range(buckets.count))):
                 if self.with_prefixes and bucket in buckets.of_frequent_words:
                     # A node's whole count must come before its children, so it is added up ahead of its buckets.
                     word, frequent_word_ends = buckets.of_frequent_words[bucket]
-                    yield self._unigram(word, _parts(runs, bucket, frequent_word_ends), spool)
+                    yield self._unigram(word, _slices_of(all_dealt, bucket, frequent_word_ends), spool)
                 for batch in batches:
                     if bucket < frequent_word_ends:
                         batch.levels[0] = batch.levels[0]._replace(counts=np.zeros(1, self.dtype))
                     yield batch
                 self.resources.progress("counting", bucket + 1, buckets.count)
 
-    def _deal(self, windows: Windows, buckets: _Buckets, spool: Spool) -> _Run:
+    def _deal(self, windows: Windows, buckets: _Buckets, spool: Spool) -> _DealtBlock:
         bucket = buckets.of(windows)
         order = np.argsort(bucket, kind="stable")
         rows = windows._replace(starts=windows.starts.take(order)).rows(self.order)
@@ -126,34 +131,37 @@ class Tally:
         bounds = np.append(
             np.searchsorted(bucket, np.arange(buckets.count, dtype=bucket.dtype), sorter=order), len(order)
         )
-        return _Run(spool.put(rows), weights, bounds.astype(np.int32))
+        return _DealtBlock(spool.put(rows), weights, bounds.astype(np.int32))
 
-    def _add_up_bucket(self, runs: list[_Run], most: int, spool: Spool, bucket: int) -> Iterable[Batch]:
-        groups = _in_groups(_parts(runs, bucket, bucket + 1), most)
-        batches = (self._add_up(parts, spool) for parts in groups)
+    def _add_up_bucket(self, all_dealt: list[_DealtBlock], most: int, spool: Spool, bucket: int) -> Iterable[Batch]:
+        groups = _in_groups(_slices_of(all_dealt, bucket, bucket + 1), most)
+        batches = (self._add_up(slices, spool) for slices in groups)
         return merge_runs(batches, self.resources) if len(groups) > 1 else list(batches)
 
-    def _add_up(self, parts: list[_Part], spool: Spool) -> Batch:
-        rows = np.concatenate([spool.get(run.rows, start, end) for run, start, end in parts])
-        weights = [spool.get(run.weights, start, end) for run, start, end in parts if run.weights]
+    def _add_up(self, slices: list[_Slice], spool: Spool) -> Batch:
+        rows = np.concatenate([spool.get(dealt.rows, start, end) for dealt, start, end in slices])
+        weights = [spool.get(dealt.weights, start, end) for dealt, start, end in slices if dealt.weights]
         batch = add_up(rows, np.concatenate(weights) if weights else None, with_prefixes=self.with_prefixes)
         return batch.with_counts([level.counts.astype(self.dtype, copy=False) for level in batch.levels])
 
-    def _unigram(self, word: int, parts: list[_Part], spool: Spool) -> Batch:
+    def _unigram(self, word: int, slices: list[_Slice], spool: Spool) -> Batch:
         count = sum(
-            exact_sum(spool.get(run.weights, start, end)) if run.weights else end - start for run, start, end in parts
+            exact_sum(spool.get(dealt.weights, start, end)) if dealt.weights else end - start
+            for dealt, start, end in slices
         )
         if count >= COUNT_LIMIT:
             raise CountOverflowError
-        return Batch([Level(np.zeros(1, np.int64), np.array([word]), np.array([count], self.dtype))] if parts else [])
+        return Batch([Level(np.zeros(1, np.int64), np.array([word]), np.array([count], self.dtype))] if slices else [])
 
 
-def _parts(runs: list[_Run], first_bucket: int, end_bucket: int) -> list[_Part]:
-    parts = (_Part(run, run.bounds.item(first_bucket), run.bounds.item(end_bucket)) for run in runs)
-    return [part for part in parts if part.size]
+def _slices_of(all_dealt: list[_DealtBlock], first_bucket: int, end_bucket: int) -> list[_Slice]:
+    slices = (_Slice(dealt, dealt.bounds.item(first_bucket), dealt.bounds.item(end_bucket)) for dealt in all_dealt)
+    return [slice_ for slice_ in slices if slice_.size]
 
 
-def _in_groups(parts: list[_Part], most: int) -> list[list[_Part]]:
-    """The same rows in groups of at most that many. As a rule one group holds them all."""
-    pieces = [_Part(run, *piece) for run, start, end in parts for piece in pairwise([*range(start, end, most), end])]
-    return [pieces[some] for some in slices_within(np.array([piece.size for piece in pieces], np.int64), most)]
+def _in_groups(slices: list[_Slice], most: int) -> list[list[_Slice]]:
+    """Regroups the rows into groups of at most `most`. As a rule one group holds them all."""
+    pieces = [
+        _Slice(dealt, *piece) for dealt, start, end in slices for piece in pairwise([*range(start, end, most), end])
+    ]
+    return [pieces[group] for group in slices_within(np.array([piece.size for piece in pieces], np.int64), most)]

@@ -1,4 +1,4 @@
-"""Counts that can be read again, and range by range. So each part of a store can be given its own, all at once."""
+"""Counts that can be read again, range by range, so that all parts of a store can be written at once."""
 
 import sys
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class _SpooledBatch(NamedTuple):
 
 
 class BufferedCounts:
-    """Without a spool it is all in memory, and can be pickled."""
+    """Counts that wait in a spool. Without one they are all in memory, and can be pickled."""
 
     def __init__(self, counts: Counts, spool: Spool | None = None) -> None:
         self.nodes = 0
@@ -45,7 +45,7 @@ class BufferedCounts:
         return self._spool.bytes_in_memory + int(self._words.nbytes)
 
     def counts(self, wanted: Range = _EVERYTHING) -> Counts:
-        """Those in the range, over only the words that they have. They have no statistics."""
+        """The counts in the range, over only the words that they use, and without statistics."""
         is_used = np.zeros(len(self._words), bool)
         for batch in self._within(wanted):
             for level in batch.levels:
@@ -58,7 +58,7 @@ class BufferedCounts:
         return Counts(self._settings, self._words.filter(is_used), batches, is_sorted=self._is_sorted)
 
     def samples(self, how_many: int, seed: int = 0) -> list[Sample]:
-        """One n-gram by chance from each of so many equal stretches."""
+        """Picks one n-gram at random from each of `how_many` equal stretches."""
         step = max(self.nodes / how_many, 1)
         stretches = np.arange(min(how_many, self.nodes))
         picks = ((stretches + np.random.default_rng(seed).random(len(stretches))) * step).astype(np.int64)
@@ -67,7 +67,7 @@ class BufferedCounts:
             levels = Batch.from_spool(self._spool, spooled.tickets).levels
             for order, level in enumerate(levels, 1):
                 rows, picks = picks[picks < level.size], picks[picks >= level.size] - level.size
-                columns = (self._words.take(own).to_pylist() for own in word_columns(levels[:order], rows)[:2])
+                columns = (self._words.take(ids).to_pylist() for ids in word_columns(levels[:order], rows)[:2])
                 samples += [(start, step) for start in zip(*columns, strict=True)]
         return samples
 
@@ -81,12 +81,12 @@ class BufferedCounts:
                     batch = batch.split_after(before)[1]
                 if spooled.last > last:
                     batch = batch.split_after(last)[0]
-                if batch.last_path > before:  # Or it has nothing but a prefix from an earlier range.
+                if batch.last_path > before:  # Otherwise it has nothing but a prefix from an earlier range.
                     yield batch
 
 
 def last_path_before(words: Strings, cut: Cut) -> Path:
-    """Over these sorted words, which need not have those of the cut."""
+    """The last possible path before the cut, in ids of these sorted words. They may lack the cut's words."""
     if len(cut) > 1 and (first := find_among_sorted(words, cut[:1])[0]) >= 0:
         return first, place_among_sorted(words, cut[1]) - 1, _AFTER_EVERY_WORD
     return (place_among_sorted(words, cut[0]) if cut else 0) - 1, _AFTER_EVERY_WORD
@@ -99,7 +99,7 @@ def buffered(counts: Counts, resources: Resources) -> Iterator[BufferedCounts]:
 
 
 def _narrowed(level: Level) -> Level:
-    """Copies in the smallest types, which as a rule take 9 to 12 bytes a node."""
+    """Copies the level into the smallest types, which as a rule take 9 to 12 bytes a node."""
     counts: Array = level.counts
     count_type = counts.dtype if counts.dtype.kind == "f" else np.min_scalar_type(-int(counts.max()) - 1)
     return Level(level.parent.astype(np.int32), level.word.astype(np.int32), counts.astype(count_type))

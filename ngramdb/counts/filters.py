@@ -22,15 +22,16 @@ def limited(
     note_skipped: Callable[[int], None],
     is_listed: Callable[[Batch], list[Array]] | None = None,
 ) -> Counts:
-    """Only the n-grams of known words; and of those, only the ones that `is_listed` marks on each level."""
+    """Keeps only the n-grams of known words; and of those, only the ones that `is_listed` marks on each level."""
     place_among_known = np.cumsum(is_known_word) - 1
 
     def batches() -> Iterator[Batch]:
         for batch in counts.batches:
             allowed = is_listed(batch) if is_listed else _of_known_words(batch, is_known_word)
-            given = _given(batch)
-            note_skipped(sum(int((own & ~is_allowed).sum()) for own, is_allowed in zip(given, allowed, strict=True)))
-            yield batch.keeping(list(map(np.logical_and, given, allowed, strict=True))).renamed(place_among_known)
+            explicit = _explicit_ngrams(batch)
+            kept = list(map(np.logical_and, explicit, allowed, strict=True))
+            note_skipped(int(sum(map(np.count_nonzero, explicit)) - sum(map(np.count_nonzero, kept))))
+            yield batch.keeping(kept).renamed(place_among_known)
 
     return replace(counts, words=counts.words.filter(is_known_word), batches=batches())
 
@@ -42,8 +43,8 @@ def _of_known_words(batch: Batch, is_known_word: Array) -> list[Array]:
     return masks[1:]
 
 
-def _given(batch: Batch) -> list[Array]:
-    """All but the nodes that stand only as a prefix. Those go with the last of their children."""
+def _explicit_ngrams(batch: Batch) -> list[Array]:
+    """Marks all nodes but those that stand only as a prefix, which go with the last of their children."""
     masks = [np.ones(level.size, bool) for level in batch.levels]
     for mask, level, below in zip(masks, batch.levels, batch.levels[1:], strict=False):
         mask[below.parent] = level.counts[below.parent] > 0
@@ -58,7 +59,7 @@ class CutOff:
             raise SettingsError("the minimum counts may not fall from order to order, as an n-gram needs its prefix")
         self.thresholds = thresholds
         self.losses: dict[int, Pruned] = {}
-        """By order. It is complete once the batches have been taken."""
+        """What each order has lost. It is complete once the batches have been taken."""
 
     def applied_to(self, counts: Counts) -> Counts:
         marks = find_among_sorted(counts.words, [BOS, EOS])

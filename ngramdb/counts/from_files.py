@@ -43,7 +43,7 @@ _HEAD_BYTES = 2**16
 
 @dataclass
 class CountFiles:
-    """A way of reading them, and what it has skipped so far."""
+    """Reads count files, and keeps a tally of the n-grams that it skips."""
 
     settings: Settings
     resources: Resources
@@ -56,12 +56,12 @@ class CountFiles:
     """A last change to the words, once they are in the store's spelling."""
     highest_order: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
-    """By the reason. It is complete once the batches have been taken."""
+    """How many n-grams were skipped for each reason. It is complete once the batches have been taken."""
     _lock: Lock = field(default_factory=Lock)
 
     @contextmanager
     def read(self, inputs: Generator[Opened]) -> Iterator[Iterator[Counts]]:
-        """Each binary file as it is, unsorted; and then the lines of all text files, added up."""
+        """Gives the counts of each binary file, unsorted; and then those of all text files, added up."""
         if self.limit_vocab and self.settings.vocab is None:
             raise SettingsError("--limit-vocab needs a store with a closed vocabulary; create one with --vocab")
         with Spool(self.resources.spool_bytes) as spool, TemporaryBytes() as copies, ExitStack() as cleanup:
@@ -83,23 +83,23 @@ class CountFiles:
     def _text_blocks(
         self, inputs: Iterable[Opened], binary: list[BinaryReader], copies: TemporaryBytes
     ) -> Iterator[Block | Rows]:
-        """Binary files are set aside on the way, since they are not read in order."""
+        """Yields the lines of text files and tables. Binary files go into `binary`, as they are not read in order."""
         for opened in inputs:
-            given = opened.input
-            if given.is_kaldi_table:
-                raise InputError(f"{given.name} is a table, and counts are not kept in tables; count its text instead")
+            file = opened.input
+            if file.is_kaldi_table:
+                raise InputError(f"{file.name} is a table, and counts are not kept in tables; count its text instead")
             if self.reading.columns is not None:
                 yield from table_lines(opened, self.reading)
                 continue
             head, chunks = peeked(opened.chunks, _HEAD_BYTES)
             if is_binary(head):
                 copy = copies.copy(chunks)
-                binary.append(BinaryReader(copy, given.name, self.reading.encoding, self.settings.fractional))
+                binary.append(BinaryReader(copy, file.name, self.reading.encoding, self.settings.fractional))
                 continue
             blocks = opened._replace(chunks=chunks).blocks(self.reading, fault_in_long_line)
             first = list(islice(blocks, 1))
-            for block in first:
-                refuse_other_tables(block)
+            if first:
+                refuse_other_tables(first[0])
             yield from chain(first, blocks)
 
     def _read_lines(self, blocks: Iterable[Block | Rows], corpus: Corpus) -> None:
@@ -120,13 +120,16 @@ class CountFiles:
         return Counts(self.settings, corpus.words, batches)
 
     def _of_binary(self, reader: BinaryReader) -> Counts:
-        own_words, own_batches = reader.read(self.resources)
-        words, (ranks,) = merge_word_lists([self._stored_spelling(own_words)], self.resources)
-        batches = (self._within_order(batch, reader.name).renamed(ranks).merged() for batch in own_batches)
+        file_words, file_batches = reader.read(self.resources)
+        words, (ranks,) = merge_word_lists([self._stored_spelling(file_words)], self.resources)
+        batches = (self._within_order(batch, reader.name).renamed(ranks).merged() for batch in file_batches)
         return Counts(self.settings, words, batches, is_sorted=False)
 
     def _stored_spelling(self, words: Strings) -> Strings:
-        """Words that are to be skipped stay as they are, so that they can be told from the unknown word itself."""
+        """Spells the words as the store does.
+
+        Words that are to be skipped stay as they are, so that they can be told from the unknown word itself.
+        """
         settings = replace(self.settings, vocab=None) if self.limit_vocab else self.settings
         stored = in_vocabulary(respelled(words, Tokenizer(settings)), settings)[0]
         return self.respell(stored) if self.respell else stored

@@ -28,7 +28,7 @@ def count_blocks(
     resources: Resources,
     respell: Callable[[Strings], Strings] | None = None,
 ) -> Iterator[Counts]:
-    """All the text is read before the block begins. It is added up as the batches are taken."""
+    """Counts sentences. All are read on entering the context, and are added up as the batches are taken."""
     with Spool(resources.spool_bytes) as spool:
         corpus = Corpus(spool, resources)
         with closing(blocks):
@@ -50,7 +50,7 @@ def count_blocks(
 def add_up_sentences(
     blocks: Iterable[Sentences], frequency: Array, marks: Marks, settings: Settings, resources: Resources
 ) -> Generator[Batch]:
-    """Batches that are sorted by the ids that the blocks use. `frequency` has each id's."""
+    """Counts sentences into batches that are sorted by the blocks' word ids. `frequency` has each id's."""
     windows_of = partial(sentence_windows, marks=marks, order=settings.order)
     tally = Tally(settings.order, settings.count_dtype, True, resources)
     return tally.batches(with_overlaps(blocks, settings.order), windows_of, frequency)
@@ -59,7 +59,7 @@ def add_up_sentences(
 def count_inputs(
     names: list[Name], settings: Settings, reading: ReadOptions, resources: Resources
 ) -> AbstractContextManager[Counts]:
-    """All the text of these files, for a job that keeps nothing. A file that is named twice is read once."""
-    inputs = list({given.identity: given for given in text_inputs(names, reading)}.values())
+    """Counts all the text of these files, for a job that keeps nothing. A file that is named twice is read once."""
+    inputs = list({input_.identity: input_ for input_ in text_inputs(names, reading)}.values())
     sentences = read_sentences(open_each(inputs, resources), settings, reading, resources, cut_lines=True)
     return count_blocks(sentences, settings, resources)

@@ -20,19 +20,18 @@ from ngramdb.counts.value import Counts, whole_trie
 class Trie:
     """The sum of any counts, sorted or not. Unlike `Counts`, it can be read again and again."""
 
-    def __init__(self, parts: Sequence[Counts], resources: Resources) -> None:
+    def __init__(self, addends: Sequence[Counts], resources: Resources) -> None:
         self._resources = resources
-        self._settings = parts[0].settings
-        self._statistics = sum((part.statistics for part in parts), Statistics())
-        self.words, ranks = merge_word_lists([part.words for part in parts], resources)
-        batches = [
-            batch.renamed(own)
-            for part, own in zip(parts, ranks, strict=True)
-            for batch in (
-                [Batch(whole_trie(part.batches, part.settings.count_dtype))] if part.is_sorted else part.batches
-            )
-        ]
-        self._batch = Batch.joining([Batch([]), *batches]).merged()
+        self._settings = addends[0].settings
+        self._statistics = sum((counts.statistics for counts in addends), Statistics())
+        self.words, ranks = merge_word_lists([counts.words for counts in addends], resources)
+        batches = [Batch([])]
+        for counts, new_ids in zip(addends, ranks, strict=True):
+            if counts.is_sorted:
+                batches.append(Batch(whole_trie(counts.batches, counts.settings.count_dtype)).renamed(new_ids))
+            else:
+                batches += (batch.renamed(new_ids) for batch in counts.batches)
+        self._batch = Batch.joining(batches).merged()
 
     def counts(self) -> Counts:
         ones = [np.ones(level.size, np.int8) for level in self._batch.levels]
@@ -55,13 +54,13 @@ class Trie:
         return replace(self.counts(), batches=[self._batch.zeroed()])
 
     def sum_from_the_top_order(self) -> None:
-        """Each n-gram that has children takes their sum."""
+        """Sets the count of each n-gram that has children to the sum of theirs."""
         levels = self._batch.levels
         for above, level in reversed(list(pairwise(levels))):
             above.counts[level.parent] = add_counts(level.counts, level.parent, above.size)[level.parent]
 
     def intersected(self, counts: Counts, note_skipped: Callable[[int], None]) -> Counts:
-        """Of those counts, the n-grams that this trie has."""
+        """Keeps only those n-grams of `counts` that this trie has."""
         ids = positions_in(counts.words, self.words)
         keys = [level.parent.astype(np.int64) * len(self.words) + level.word for level in self._batch.levels]
 
@@ -71,6 +70,6 @@ class Trie:
                 parent, word = rows[-1].take(level.parent).astype(np.int64), ids.take(level.word)
                 wanted = np.where((parent >= 0) & (word >= 0), parent * len(self.words) + word, -1)
                 rows.append(search(keys[depth] if depth < len(keys) else wanted[:0], wanted))
-            return [own >= 0 for own in rows[1:]]
+            return [found >= 0 for found in rows[1:]]
 
         return limited(counts, ids >= 0, note_skipped, is_listed)

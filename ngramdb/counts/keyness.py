@@ -21,13 +21,18 @@ _IN_PLACE_OF_ZERO = 0.5
 def keywords(
     both: tuple[Counts, Counts], totals: tuple[float, float], order: int, n: int, min_count: float, resources: Resources
 ) -> list[Keyword]:
-    """The n best of the first and then those of the second. The counts are sorted, and go no deeper than the order."""
+    """Finds the n most typical n-grams of the first counts, and then those of the second.
+
+    The counts must be sorted, and go no deeper than the order.
+    """
     words, ranks = merge_word_lists([counts.words for counts in both], resources)
-    streams = [counts.renamed(words, own).batches for counts, own in zip(both, ranks, strict=True)]
+    streams = [counts.renamed(words, new_ids).batches for counts, new_ids in zip(both, ranks, strict=True)]
     marks = find_among_sorted(words, [BOS, EOS]) if order == 1 else []
 
     def best_of(pair: list[Batch]) -> list[list[Keyword]]:
-        aligned = [Batch.joining([own if own is kept else own.zeroed() for own in pair]).merged() for kept in pair]
+        aligned = [
+            Batch.joining([batch if batch is kept else batch.zeroed() for batch in pair]).merged() for kept in pair
+        ]
         if len(aligned[0].levels) < order:
             return [[], []]
         ours, theirs = (batch.levels[-1].counts for batch in aligned)
@@ -46,7 +51,7 @@ def keywords(
     found: list[list[Keyword]] = [[], []]
     with closing(Pool(resources.threads)) as pool:
         for sides in pool.map(best_of, in_step(streams, pool)):
-            found = [sorted(old + new, key=lambda own: -own.score)[:n] for old, new in zip(found, sides, strict=True)]
+            found = [sorted(old + new, key=lambda row: -row.score)[:n] for old, new in zip(found, sides, strict=True)]
     return found[0] + found[1]
 
 
@@ -58,7 +63,7 @@ def _highest(scores: Array, n: int) -> Array:
 
 
 def _signed_log_likelihood(ours: Array, theirs: Array, our_total: float, their_total: float) -> Array:
-    """Rayson and Garside's; below 0 where the share is higher in theirs."""
+    """Rayson and Garside's log-likelihood, made negative where the share is higher in theirs."""
     ratio, overall = np.zeros(len(ours)), np.add(ours, theirs, dtype=float) / (our_total + their_total)
     for seen, total in (ours, our_total), (theirs, their_total):
         ratio += seen * np.log(np.divide(seen, overall * total, out=np.ones(len(seen)), where=seen > 0))
@@ -67,13 +72,13 @@ def _signed_log_likelihood(ours: Array, theirs: Array, our_total: float, their_t
 
 
 def _log_ratio(ours: Array, theirs: Array, our_total: float, their_total: float) -> Array:
-    """Hardie's: how many times the share doubles from theirs to ours.
+    """Hardie's log ratio: how many times the share doubles from theirs to ours.
 
-    In a much smaller text, half a count could be a higher share than the other text has. Less is taken then.
+    Half a count stands in for 0; or less, where that would be a higher share than the other text has.
     """
     ours, theirs = (
-        np.where(own > 0, own, _IN_PLACE_OF_ZERO * np.minimum(other * scale, 1))
-        for own, other, scale in ((ours, theirs, our_total / their_total), (theirs, ours, their_total / our_total))
+        np.where(seen > 0, seen, _IN_PLACE_OF_ZERO * np.minimum(other * scale, 1))
+        for seen, other, scale in ((ours, theirs, our_total / their_total), (theirs, ours, their_total / our_total))
     )
     ratio: Array = np.log2(ours / our_total / (theirs / their_total))
     return ratio

@@ -25,13 +25,13 @@ from ngramdb.base.strings import (
 )
 from ngramdb.files.spool import Spool, Ticket
 
-_PARTS_A_RUN = 32
-_WORDS_A_PART = 2**16
+_RANGES_A_RUN = 32
+_WORDS_A_RANGE = 2**16
 _BYTES_AN_ENTRY = 8
 _LEADING_BYTES = np.array([2**64 - 2 ** (64 - 8 * size) for size in range(9)], np.uint64)
 
 
-class _Part(NamedTuple):
+class _SpilledRange(NamedTuple):
     """A range of the alphabet in one run, in the spool."""
 
     text: Ticket
@@ -40,11 +40,11 @@ class _Part(NamedTuple):
 
 
 @dataclass
-class _Run:
-    """Some lists, merged. The result is in the spool or, if it has no parts, is the first list of the next run."""
+class _MergeRun:
+    """Some word lists, merged. The result is spilled as `ranges`, or else is the first list of the next run."""
 
     ranks_of_lists: list[Ticket]
-    parts: list[_Part] = field(default_factory=list)
+    ranges: list[_SpilledRange] = field(default_factory=list)
     final_ranks: list[Ticket] = field(default_factory=list)
 
 
@@ -56,7 +56,7 @@ class Lexicon:
         self._resources = resources
         self._pending: list[tuple[Strings, Array]] = []
         self._pending_bytes = 0
-        self._runs: list[_Run] = []
+        self._runs: list[_MergeRun] = []
         self._splitters: list[str] = []
 
     def add(self, words: Strings, frequency: Array) -> None:
@@ -72,13 +72,13 @@ class Lexicon:
         self._hold(words, frequency)
 
     def finish(self) -> tuple[Strings, Array]:
-        """The distinct words in the order of their bytes, and their frequencies."""
+        """Returns the distinct words in the order of their bytes, and their frequencies."""
         words, frequency = self._merge_pending()
-        if any(run.parts for run in self._runs):
+        if any(run.ranges for run in self._runs):
             self._spill(words, frequency)
             words, frequency = self._merge_spilled()
         for later, earlier in pairwise(reversed(self._runs)):
-            if not earlier.parts:
+            if not earlier.ranges:
                 earlier.final_ranks = [self._spool.put(next(self._ranks_in(later)))]
                 del later.ranks_of_lists[0]
         return words, frequency
@@ -88,7 +88,7 @@ class Lexicon:
         for run in self._runs:
             yield from self._ranks_in(run)
 
-    def _ranks_in(self, run: _Run) -> Iterator[Array]:
+    def _ranks_in(self, run: _MergeRun) -> Iterator[Array]:
         ranks = map(self._spool.get, run.ranks_of_lists)
         return (
             map(np.concatenate(list(map(self._spool.get, run.final_ranks))).take, ranks) if run.final_ranks else ranks
@@ -100,39 +100,39 @@ class Lexicon:
 
     def _merge_pending(self) -> tuple[Strings, Array]:
         words, frequency, ranks = self._merge(self._pending)
-        self._runs.append(_Run(list(map(self._spool.put, ranks))))
+        self._runs.append(_MergeRun(list(map(self._spool.put, ranks))))
         self._pending_bytes = 0
         return words, frequency
 
     def _merge_spilled(self) -> tuple[Strings, Array]:
         distinct, frequencies = GrowingStrings(), Growing()
-        spilled = [run for run in self._runs if run.parts]
-        for parts in zip(*(run.parts for run in spilled), strict=True):
-            words, frequency, ranks = self._merge(list(map(self._load, parts)))
-            for run, own in zip(spilled, ranks, strict=True):
-                run.final_ranks.append(self._spool.put(own + distinct.size))
+        spilled = [run for run in self._runs if run.ranges]
+        for ranges in zip(*(run.ranges for run in spilled), strict=True):
+            words, frequency, ranks = self._merge(list(map(self._load, ranges)))
+            for run, run_ranks in zip(spilled, ranks, strict=True):
+                run.final_ranks.append(self._spool.put(run_ranks + distinct.size))
             distinct.extend(words)
             frequencies.extend(frequency)
         return distinct.done(), frequencies.done()
 
     def _merge(self, lists: list[tuple[Strings, Array]]) -> tuple[Strings, Array, list[Array]]:
-        """The distinct words, their frequencies, and each list's ranks among them. Empties `lists`."""
+        """Merges and empties `lists`. Returns the distinct words, their frequencies, and each list's ranks."""
         words, ranks = merge_word_lists([words for words, _ in lists], self._resources)
-        frequency = sums_by(np.concatenate(ranks), np.concatenate([own for _, own in lists]), len(words))
+        frequency = sums_by(np.concatenate(ranks), np.concatenate([counts for _, counts in lists]), len(words))
         lists.clear()
         return words, frequency, ranks
 
     def _spill(self, words: Strings, frequency: Array) -> None:
-        if not any(run.parts for run in self._runs):
-            self._splitters = words.take(np.arange(0, len(words), len(words) // _PARTS_A_RUN + 1)).to_pylist()
+        if not any(run.ranges for run in self._runs):
+            self._splitters = words.take(np.arange(0, len(words), len(words) // _RANGES_A_RUN + 1)).to_pylist()
         cuts = [place_among_sorted(words, splitter) for splitter in self._splitters]
         for start, end in pairwise([0, *cuts, len(words)]):
-            some = words[start:end]
-            columns = np.frombuffer(concatenated(some), np.uint8), byte_lengths(some), frequency[start:end]
-            self._runs[-1].parts.append(_Part(*map(self._spool.put, columns)))
+            in_range = words[start:end]
+            columns = np.frombuffer(concatenated(in_range), np.uint8), byte_lengths(in_range), frequency[start:end]
+            self._runs[-1].ranges.append(_SpilledRange(*map(self._spool.put, columns)))
 
-    def _load(self, part: _Part) -> tuple[Strings, Array]:
-        text, lengths, frequency = map(self._spool.get, part)
+    def _load(self, spilled: _SpilledRange) -> tuple[Strings, Array]:
+        text, lengths, frequency = map(self._spool.get, spilled)
         return slices_of(text, bounds_of(lengths)), frequency
 
 
@@ -142,20 +142,20 @@ def merge_word_lists(lists: list[Strings], resources: Resources) -> tuple[String
     ranks = np.empty(len(words), np.int32)
     distinct = GrowingStrings()
 
-    def sort_part(rows: Array) -> tuple[Array, Strings, Array]:
+    def sort_range(rows: Array) -> tuple[Array, Strings, Array]:
         encoded = take(words, rows).dictionary_encode()
         order = as_numpy(pc.sort_indices(encoded.dictionary)).astype(np.int32)
         return rows, encoded.dictionary.take(order), inverse(order).take(as_numpy(encoded.indices))
 
-    parts = _alphabetical_parts(words, resources)
-    for rows, part, part_ranks in (resources.map if len(parts) > 1 else map)(sort_part, parts):
-        ranks[rows] = part_ranks + distinct.size
-        distinct.extend(part)
-    return distinct.done(), np.split(ranks, np.cumsum([len(own) for own in lists[:-1]], dtype=int))
+    ranges = _alphabetical_ranges(words, resources)
+    for rows, in_range, range_ranks in (resources.map if len(ranges) > 1 else map)(sort_range, ranges):
+        ranks[rows] = range_ranks + distinct.size
+        distinct.extend(in_range)
+    return distinct.done(), np.split(ranks, np.cumsum([len(word_list) for word_list in lists[:-1]], dtype=int))
 
 
 def with_a_few_more(words: Strings, others: Sequence[str]) -> tuple[Strings, Array]:
-    """Sorted words with a few more put in, and where the given ones stand then."""
+    """Inserts `others` into sorted words. Also returns the new index of each of `words`."""
     missing = sorted({word for word, at in zip(others, find_among_sorted(words, others), strict=True) if at < 0})
     places = [place_among_sorted(words, word) for word in missing]
     between = [words[start:end] for start, end in pairwise([0, *places, len(words)])]
@@ -168,20 +168,20 @@ def _size(words: Strings) -> int:
     return len(concatenated(words)) + _BYTES_AN_ENTRY * len(words)
 
 
-def _alphabetical_parts(words: Strings, resources: Resources) -> list[Array]:
-    """The rows of ranges of the alphabet, each small enough to hash and sort in the cache."""
-    parts = min(len(words) // _WORDS_A_PART, 255) + 1
-    if parts == 1:
+def _alphabetical_ranges(words: Strings, resources: Resources) -> list[Array]:
+    """Groups the words' indexes by ranges of the alphabet, each small enough to hash and sort in the cache."""
+    ranges = min(len(words) // _WORDS_A_RANGE, 255) + 1
+    if ranges == 1:
         return [np.arange(len(words))]
     sample = np.sort(_leading_bytes(words.take(np.arange(0, len(words), 61))))
-    splitters = sample[np.arange(1, parts) * len(sample) // parts]
+    splitters = sample[np.arange(1, ranges) * len(sample) // ranges]
 
-    def part_of(start: int) -> Array:
-        return np.searchsorted(splitters, _leading_bytes(words[start : start + _WORDS_A_PART])).astype(np.uint8)
+    def range_of(start: int) -> Array:
+        return np.searchsorted(splitters, _leading_bytes(words[start : start + _WORDS_A_RANGE])).astype(np.uint8)
 
-    part = np.concatenate(list(resources.map(part_of, range(0, len(words), _WORDS_A_PART))))
-    rows = np.argsort(part, kind="stable")
-    return [rows[start:end] for start, end in pairwise(bounds_of(np.bincount(part))) if end > start]
+    range_numbers = np.concatenate(list(resources.map(range_of, range(0, len(words), _WORDS_A_RANGE))))
+    rows = np.argsort(range_numbers, kind="stable")
+    return [rows[start:end] for start, end in pairwise(bounds_of(np.bincount(range_numbers))) if end > start]
 
 
 def _leading_bytes(words: Strings) -> Array:

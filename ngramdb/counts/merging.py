@@ -27,19 +27,19 @@ def added_up(addends: Sequence[Counts], resources: Resources) -> Counts:
 
 
 def end_to_end(ranges: Sequence[Counts], resources: Resources) -> Counts:
-    """The same for ranges of one trie, in their order. That takes no merging."""
+    """Joins consecutive ranges of one trie, which takes no merging."""
     return _combined(ranges, chain.from_iterable, resources)
 
 
 def _combined(
-    each: Sequence[Counts], combine: Callable[[list[Iterable[Batch]]], Iterable[Batch]], resources: Resources
+    addends: Sequence[Counts], combine: Callable[[list[Iterable[Batch]]], Iterable[Batch]], resources: Resources
 ) -> Counts:
-    if len(each) == 1:
-        return each[0]
-    words, ranks = merge_word_lists([counts.words for counts in each], resources)
-    streams = [counts.renamed(words, own).batches for counts, own in zip(each, ranks, strict=True)]
-    statistics = sum((counts.statistics for counts in each), Statistics())
-    return replace(each[0], words=words, batches=combine(streams), statistics=statistics)
+    if len(addends) == 1:
+        return addends[0]
+    words, ranks = merge_word_lists([counts.words for counts in addends], resources)
+    streams = [counts.renamed(words, new_ids).batches for counts, new_ids in zip(addends, ranks, strict=True)]
+    statistics = sum((counts.statistics for counts in addends), Statistics())
+    return replace(addends[0], words=words, batches=combine(streams), statistics=statistics)
 
 
 def merge_streams(streams: Sequence[Iterable[Batch]], resources: Resources) -> Generator[Batch]:
@@ -48,19 +48,19 @@ def merge_streams(streams: Sequence[Iterable[Batch]], resources: Resources) -> G
 
 
 def merge_runs(runs: Iterable[Batch], resources: Resources) -> Generator[Batch]:
-    """For merged batches that do not all fit in memory: they wait in a spool, and come back a little at a time."""
+    """Adds up merged batches that do not all fit in memory. They wait in a spool, and come back in pieces."""
     with Spool(resources.spool_bytes // 4) as spool:
         waiting = []
         for run in runs:
             ones = [np.ones(level.size, np.int64) for level in run.levels]
             pieces = run.pieces(ones, max(resources.batch_nodes // 32, _FEWEST_NODES_A_PIECE))
             waiting.append([piece.into_spool(spool) for piece in pieces])
-        streams = [(Batch.from_spool(spool, piece) for piece in own) for own in waiting]
+        streams = [(Batch.from_spool(spool, piece) for piece in spooled_run) for spooled_run in waiting]
         yield from merge_streams(streams, resources)
 
 
 def sorted_by(key: Callable[[str], Any], counts: Counts, resources: Resources) -> Counts:
-    """With siblings in the order of `key(word)`, and not of their bytes."""
+    """Sorts siblings by `key(word)`, and not by their bytes."""
     keys = list(map(key, counts.words.to_pylist()))
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
     renamed = counts.renamed(counts.words.take(order), inverse(order).astype(np.int32))
@@ -68,14 +68,14 @@ def sorted_by(key: Callable[[str], Any], counts: Counts, resources: Resources) -
 
 
 def in_step(streams: Sequence[Iterable[Batch]], pool: Pool) -> Iterator[list[Batch]]:
-    """A batch from each stream, all of the same range of the trie: up to where the first stream has to read on."""
+    """Yields a batch from each stream, all of one range of the trie: up to where the first stream must read on."""
     sources = [filter(None, stream) for stream in streams]
     upcoming = {at: pool.submit(next, source, None) for at, source in enumerate(sources)}
     held = [Batch([]) for _ in sources]
     low_water = [0] * len(sources)
     while True:
         for at in list(upcoming):
-            # Reading on before a stream runs dry makes each step take a good part of every stream.
+            # Reading on before a stream runs dry makes each step take a good share of every stream.
             if len(held[at]) <= low_water[at] and (batch := upcoming.pop(at).result()) is not None:
                 upcoming[at] = pool.submit(next, sources[at], None)
                 held[at] = Batch(whole_trie([held[at], batch], batch.levels[0].counts.dtype.type))

@@ -21,7 +21,7 @@ class _Column(NamedTuple):
 
 
 def add_up(rows: Array, weights: Array | None, *, with_prefixes: bool) -> Batch:
-    """A merged batch. A row's weight, 1 by default, goes to each of its prefixes or only to the whole row."""
+    """Adds rows up into a merged batch. A row's weight, 1 by default, goes to all its prefixes or only to the row."""
     batch = _add_up(rows, weights, with_prefixes)
     if weights is not None and could_overflow(weights):
         for exact, rough in zip(batch.levels, _add_up(rows, weights.astype(float), with_prefixes).levels, strict=True):
@@ -35,7 +35,7 @@ def most_rows(words: int) -> int:
 
 
 def _add_up(rows: Array, weights: Array | None, with_prefixes: bool) -> Batch:
-    """NumPy sorts plain integers several times faster than anything else, so rows are sorted as packed keys.
+    """Sorts the rows as packed keys, since NumPy sorts plain integers several times faster than anything else.
 
     A key is, from the top: the row's node so far; as many of its next words as fit; and the row's index, if something
     else has to be sorted along. Three words of a million fit one key. Longer rows take further rounds.
@@ -90,7 +90,7 @@ def _packed(node: Array | None, columns: list[_Column], index_bits: int) -> Arra
 
 
 def _unpacked(keys: Array, sums: Array, columns: list[_Column]) -> list[Level]:
-    """From distinct keys, a level for each column. Each node has the sum of all rows that pass through it."""
+    """Unpacks distinct keys into a level for each column. A node has the sum of all rows that pass through it."""
     levels: list[Level] = []
     for _, lowest, bits in reversed(columns):
         word, keys = (keys & (1 << bits) - 1) + lowest, keys >> bits

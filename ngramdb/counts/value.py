@@ -25,7 +25,7 @@ class Counts:
 
     settings: Settings
     words: Strings
-    """Distinct. The batches' word ids index them; some may stand in no n-gram."""
+    """The distinct words, which the batches' word ids index; some may stand in no n-gram."""
     batches: Iterable[Batch]
     statistics: Statistics = field(default_factory=Statistics)
     is_sorted: bool = True
@@ -36,21 +36,22 @@ class Counts:
     """The statistics of each input of that text, by its number."""
 
     def renamed(self, words: Strings, new_ids: Array) -> Counts:
-        """Over another list of words. They stay sorted if the new ids ascend."""
+        """The same counts over another list of words. They stay sorted if the new ids ascend."""
         return replace(self, words=words, batches=(batch.renamed(new_ids) for batch in self.batches))
 
     def with_progress(self, total: int, progress: Progress) -> Counts:
         def batches() -> Iterator[Batch]:
             done = 0
             for batch in self.batches:
-                progress("copying", done := min(done + len(batch), total), total)
+                done = min(done + len(batch), total)
+                progress("copying", done, total)
                 yield batch
 
         return replace(self, batches=batches())
 
 
 def with_repeats(batches: Iterable[Batch]) -> Iterator[tuple[Batch, int]]:
-    """Each sorted batch, and how many of its levels start with a node that came before."""
+    """Yields each sorted batch, and how many of its levels start with a node that came before."""
     last: Path = ()
     for batch in filter(None, batches):
         yield batch, shared_length(last, batch.first_path)
@@ -58,15 +59,16 @@ def with_repeats(batches: Iterable[Batch]) -> Iterator[tuple[Batch, int]]:
 
 
 def whole_trie(batches: Iterable[Batch], dtype: DTypeLike) -> list[Level]:
-    """Sorted batches as the levels of one merged trie, in little more memory than the result."""
+    """Joins sorted batches into the levels of one merged trie, in little more memory than the result."""
     columns: list[tuple[Growing, Growing, Growing]] = []
     for batch, repeats in with_repeats(batches):
         offset = 0
         for depth, level in enumerate(batch.levels):
             if depth == len(columns):
                 columns.append((Growing(np.int32), Growing(np.int32), Growing(dtype)))
-            new, size = level.select(slice(depth < repeats, None)), columns[depth][0].size
+            repeated = 1 if depth < repeats else 0
+            new, size = level.select(slice(repeated, None)), columns[depth][0].size
             for column, values in zip(columns[depth], new._replace(parent=new.parent + offset), strict=True):
                 column.extend(values)
-            offset = size - (depth < repeats)
-    return [Level(*(column.done() for column in own)) for own in columns]
+            offset = size - repeated
+    return [Level(*(column.done() for column in level_columns)) for level_columns in columns]

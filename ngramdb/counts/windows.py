@@ -13,7 +13,7 @@ from ngramdb.text.sentences import Sentences
 
 
 class Windows(NamedTuple):
-    """Each window runs from its start to the next `END`, or for the order's length."""
+    """Where n-grams start among `tokens`. A window runs to the next `END`, or for the order's length."""
 
     tokens: Array
     starts: Array
@@ -37,12 +37,12 @@ class Marks(NamedTuple):
         return cls(bos if settings.sos else None, eos if settings.eos else None)
 
     def added_to(self, frequency: Array, sentences: int) -> Array:
-        """The frequencies of the words once the sentences have their marks. The array is changed."""
+        """Adds the marks of that many sentences to the words' frequencies, in place."""
         frequency[[mark for mark in self if mark is not None]] += sentences
         return frequency
 
     def around(self, sentences: Sentences) -> tuple[Array, Array]:
-        """The sentences with the marks that they lack and an `END` after each, and their bounds."""
+        """Adds the marks that the sentences lack, and an `END` after each. Returns the tokens and their bounds."""
         ids, lengths = sentences.ids, sentences.lengths
         bounds = bounds_of(lengths)
         padded = np.append(ids, np.int32(END))
@@ -86,7 +86,8 @@ def sentence_windows(block: Sentences, marks: Marks, order: int) -> Windows:
     is_filled = block.lengths > 0
     tokens, bounds = marks.around(replace(block, lengths=block.lengths[is_filled]))
     starts = np.flatnonzero(tokens != END)
-    starts = starts[: len(starts) - order * block.unfinished]
+    if block.unfinished:  # The next block repeats these words.
+        starts = starts[: len(starts) - order]
     weights = None if block.weights is None else np.repeat(block.weights[is_filled], np.diff(bounds) - 1)
     return Windows(tokens, starts, None if weights is None else weights[: len(starts)])
 

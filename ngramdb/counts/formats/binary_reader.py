@@ -63,12 +63,12 @@ class BinaryReader:
         self._ids = np.zeros(0, np.uint32)
 
     def read(self, resources: Resources) -> tuple[Strings, Iterator[Batch]]:
-        """The file's words, in its own order, and its nodes."""
+        """Returns the file's words, in the file's order, and its nodes as batches."""
         self._ids, words = self._read_words(self._words_offset, self._encoding)
         return words, self._batches(resources)
 
     def _batches(self, resources: Resources) -> Iterator[Batch]:
-        """Positions count units from the start of the trie."""
+        """Parses the trie, window by window. Positions count units from its start."""
         size = self._data.size - self._trie_offset
         root = self._numbers(0, 1)
         declared = int(root.integers(slice(1))[0])
@@ -87,7 +87,10 @@ class BinaryReader:
             yield batch.with_counts([level.counts.astype(dtype, copy=False) for level in batch.levels])
 
     def _holds_fractions(self, position: int, path: list[_Open]) -> bool:
-        """The file does not say. But read the wrong way, its start hardly ever makes a trie of distinct siblings."""
+        """Finds out whether the counts are doubles, which the file does not say.
+
+        Read the wrong way, its start hardly ever makes a trie of distinct siblings.
+        """
         readings = {}
         for fractional in False, True:
             with suppress(InputError):
@@ -128,12 +131,12 @@ class BinaryReader:
             fields.require(as_numpy(pc.ascii_is_decimal(numbers)), "a line of the word list is 'ID WORD'")
             fields.require(as_numpy(pc.binary_length(numbers)) <= 10, "the id is too large")
             fields.require(as_numpy(pc.binary_length(fields.values)) <= MAX_WORD_BYTES, "a word is longer than 1 MiB")
-            own = as_numpy(numbers.cast(pa.int64()))
-            fields.require(own < 2**32, "the id is too large")
-            fields.require(np.diff(own, prepend=last_id) > 0, "the ids must ascend")
-            ids.extend(own)
+            block_ids = as_numpy(numbers.cast(pa.int64()))
+            fields.require(block_ids < 2**32, "the id is too large")
+            fields.require(np.diff(block_ids, prepend=last_id) > 0, "the ids must ascend")
+            ids.extend(block_ids)
             words.extend(fields.values)
-            last_id = own[-1]
+            last_id = block_ids[-1]
         return ids.done(), words.done()
 
     def _word_indexes(self, ids: Array) -> Array:
@@ -153,7 +156,7 @@ class _Window:
         self._length_at = self._count_at + (WIDEST if fractional else numbers.units.take(self._count_at))
 
     def parse(self, path: list[_Open]) -> tuple[Batch, int, list[_Open]]:
-        """The batch, with the open nodes of `path` at a count of 0; where to go on; and the nodes open there."""
+        """Returns the batch, in which the open nodes of `path` count 0; where to go on; and the nodes open there."""
         order, numbers = self._reader.order, self._numbers
         ends = [node.end - self._position for node in path]
         resume = [*ends[1:], 0]  # An open node's next child follows its open child.
@@ -171,12 +174,8 @@ class _Window:
             if len(start) and start[-1] > last_start:
                 last_start, following = start[-1], int(first_child[-1])
             if depth < len(path):
-                level = Level(
-                    *(
-                        np.insert(column, 0, value)
-                        for column, value in zip(level, (0, path[depth].word, 0), strict=True)
-                    )
-                )
+                parent, word, counts = level
+                level = Level(np.insert(parent, 0, 0), np.insert(word, 0, path[depth].word), np.insert(counts, 0, 0))
                 first_child, end = np.insert(first_child, 0, resume[depth]), np.insert(end, 0, ends[depth])
             if not level.size:
                 break
@@ -212,19 +211,19 @@ class _Window:
             is_sound = (length % 2 == 0) & (first_child <= end)
         word = self._reader._word_indexes(numbers.integers(start))
         counts = numbers.doubles(count_at) if self._fractional else numbers.integers(count_at)
-        for is_valid, problem in (
-            (is_sound & (end <= parent_end[parent]), "a node's length does not fit"),
-            (word >= 0, "a word's id is not in the list of words"),
-            ((counts >= 0) & (counts < COUNT_LIMIT), "a count is out of range"),
-        ):
-            if not is_valid.all():
-                at = self._position + int(start[is_valid.argmin()])
-                raise self._reader._error(at, f"{problem}; the file is damaged")
+        self._require(is_sound & (end <= parent_end[parent]), start, "a node's length does not fit")
+        self._require(word >= 0, start, "a word's id is not in the list of words")
+        self._require((counts >= 0) & (counts < COUNT_LIMIT), start, "a count is out of range")
         return Level(parent, word, counts), first_child, end
+
+    def _require(self, is_valid: Array, start: Array, problem: str) -> None:
+        if not is_valid.all():
+            at = self._position + int(start[is_valid.argmin()])
+            raise self._reader._error(at, f"{problem}; the file is damaged")
 
 
 def _follow(links: Array, start: int) -> Array:
-    """`start, links[start], links[links[start]], ...` while they lie before the last link, which leads to itself."""
+    """Follows `start, links[start], links[links[start]], ...` up to the last link, which leads to itself."""
     last = len(links) - 1
     jumps = [links]
     for _ in range(_DOUBLINGS):

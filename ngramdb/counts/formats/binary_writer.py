@@ -33,7 +33,7 @@ class _Segment(NamedTuple):
 
     path: Path
     own_count: Count | None
-    """Of the path's last node, if the segment starts at that node and not after one of its children."""
+    """The count of the path's last node, if the segment starts at that node and not after one of its children."""
     data: Array
 
 
@@ -47,7 +47,7 @@ class _Length:
 
 
 def numbered_for_binary(words: Strings, is_used: Array, settings: Settings) -> tuple[Strings, Array]:
-    """The special words and then the used ones; and where each given word stands among them, or -1.
+    """Lists the special words and then the used ones. Also returns each word's index in that list, or -1.
 
     So ids depend on nothing but the n-grams, and the same counts give the same bytes.
     """
@@ -61,7 +61,7 @@ def numbered_for_binary(words: Strings, is_used: Array, settings: Settings) -> t
 def write_binary_counts(
     stream: BinaryIO, counts: Counts, resources: Resources, *, only_order: int | None = None, min_count: Count = 0
 ) -> None:
-    """The words of the counts are in the order of `numbered_for_binary`, and siblings ascend by those ids."""
+    """Writes counts whose words are in the order of `numbered_for_binary`, and whose siblings ascend by those ids."""
     if stream.isatty():
         raise RefusedError(f"binary counts are not sent to a terminal; {Advice.NAME_AN_OUTPUT}")
     order = only_order or counts.settings.order
@@ -74,8 +74,8 @@ def write_binary_counts(
                 for segment in segments:
                     trie.add(segment)
         stream.write(MAGIC + f"\nmaxorder {order}\n".encode())
-        for part in slices_within(byte_lengths(counts.words) + _BYTES_AN_ID, _BYTES_A_WRITE):
-            words, ids = counts.words[part], as_text(np.arange(part.start, part.stop))
+        for span in slices_within(byte_lengths(counts.words) + _BYTES_AN_ID, _BYTES_A_WRITE):
+            words, ids = counts.words[span], as_text(np.arange(span.start, span.stop))
             stream.write(concatenated(pc.binary_join_element_wise(ids, string(" "), words, string("\n"), string(""))))
         stream.write(b".\n")
         trie.copy_to(stream)
@@ -125,14 +125,15 @@ class _Trie:
 
 
 def _chosen(batch: Batch, only_order: int | None, min_count: Count) -> Batch:
-    """A trie cannot leave out a prefix, so one that was not asked for stays with a count of 0."""
+    """Filters a batch that ends at `only_order`. A trie needs its prefixes, so unwanted ones stay with a count of 0."""
     if only_order:
-        batch = batch.with_counts([level.counts * (n == only_order) for n, level in enumerate(batch.levels, 1)])
+        prefixes = Batch(batch.levels[: only_order - 1]).zeroed()
+        batch = Batch(prefixes.levels + batch.levels[only_order - 1 :])
     return batch.keeping([level.counts >= min_count for level in batch.levels]) if min_count else batch
 
 
 def _encode(batch: Batch, order: int) -> list[_Segment]:
-    """The nodes on the first and last path take no room in the buffer, which is cut where they stand."""
+    """Encodes a batch as segments, cut at the nodes of its first and last path, which `_Trie` encodes itself."""
     first, last = batch.first_path, batch.last_path
     inner = [slice(depth < len(first), level.size - (depth < len(last))) for depth, level in enumerate(batch.levels)]
     fields: list[list[tuple[Array, Array]]] = []
@@ -141,19 +142,19 @@ def _encode(batch: Batch, order: int) -> list[_Segment]:
     children_parent = totals[0]
     for depth, level in reversed(list(enumerate(batch.levels))):
         below = sums_by(children_parent, totals[0], level.size)
-        own = [(values[inner[depth]], units_for(values[inner[depth]])) for values in (level.word, level.counts)]
+        encoded = [(values[inner[depth]], units_for(values[inner[depth]])) for values in (level.word, level.counts)]
         if depth + 1 < order:
-            own.append(with_own_length(below[inner[depth]], order - depth - 2))
-        fields.insert(0, own)
+            encoded.append(with_own_length(below[inner[depth]], order - depth - 2))
+        fields.insert(0, encoded)
         sizes.insert(0, np.zeros(level.size, np.int64))
-        sizes[0][inner[depth]] = sum(units for _, units in own)
+        sizes[0][inner[depth]] = sum(units for _, units in encoded)
         children_parent = level.parent
         totals.insert(0, sizes[0] + below)
 
     buffer, offsets = np.empty(totals[0].sum(), UNIT), batch.depth_first_offsets(sizes)
-    for starts, rows, own in zip(offsets, inner, fields, strict=True):
+    for starts, rows, encoded in zip(offsets, inner, fields, strict=True):
         at = starts[rows]
-        for values, units in own:
+        for values, units in encoded:
             put(buffer, at, values, units)
             at = at + units
 

@@ -10,7 +10,7 @@ from ngramdb.text.tokenizer import check_word
 
 
 def parse_count_line(line: str) -> tuple[tuple[str, ...], Count]:
-    """The words and the count, which is an integer if it is whole."""
+    """Returns the line's words and its count, which is an integer if it is whole."""
     *words, text = FIELD.findall(line) or [""]
     if not words or "\n" in line.strip():
         raise InputError(f"{quoted(line.strip())} is not one line with an n-gram's words and then its count")
@@ -19,7 +19,7 @@ def parse_count_line(line: str) -> tuple[tuple[str, ...], Count]:
 
 
 def format_count_line(words: Sequence[str], count: Count) -> str:
-    """With its newline."""
+    """Returns the line for an n-gram and its count, with a newline at its end."""
     if isinstance(words, str) or not len(words):
         raise InputError("an n-gram is a list of one word or more")
     return f"{' '.join(map(check_word, words))}\t{count_text(check_threshold(count))}\n"

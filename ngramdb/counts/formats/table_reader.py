@@ -30,7 +30,7 @@ _YEARS = re.compile(r"(\t[0-9]+,[0-9]+,[0-9]+)+")
 
 
 def parse_layout(layout: str) -> list[str]:
-    """`years` stands for Google Books' `year,count,volumes` in all further columns."""
+    """Splits a layout into each column's role. `years` is Google Books' `year,count,volumes` in all the rest."""
     roles = [role.strip() for role in layout.split(",")]
     is_known = set(roles) <= {"ngram", "count", "-"} and "ngram" in roles and roles.count("count") == 1
     if not (is_known or roles == ["ngram", "years"]):
@@ -42,14 +42,16 @@ def parse_layout(layout: str) -> list[str]:
 
 
 def table_lines(opened: Opened, reading: ReadOptions) -> Iterator[Rows | Block]:
-    """Rows whose last column has the counts; or the lines of a count file."""
-    if "years" in parse_layout(layout := reading.columns or ""):
+    """Reads a table as rows whose last column has the counts; or, with `years`, as the lines of a count file."""
+    layout = reading.columns or ""
+    if "years" in parse_layout(layout):
         return map(_with_years_added, opened.blocks(reading, lambda _: None))
     return wanted_rows(opened, reading, partial(rows_of_counts, layout=layout))
 
 
 def rows_of_counts(table: Table, layout: str) -> Iterator[Rows]:
-    return _refusing_a_total((_parquet_rows if table.is_parquet else _delimited_rows)(table, parse_layout(layout)))
+    read = _parquet_rows if table.is_parquet else _delimited_rows
+    return _refusing_a_total(read(table, parse_layout(layout)))
 
 
 def _wanted_columns(roles: list[str]) -> list[int]:
@@ -57,7 +59,8 @@ def _wanted_columns(roles: list[str]) -> list[int]:
 
 
 def _parquet_rows(table: Table, roles: list[str]) -> Iterator[Rows]:
-    if len(names := table.parquet_columns) < len(roles):
+    names = table.parquet_columns
+    if len(names) < len(roles):
         raise InputError(f"{table.name} does not have the columns {','.join(roles)}, but {', '.join(names)}")
     for rows in table.parquet_rows([names[at] for at in _wanted_columns(roles)]):
         try:
@@ -82,7 +85,7 @@ def _delimited_rows(table: Table, roles: list[str]) -> Iterator[Rows]:
 
 def _cut_at_white_space(block: Block, shape: Shape, roles: list[str], blame: Callable[[int, str], InputError]) -> Rows:
     fields = Fields(*split_lines(block.data), np.arange(block.lines) + block.origins[0].line, blame)
-    is_blank = fields.lengths <= (roles == ["count", "ngram"])  # `uniq -c` counts blank lines too.
+    is_blank = fields.lengths <= (1 if roles == ["count", "ngram"] else 0)  # `uniq -c` counts blank lines too.
     fields = fields.select(~is_blank & (fields.line > shape.skipped_lines))
     before, after = outer_columns(roles)
     fields.require(fields.lengths > before + after, f"the row does not have the columns {','.join(roles)}")
@@ -95,7 +98,7 @@ def _cut_at_white_space(block: Block, shape: Shape, roles: list[str], blame: Cal
 
 
 def _refusing_a_total(pieces: Iterable[Rows]) -> Iterator[Rows]:
-    """A spreadsheet's last row may add up the others."""
+    """Passes the rows on, and raises if the last is a spreadsheet's total of the others."""
     total, last = 0.0, None
     for rows in pieces:
         counts = pc.ascii_trim_whitespace(rows.columns[-1])
@@ -112,7 +115,7 @@ def _refusing_a_total(pieces: Iterable[Rows]) -> Iterator[Rows]:
 
 
 def ngrams_in_rows(rows: Rows, *, fractional: bool) -> tuple[Array, Fields]:
-    """The counts, and the words of each."""
+    """Returns each row's count and its words, and refuses a row that lacks either."""
 
     def refuse(is_bad: Array, problem: str) -> None:
         if is_bad.any():
@@ -122,7 +125,8 @@ def ngrams_in_rows(rows: Rows, *, fractional: bool) -> tuple[Array, Fields]:
     ngrams, counts = pc.binary_join_element_wise(*words, string(" ")), pc.ascii_trim_whitespace(counts)
     if not fractional:
         refuse(as_numpy(pc.ends_with(counts, ".000")), "write the count without a point, which may stand for thousands")
-    if b"\0" in (lines := as_lines(ngrams)):
+    lines = as_lines(ngrams)
+    if b"\0" in lines:
         refuse(as_numpy(pc.match_substring(ngrams, "\0")), "the n-gram has a NUL")
     fields, has_count = Fields(*split_lines(lines), rows.places, rows.blame), byte_lengths(counts) > 0
     refuse((fields.lengths > 0) != has_count, "the row needs an n-gram, and one number for its count")

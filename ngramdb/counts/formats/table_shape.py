@@ -7,7 +7,7 @@ from ngramdb.base.errors import InputError
 from ngramdb.text.tables.headers import DELIMITERS, Row, Shape, find_header, rows_by_delimiter
 
 WHITE_SPACE = ""
-"""In place of a delimiter, where each column is a word, and the n-gram has all the words that the others leave."""
+"""Stands for the delimiter where each column is a word, and the n-gram has all the words that the others leave."""
 
 _NUMBER = re.compile(r"\s*[-+]?[0-9]([-+0-9.,eE]|['\u2019\s][0-9]{3})*\s*")
 _MEANT_AS_A_NUMBER = re.compile(

@@ -4,13 +4,14 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngramdb.base.errors import Advice, RefusedError
+from ngramdb.base.numbers import Count
 from ngramdb.base.resources import Resources
 from ngramdb.base.strings import Strings, concatenated, slices_of, string, strings, take
 from ngramdb.counts.formats.text_writer import rendered_lines
@@ -23,7 +24,9 @@ _JOINT = re.compile(r'"&(?:CHAR\((34|92)\)&)?"')
 _LONGEST_TEXT_IN_A_FORMULA = 120
 
 
-def write_parquet_counts(stream: BinaryIO, counts: Counts, resources: Resources, **chosen: Any) -> None:
+def write_parquet_counts(
+    stream: BinaryIO, counts: Counts, resources: Resources, *, only_order: int | None = None, min_count: Count = 0
+) -> None:
     import pyarrow.parquet
 
     if stream.isatty():
@@ -36,15 +39,17 @@ def write_parquet_counts(stream: BinaryIO, counts: Counts, resources: Resources,
 
     options = {"compression": "zstd", "use_dictionary": ["n", "count"]}
     with (
-        closing(rendered_lines(counts, resources, as_table, **chosen)) as tables,
+        closing(rendered_lines(counts, resources, as_table, only_order, min_count)) as tables,
         pyarrow.parquet.ParquetWriter(stream, schema, **options) as writer,
     ):
         for table in tables:
             writer.write_table(table)
 
 
-def write_csv_counts(stream: BinaryIO, counts: Counts, resources: Resources, **chosen: Any) -> None:
-    """Without a byte order mark, Excel would not take it for UTF-8."""
+def write_csv_counts(
+    stream: BinaryIO, counts: Counts, resources: Resources, *, only_order: int | None = None, min_count: Count = 0
+) -> None:
+    """Writes CSV with a byte order mark, without which Excel would not take it for UTF-8."""
 
     def as_csv(lines: memoryview) -> memoryview:
         orders, ngrams, numbers = _columns(lines)
@@ -52,7 +57,7 @@ def write_csv_counts(stream: BinaryIO, counts: Counts, resources: Resources, **c
         return concatenated(_joined(pc.binary_join_element_wise(*cells, string(",")), "\n"))
 
     stream.write(BOM_UTF8 + b"n,ngram,count\n")
-    with closing(rendered_lines(counts, resources, as_csv, **chosen)) as pieces:
+    with closing(rendered_lines(counts, resources, as_csv, only_order, min_count)) as pieces:
         for piece in pieces:
             stream.write(piece)
 
@@ -60,7 +65,7 @@ def write_csv_counts(stream: BinaryIO, counts: Counts, resources: Resources, **c
 def without_protection(cells: Strings) -> Strings:
     def unwrapped(formulas: Strings) -> Strings:
         inner = pc.utf8_slice_codeunits(formulas, len('="'), -1).to_pylist()
-        return strings(_JOINT.sub(lambda joint: chr(int(joint[1])) if joint[1] else "", own) for own in inner)
+        return strings(_JOINT.sub(lambda joint: chr(int(joint[1])) if joint[1] else "", text) for text in inner)
 
     return _changed(cells, _PROTECTED, unwrapped)
 
@@ -74,7 +79,7 @@ def _columns(lines: memoryview) -> list[pa.Array]:
 
 
 def _protected(ngrams: Strings) -> Strings:
-    """`007` is written as the formula `="007"`, which gives that very text.
+    """Wraps text that a spreadsheet would change in a formula that gives that very text: `007` becomes `="007"`.
 
     A long text is joined from pieces. Quotes and backslashes go by their codes, as spreadsheets differ on escapes.
     """
@@ -98,4 +103,5 @@ def _changed(texts: Strings, pattern: str, change: Callable[[Strings], Strings])
 
 
 def _joined(*pieces: Strings | str) -> Strings:
-    return pc.binary_join_element_wise(*(string(own) if isinstance(own, str) else own for own in pieces), string(""))
+    columns = (string(piece) if isinstance(piece, str) else piece for piece in pieces)
+    return pc.binary_join_element_wise(*columns, string(""))

@@ -16,7 +16,7 @@ _YEARLY_COUNTS = re.compile(rb"\d{4},\d+,\d+")
 
 
 def parse_lines(lines: Block | Rows, order: int, *, fractional: bool, too_long: str | None) -> tuple[Sentences, int]:
-    """The n-grams, weighted by their counts, and how many were longer than `order`.
+    """Returns the n-grams, weighted by their counts, and how many were longer than `order`.
 
     Those are skipped, unless `too_long` gives the error to raise for them.
     """
@@ -35,9 +35,10 @@ def parse_lines(lines: Block | Rows, order: int, *, fractional: bool, too_long: 
 
 
 def refuse_other_tables(block: Block) -> None:
-    """Given a file's first lines. Years and ranks in columns of their own would pass for words of the n-gram."""
+    """Raises if a file's first lines have columns of years or ranks, which would pass for words of the n-gram."""
     rows = [line.strip().split(b"\t") for line in block.data[:_SAMPLE_BYTES].split(b"\n")[:-1] if line.strip()]
-    if not rows or (width := len(rows[0])) < 2:
+    width = len(rows[0]) if rows else 0
+    if width < 2:
         return
     if all(_YEARLY_COUNTS.fullmatch(row[-1]) for row in rows):
         layout = "Google Books'; import it with --columns ngram,years"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow.compute as pc
@@ -20,12 +20,13 @@ from ngramdb.files.terminal import write_text
 _COMMON_COUNTS = 1024
 _COMMON_ENDINGS = short_slots(strings([f"{count}\n" for count in range(_COMMON_COUNTS)])).ravel()
 _NO_LINE = -1
-"""In place of the count of a node that stands in a batch only as a prefix."""
+"""Replaces the count of a node that stands in a batch only as a prefix."""
 
 
-def write_text_counts(stream: BinaryIO, counts: Counts, resources: Resources, **chosen: Any) -> None:
-    """The keywords are those of `rendered_lines`."""
-    with closing(rendered_lines(counts, resources, lambda lines: lines, **chosen)) as pieces:
+def write_text_counts(
+    stream: BinaryIO, counts: Counts, resources: Resources, *, only_order: int | None = None, min_count: Count = 0
+) -> None:
+    with closing(rendered_lines(counts, resources, lambda lines: lines, only_order, min_count)) as pieces:
         write_text(stream, pieces)
 
 
@@ -33,19 +34,20 @@ def rendered_lines[Result](
     counts: Counts,
     resources: Resources,
     convert: Callable[[memoryview], Result],
-    *,
-    only_order: int | None = None,
-    min_count: Count = 0,
+    only_order: int | None,
+    min_count: Count,
 ) -> Generator[Result]:
-    """The lines, many at a time. `convert` runs on the threads that make them."""
+    """Yields `convert(lines)` for many lines at a time. `convert` runs on the threads that make them."""
     words = WordSlots(counts.words)
 
     def render(task: tuple[Batch, int]) -> Iterable[Result]:
         batch = _lines_to_write(*task, only_order, min_count)
-        is_surely_small = words.longest * len(batch) * len(batch.levels) <= 4 * resources.output_bytes
-        if is_surely_small or sum(map(np.sum, sizes := _ngram_bytes(batch, words.lengths))) <= resources.output_bytes:
-            return [convert(_render(batch, words))] if batch else []
-        return (convert(_render(piece, words)) for piece in batch.pieces(sizes, resources.output_bytes, _NO_LINE))
+        limit = resources.output_bytes
+        may_be_large = words.longest * len(batch) * len(batch.levels) > 4 * limit
+        sizes = _ngram_bytes(batch, words.lengths) if may_be_large else []
+        if sum(map(np.sum, sizes)) > limit:
+            return (convert(_render(piece, words)) for piece in batch.pieces(sizes, limit, _NO_LINE))
+        return [convert(_render(batch, words))] if batch else []
 
     with closing(resources.map(render, with_repeats(counts.batches))) as rendered:
         yield from chain.from_iterable(rendered)
@@ -53,11 +55,12 @@ def rendered_lines[Result](
 
 def _lines_to_write(batch: Batch, repeats: int, only_order: int | None, min_count: Count) -> Batch:
     counts = [level.counts for level in batch.levels]
-    counts[:repeats] = (np.append(own.dtype.type(_NO_LINE), own[1:]) for own in counts[:repeats])
+    counts[:repeats] = (np.append(column.dtype.type(_NO_LINE), column[1:]) for column in counts[:repeats])
     batch = batch.with_counts(counts)
     if not only_order and not min_count:
         return batch
-    return batch.keeping([(own >= min_count) & (only_order in (None, n)) for n, own in enumerate(counts, 1)], _NO_LINE)
+    wanted = [(column >= min_count) & (only_order in (None, n)) for n, column in enumerate(counts, 1)]
+    return batch.keeping(wanted, _NO_LINE)
 
 
 def _ngram_bytes(batch: Batch, word_bytes: Array) -> list[Array]:
@@ -68,11 +71,12 @@ def _ngram_bytes(batch: Batch, word_bytes: Array) -> list[Array]:
 
 
 def _render(batch: Batch, words: WordSlots) -> memoryview:
-    """A line is a slot for each word and one for the count; a count that is not a common one takes two."""
+    """Renders the lines in slots: one for each word, and one for a common count or two for a rare one."""
     counts = [level.counts for level in batch.levels]
-    is_rare = [(own >= _COMMON_COUNTS) | (own != own.astype(np.int64, copy=False)) for own in counts]
+    is_rare = [(count >= _COMMON_COUNTS) | (count != count.astype(np.int64, copy=False)) for count in counts]
     sizes = [
-        (order + 1 + rare) * (own != _NO_LINE) for order, (own, rare) in enumerate(zip(counts, is_rare, strict=True), 1)
+        (order + 1 + rare) * (count != _NO_LINE)
+        for order, (count, rare) in enumerate(zip(counts, is_rare, strict=True), 1)
     ]
     slots = np.empty(sum(map(np.sum, sizes)), SLOT)
     last_words = []
@@ -88,13 +92,13 @@ def _render(batch: Batch, words: WordSlots) -> memoryview:
             endings[starts[rare, None] + np.arange(2)] = _rare_endings(level.counts[rare])
         last_words.append(starts[shown] + len(columns) - 1)
     text, ends = words.join(slots)
-    for own in last_words:
-        text[ends.take(own) - 1] = ord("\t")
+    for places in last_words:
+        text[ends.take(places) - 1] = ord("\t")
     return text.data
 
 
 def _rare_endings(counts: Array) -> Array:
-    """The shortest text that reads back as the count, and a newline."""
+    """Slots with the shortest text that reads back as each count, and a newline."""
     whole = counts.astype(np.int64)
     texts = pc.if_else(whole == counts, as_text(whole), as_text(counts))
     return short_slots(pc.binary_join_element_wise(texts, string(""), string("\n")), width=2)
