@@ -49,7 +49,7 @@ class Fields:
             raise self.error(int(valid_rows.argmin()), problem)
 
     def select(self, rows: Array) -> Fields:
-        """The rows that a mask keeps."""
+        """Keeps the rows that a mask marks."""
         if rows.all():
             return self
         return replace(
@@ -74,7 +74,7 @@ class Fields:
         return self.as_counts(texts, fractional=fractional), rest
 
     def as_counts(self, texts: Strings, *, fractional: bool) -> Array:
-        """Given a text for each row."""
+        """Parses a text for each row as its count, and blames the row of a bad one."""
         dtype = np.float64 if fractional else np.int64
         with suppress(pa.ArrowInvalid):
             if fractional or pc.all(pc.ascii_is_decimal(texts)).as_py():
@@ -99,7 +99,10 @@ def parse_count(text: str, fractional: bool) -> Count:
 
 
 def split_lines(data: bytes) -> tuple[Strings, Array, Array]:
-    """Newline-ended lines as fields and gaps that take turns; where the fields are; and how many each line has."""
+    """Splits newline-ended lines at white space.
+
+    Returns a pool in which fields and gaps take turns, each field's index there, and how many each line has.
+    """
     octets = np.frombuffer(data, np.uint8)
     ends = np.flatnonzero(octets <= ord(" "))
     kinds = octets.take(ends)

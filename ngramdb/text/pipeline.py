@@ -33,14 +33,14 @@ from ngramdb.text.wordlists import read_symbols
 
 
 def default_settings(names: Iterable[Name]) -> Settings:
-    """The words of Kaldi's tables must match a lexicon, so they stay verbatim."""
+    """The settings for these inputs. Kaldi's tables stay verbatim, as their words must match a lexicon."""
     return Settings(verbatim=any(map(is_specifier, names)))
 
 
 def text_inputs(names: list[Name], reading: ReadOptions) -> list[Input]:
     inputs = Listing(reading).inputs(names)
-    for given in inputs:
-        refuse_mistaken_text(given, reading)
+    for input_ in inputs:
+        refuse_mistaken_text(input_, reading)
     return inputs
 
 
@@ -52,7 +52,7 @@ def read_sentences(
     *,
     cut_lines: bool,
 ) -> Generator[Sentences]:
-    """With `cut_lines`, a very long line may come in several pieces, so that it need not fit in memory."""
+    """Reads and tokenizes the inputs. With `cut_lines`, a very long line may come in pieces, to save memory."""
     stages = _Stages(settings, reading, resources.block_bytes, cut_lines)
     return resources.map(stages.split, stages.pieces(inputs))
 
@@ -77,7 +77,7 @@ class _Form(NamedTuple):
 
 
 class _Stages:
-    """`pieces` reads the inputs in order, and `split` may then run on any thread."""
+    """The two stages of reading: `pieces` reads the inputs in order, and `split` may then run on any thread."""
 
     def __init__(self, settings: Settings, reading: ReadOptions, block_bytes: int, cut_lines: bool) -> None:
         self._settings, self._reading, self._block_bytes = settings, reading, block_bytes
@@ -109,8 +109,8 @@ class _Stages:
         return replace(sentences, weights=weights, keys=keys, inputs=numbers, unfinished=piece.unfinished)
 
     def _form_of(self, opened: Opened) -> _Form:
-        given = opened.input
-        return _Form(given.is_kaldi_table, has_paragraphs(self._settings, self._reading, given), given.fields)
+        input_ = opened.input
+        return _Form(input_.is_kaldi_table, has_paragraphs(self._settings, self._reading, input_), input_.fields)
 
     def _pieces_of(self, opened: Opened) -> Iterator[Block | _Records]:
         reading, form = self._reading, self._form_of(opened)

@@ -27,7 +27,7 @@ class SentenceSplitter:
         self._ends = SentenceEnds(tokens)
 
     def sentences(self, data: bytes, line: Array, blame: Callable[[int, str], InputError]) -> Fields:
-        """Of lines that are whole paragraphs. Each gets the `line` of the one that it starts in."""
+        """Regroups the lines of whole paragraphs into sentences. Each gets the `line` of the one it starts in."""
         lines = Fields(*split_lines(self._ends.spaced(data)), line, blame)
         bounds, is_blank = bounds_of(lines.lengths), lines.lengths == 0
         paragraphs = bounds[:-1][~is_blank & np.append(True, is_blank)[:-1]]
@@ -36,25 +36,28 @@ class SentenceSplitter:
         return replace(lines, lengths=np.diff(starts, append=len(lines.at)), line=line.take(first_lines))
 
     def in_whole_sentences(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        """One file's text in blocks that each end with a blank line. Only a very long paragraph is cut within."""
+        """Recuts one file's blocks to end at blank lines. Only a very long paragraph is cut within."""
         held: list[Block] = []
         is_blank = True
         for block in blocks:
-            data = block.data[: len(block.data) - block.unfinished]
-            data = data[: len(data) - block.lacks_newline]  # It would look like the start of a blank line.
+            # A newline that is not in the file would look like the start of a blank line.
+            added_newlines = block.unfinished + block.lacks_newline
+            data = block.data[: len(block.data) - added_newlines]
             cut, is_blank = after_last_blank_line(data, is_blank), is_last_line_blank(data, is_blank)
-            if not cut and sum(len(own.data) for own in held) > _LONG_PARAGRAPH_BYTES:
-                cut = self._last_start(data := self._ends.spaced(data))
+            if not cut and sum(len(earlier.data) for earlier in held) > _LONG_PARAGRAPH_BYTES:
+                data = self._ends.spaced(data)
+                cut = self._last_start(data)
             if cut:
                 yield _paragraphs([*held, replace(block, data=data[:cut])])
                 origin = block.origins[0]._replace(line=block.origins[0].line + data.count(b"\n", 0, cut))
                 held, block, data = [], replace(block, origins=(origin,)), data[cut:]
-            held += [replace(block, data=data)] if data else []
+            if data:
+                held.append(replace(block, data=data))
         if held:
             yield _paragraphs(held)
 
     def sentence_starts(self, text: str) -> list[int]:
-        """The characters at which a sentence or a paragraph starts, but for the first."""
+        """The offsets in the text at which a sentence or a paragraph starts, but for the first."""
         words = list(self._ends.words_in(text))
         starts = self._starts(strings([word[0] for word in words])).tolist()
         return sorted({*paragraph_starts(text), *(words[at].start() for at in starts)})
@@ -67,7 +70,7 @@ class SentenceSplitter:
         return skipped + int(byte_lengths(pool)[: at[starts[-1]]].sum()) if len(starts) else 0
 
     def _starts(self, words: Strings) -> Array:
-        """The words that follow the end of a sentence. Each distinct pair is judged once."""
+        """The indexes of the words that follow the end of a sentence. Each distinct pair is judged once."""
         marked = np.flatnonzero(~as_numpy(pc.ascii_is_alnum(words[:-1])))  # Spares most words the slower pattern.
         may_end = as_numpy(pc.match_substring_regex(words.take(marked), _MAY_END_A_SENTENCE))
         after: Array = marked.compress(may_end) + 1
@@ -77,7 +80,7 @@ class SentenceSplitter:
 
 
 def paragraph_starts(text: str) -> list[int]:
-    """The characters that follow a blank line."""
+    """The offsets in the text that follow a blank line."""
     return [found.end() for found in _BLANK_LINES.finditer(text)]
 
 

@@ -38,11 +38,11 @@ class TextReader:
 
     def __init__(self, settings: Settings | None = None, **options: Unpack[SettingsKeywords]) -> None:
         self._base = settings
-        self._choices = SettingsOverrides(options)
+        self._overrides = SettingsOverrides(options)
         self._settings: dict[tuple[bool, str], Settings] = {}
 
     def split(self, text: str) -> list[str]:
-        """The words of one sentence."""
+        """Splits one sentence into its words."""
         settings, known = self._tokenizer.settings, self._known_words
         words = (settings.aliases.get(word, word) for word in self._tokenizer.split(text))
         return [word if known is None or word in known else settings.unk for word in words]
@@ -50,7 +50,7 @@ class TextReader:
     def sentences(
         self, inputs: Name | Iterable[Name], *, to_ids: Name | None = None, **options: Unpack[ReadKeywords]
     ) -> Iterator[tuple[str, list[Any]]]:
-        """The key and the words of each sentence, or their ids in the symbol table `to_ids`.
+        """Yields the key and the words of each sentence, or their ids in the symbol table `to_ids`.
 
         Outside a table, blank lines are skipped and the keys count from 1.
         """
@@ -69,7 +69,7 @@ class TextReader:
         to_ids: Name | None = None,
         **options: Unpack[ReadKeywords],
     ) -> None:
-        """One sentence a line, without keys."""
+        """Writes one sentence a line, without keys."""
         names, reading = as_names(inputs), ReadOptions.of(options)
         with open_output(output, allow_commands=reading.allow_commands, inputs=names) as stream:
             write_text(stream, map(_as_lines, self._blocks(names, to_ids, reading)))
@@ -83,7 +83,7 @@ class TextReader:
         protect: Iterable[Name] = (),
         **options: Unpack[ReadKeywords],
     ) -> None:
-        """A Kaldi table of token vectors or of ids. It may overwrite neither an input nor a file in `protect`."""
+        """Writes a Kaldi table of token vectors or ids. It refuses to overwrite an input or a file in `protect`."""
         names, allow_commands = as_names(inputs), options.get("allow_commands", False)
         holder: type[Holder[Any]] = TokenVectorHolder if to_ids is None else Int32VectorHolder
         sentences = self.sentences(names, to_ids=to_ids, **options)
@@ -92,13 +92,13 @@ class TextReader:
                 table[key] = words
 
     def settings_for(self, names: Iterable[Name] = (), reading: ReadOptions = PLAIN_READING) -> Settings:
-        """For these inputs. Files of words are read in the text's encoding, and only once."""
+        """Returns the settings for these inputs. Files of words are read in the text's encoding, and only once."""
         defaults = default_settings(names)
         key = defaults.verbatim, reading.encoding
         if key not in self._settings:
             if self._base:
-                self._choices.require_met_by(self._base, "the store", reading)
-            self._settings[key] = self._base or self._choices.over(defaults, reading)
+                self._overrides.require_met_by(self._base, "the store", reading)
+            self._settings[key] = self._base or self._overrides.over(defaults, reading)
         return self._settings[key]
 
     @cached_property
@@ -112,13 +112,14 @@ class TextReader:
 
     @staticmethod
     def read(names: list[Name], reading: ReadOptions, settings: Settings, resources: Resources) -> Iterator[Sentences]:
-        """Whole sentences in the vocabulary's words, each with a key."""
+        """Yields blocks of whole sentences in the vocabulary's words, each sentence with a key."""
         done = 0
         unread = open_each(text_inputs(names, reading), resources)
         for sentences in read_sentences(unread, settings, reading, resources, cut_lines=False):
             if sentences.keys is None:
                 rows = sentences.lengths > 0
-                keys = as_text(np.arange(done + 1, (done := done + int(rows.sum())) + 1))
+                keys = as_text(done + 1 + np.arange(rows.sum()))
+                done += len(keys)
                 weights = None if sentences.weights is None else sentences.weights[rows]
                 sentences = replace(sentences, lengths=sentences.lengths[rows], weights=weights, keys=keys)
             yield replace(sentences, words=in_vocabulary(sentences.words, settings)[0])

@@ -23,10 +23,10 @@ _MARKS_THAT_NEED_NO_SPACE = "。\uff01\uff1f\uff61।።"
 
 
 class SentenceEnds:
-    """No sentence ends within a protected token, or with one."""
+    """Finds the ends of sentences. None ends within a protected token, or with one."""
 
     def __init__(self, tokens: Sequence[str]) -> None:
-        marks = "".join(mark for mark in _MARKS_THAT_NEED_NO_SPACE if not any(mark in own[:-1] for own in tokens))
+        marks = "".join(mark for mark in _MARKS_THAT_NEED_NO_SPACE if not any(mark in token[:-1] for token in tokens))
         self._word = re.compile(rf"[^\s{UNICODE_SPACES}{marks}]*[\0{marks}]|[^\s{UNICODE_SPACES}{marks}]+", re.ASCII)
         self._respellings = [(space.encode(), b" ") for space in UNICODE_SPACES]
         self._respellings += [(mark.encode(), f"{mark} ".encode()) for mark in marks]
@@ -37,14 +37,14 @@ class SentenceEnds:
                 self._after[word] = (*self._after.get(word, ()), following)
 
     def spaced(self, data: bytes) -> bytes:
-        """With plain spaces only, and with one after each full stop of the scripts that write none."""
+        """Makes all spaces plain, and puts one after each full stop of the scripts that write none."""
         beyond_ascii = b"" if data.isascii() else data.translate(None, _ASCII)  # As a rule, far less to search.
         for old, new in self._respellings:
             data = data.replace(old, new) if old in beyond_ascii else data
         return data
 
     def words_in(self, text: str) -> Iterator[re.Match[str]]:
-        """What `spaced` would leave between spaces, with its place in the text as it is."""
+        """Finds the words that `spaced` would leave between spaces, with their places in the unchanged text."""
         return self._word.finditer(text)
 
     def between(self, before: str, after: str) -> bool:

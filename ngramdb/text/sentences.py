@@ -59,7 +59,7 @@ def tokenize(fields: Fields, tokenizer: Tokenizer) -> Sentences:
 
 
 def with_short_words(sentences: Sentences, fields: Fields) -> Sentences:
-    """Blames the row of `fields` that gave a word over the limit."""
+    """Returns the sentences, unless a word is over the limit: then it blames that row of `fields`."""
     too_long = _too_long(sentences.words)
     if too_long.any():
         at = int(too_long[sentences.ids].argmax())
@@ -68,7 +68,7 @@ def with_short_words(sentences: Sentences, fields: Fields) -> Sentences:
 
 
 def respelled(words: Strings, tokenizer: Tokenizer) -> Strings:
-    """`Tokenizer.respell` of each word."""
+    """Applies `Tokenizer.respell` to all the words at once."""
     if tokenizer.keeps_spelling or not len(words):
         return words
     text = tokenizer.composed(joined(words, "\n"))
@@ -82,13 +82,16 @@ def respelled(words: Strings, tokenizer: Tokenizer) -> Strings:
 def from_python(
     items: Sequence[Sentence], tokenizer: Tokenizer, spell: Callable[[list[int]], list[str]], *, strict: bool
 ) -> list[tuple[Array, Sentences]]:
-    """The items of each kind, with their positions. Unless `strict`, a word that no store can hold is no error."""
+    """Tokenizes strings, word lists and id lists, and returns each kind with its positions in `items`.
+
+    Unless `strict`, a word that no store can hold is no error.
+    """
     is_text = np.fromiter((isinstance(item, str) for item in items), bool, len(items))
-    parts = []
+    blocks = []
     try:
         if is_text.any():
             texts = items if is_text.all() else list(compress(items, is_text))
-            parts.append((np.flatnonzero(is_text), from_texts(strings(texts), tokenizer)))  # type: ignore[arg-type]
+            blocks.append((np.flatnonzero(is_text), from_texts(strings(texts), tokenizer)))  # type: ignore[arg-type]
         by_kind: dict[bool, list[int]] = {True: [], False: []}
         for at in np.flatnonzero(~is_text).tolist():
             by_kind[not len(items[at]) or isinstance(items[at][0], str)].append(at)
@@ -103,10 +106,10 @@ def from_python(
                     words = _checked(sentences.words, tokenizer, strict)
                 else:
                     words = strings(spell(sentences.words.to_pylist()))
-                parts.append((np.array(positions), replace(sentences, words=words)))
+                blocks.append((np.array(positions), replace(sentences, words=words)))
     except (TypeError, KeyError, OverflowError, ValueError) as error:
         raise InputError(f"a sentence or n-gram is a string, a list of words or a list of ids ({error})") from None
-    return parts
+    return blocks
 
 
 def from_texts(texts: Strings, tokenizer: Tokenizer) -> Sentences:
@@ -145,7 +148,7 @@ def _respace(texts: Strings, tokenizer: Tokenizer) -> tuple[Strings, Array] | No
 
 
 def _expand(sentences: Sentences, words: Strings, words_each: Array) -> Sentences:
-    """Puts in each field's place the words that it became."""
+    """Replaces each field with the words that it became."""
     if (words_each == 1).all():
         return replace(sentences, words=words)
     first_word = bounds_of(words_each)[:-1].astype(np.int32)

@@ -13,7 +13,7 @@ NOT_IN_A_WORD = r"[\x00\t-\r ]"
 UNICODE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _BOM, _SOFT_HYPHEN = "\ufeff", "\xad"
 _OUTER_UNDERSCORES = re.compile(r"_(?:(?<!\S_)_*|_*(?!\S))")
-"""A pattern that starts with a plain character is found far faster."""
+"""Underscores at either end of a word. The pattern starts with a plain character, which is found far faster."""
 
 
 class Tokenizer:
@@ -27,7 +27,8 @@ class Tokenizer:
         # Verbatim text is cut only at white space. An unknown word such as UNK is not cut out of DRUNK.
         cuts_words = not settings.verbatim or settings.chars or bool(settings.tokens)
         looks_like_markup = not settings.unk[0].isalnum() and not settings.unk[-1].isalnum()
-        cut_out = [BOS, EOS, *[settings.unk] * looks_like_markup] if cuts_words else []
+        markup = [BOS, EOS, settings.unk] if looks_like_markup else [BOS, EOS]
+        cut_out = markup if cuts_words else []
         self._trie = TokenTrie([*cut_out, *settings.tokens, *stored_tokens])
         whole = [re.escape(word) for word in settings.special_words if word not in self._trie]
         self._whole_words = re.compile(rf"(?<!\S)({'|'.join(whole)})(?!\S)", re.ASCII) if whole else None
@@ -41,7 +42,7 @@ class Tokenizer:
         return FIELD.findall(self.spaced(" ".join(self.fields(text)) if self.has_phrases else text))
 
     def fields(self, text: str) -> list[str]:
-        """The normalised text between spaces, with nothing cut out or lower-cased."""
+        """Normalises the text and splits it at spaces, with nothing cut out or lower-cased."""
         return FIELD.findall(self._normalised(text))
 
     def spaced(self, text: str) -> str:
@@ -93,7 +94,7 @@ class Tokenizer:
 
 
 def _without_punctuation(text: str) -> str:
-    """The words by Unicode's rules, line by line. Those rules keep the underscores of `_emphasis_`."""
+    """Keeps only the words, by Unicode's rules, line by line. It also strips the underscores of `_emphasis_`."""
     lines = [line if line.isalpha() and line.isascii() else " ".join(unicode_words(line)) for line in text.split("\n")]
     words = "\n".join(lines)
     return _OUTER_UNDERSCORES.sub("", words) if "_" in words else words

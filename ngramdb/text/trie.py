@@ -23,7 +23,7 @@ class TokenTrie:
         self.update(tokens)
 
     def add(self, token: str) -> None:
-        """The empty string is no token, and is ignored."""
+        """Adds a token. The empty string is ignored."""
         if token and token not in self._tokens:
             if SURROGATE.search(token):
                 raise NotUnicodeError(token)
@@ -31,17 +31,17 @@ class TokenTrie:
             self._automaton = None
 
     def update(self, tokens: Iterable[str] = ()) -> None:
-        """A lone string is one token, not its characters."""
+        """Adds tokens. A lone string is one token, not its characters."""
         for token in [tokens] if isinstance(tokens, str) else tokens:
             self.add(token)
 
     def split(self, text: str) -> list[str]:
-        """The tokens and the text between them, which join back into `text`."""
+        """Splits the text into the tokens and the text between them, which join back into `text`."""
         return [piece for piece in self.partition(text) if piece]
 
     @staticmethod
     def cut_text(text: str, offsets: Iterable[int]) -> list[str]:
-        """The pieces between the offsets. One that is not beyond those before it is passed over."""
+        """Cuts the text at the offsets. One that is not beyond those before it is passed over."""
         cuts = accumulate([0, *offsets, len(text)], max)
         return [piece for start, end in pairwise(cuts) if (piece := text[start:end])]
 
@@ -65,7 +65,7 @@ class TokenTrie:
 
     @property
     def data(self) -> dict[str, Any]:
-        """The tokens as nested dictionaries by character, where `"": 1` ends a token. A copy."""
+        """A copy of the tokens as nested dictionaries by character, where `"": 1` ends a token."""
         root: dict[str, Any] = {}
         for token in self._tokens:
             node = root

@@ -11,35 +11,35 @@ from ngramdb.text.tokenizer import Tokenizer, check_word
 lazy from ngramdb.files.blocks import open_blocks
 
 
-def read_vocab(given: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> tuple[str, ...]:
-    """Sorted, and without the special words, which every vocabulary has."""
-    return tuple(sorted(set(read_words(given, tokenizer, reading)).difference(tokenizer.settings.special_words)))
+def read_vocab(listed: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> tuple[str, ...]:
+    """Reads a vocabulary, sorted and without the special words, which every vocabulary has."""
+    return tuple(sorted(set(read_words(listed, tokenizer, reading)).difference(tokenizer.settings.special_words)))
 
 
-def read_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> list[str]:
-    if isinstance(given, str | os.PathLike):
-        words = [fields[0] for _, fields in _read_rows(given, tokenizer, reading)]
+def read_words(listed: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> list[str]:
+    if isinstance(listed, str | os.PathLike):
+        words = [fields[0] for _, fields in _read_rows(listed, tokenizer, reading)]
         if not words:
-            raise InputError(f"the vocabulary {display_name(given)} is empty, so every word would be unknown")
+            raise InputError(f"the vocabulary {display_name(listed)} is empty, so every word would be unknown")
     else:
-        words = list(map(check_word, given))
+        words = list(map(check_word, listed))
     return list(map(tokenizer.respell, words))
 
 
-def read_stop_words(given: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> list[str]:
-    """A line may have several, with spaces or commas between them. A `|` after a word starts a comment."""
-    if not isinstance(given, str | os.PathLike):
-        return read_words(given, tokenizer, reading)
+def read_stop_words(listed: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> list[str]:
+    """Reads stop words. A line may have several, between spaces or commas; a `|` after a word starts a comment."""
+    if not isinstance(listed, str | os.PathLike):
+        return read_words(listed, tokenizer, reading)
     lines = (
-        fields if len(fields) == 1 else takewhile("|".__ne__, fields)
-        for _, fields in _read_rows(given, tokenizer, reading)
+        fields if len(fields) == 1 else takewhile(lambda field: field != "|", fields)
+        for _, fields in _read_rows(listed, tokenizer, reading)
     )
     words = (word for field in chain.from_iterable(lines) for word in (field, *field.split(",")) if word)
     return list(map(tokenizer.respell, words))
 
 
 def read_symbols(name: Name, reading: ReadOptions) -> dict[str, int]:
-    """A Kaldi symbol table: each word's id."""
+    """Reads a Kaldi symbol table into each word's id."""
     symbols: dict[str, int] = {}
     ids = set()
     for place, fields in _read_rows(name, Tokenizer(Settings(verbatim=True)), reading):
@@ -53,19 +53,19 @@ def read_symbols(name: Name, reading: ReadOptions) -> dict[str, int]:
     return symbols
 
 
-def read_tokens(given: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> tuple[str, ...]:
-    if isinstance(given, str | os.PathLike):
-        rows = [fields for _, fields in _read_rows(given, tokenizer, reading)]
+def read_tokens(listed: Name | Iterable[str], tokenizer: Tokenizer, reading: ReadOptions) -> tuple[str, ...]:
+    if isinstance(listed, str | os.PathLike):
+        rows = [fields for _, fields in _read_rows(listed, tokenizer, reading)]
     else:
-        rows = [list(map(check_word, tokenizer.fields(token))) for token in given]
+        rows = [list(map(check_word, tokenizer.fields(token))) for token in listed]
     return tuple(sorted({" ".join(fields) for fields in rows if fields}))
 
 
-def read_aliases(given: Name | Mapping[str, str], tokenizer: Tokenizer, reading: ReadOptions) -> dict[str, str]:
-    if isinstance(given, Mapping):
-        rows = [("aliases", [check_word(alias), check_word(word)]) for alias, word in given.items()]
+def read_aliases(listed: Name | Mapping[str, str], tokenizer: Tokenizer, reading: ReadOptions) -> dict[str, str]:
+    if isinstance(listed, Mapping):
+        rows = [("aliases", [check_word(alias), check_word(word)]) for alias, word in listed.items()]
     else:
-        rows = list(_read_rows(given, tokenizer, reading))
+        rows = list(_read_rows(listed, tokenizer, reading))
     aliases: dict[str, str] = {}
     for place, fields in rows:
         if len(fields) != 2:
@@ -73,8 +73,8 @@ def read_aliases(given: Name | Mapping[str, str], tokenizer: Tokenizer, reading:
         alias, word = map(tokenizer.respell, fields)
         if alias != word and aliases.setdefault(alias, word) != word:
             raise InputError(f"{place}: {quoted(alias)} is already an alias of {quoted(aliases[alias])}")
-    for special in aliases.keys() & tokenizer.settings.special_words:
-        raise SettingsError(f"{quoted(special)} is a special word, and cannot be an alias of another")
+    if special := aliases.keys() & tokenizer.settings.special_words:
+        raise SettingsError(f"{quoted(special.pop())} is a special word, and cannot be an alias of another")
     return {alias: _final_word(alias, aliases) for alias in sorted(aliases)}
 
 

@@ -27,13 +27,13 @@ _RECORDS_A_CHUNK = 4096
 class Input:
     name: str
     chunks: Callable[[int], Generator[bytes]]
-    """Opens it, and reads it in pieces of about this size. If it has a `path`, this works in any process."""
+    """Opens the input, and reads it in pieces of about this size. If it has a `path`, this works in any process."""
     path: str | None = None
     """The full path of what can be read again; None for stdin and pipes."""
     size: int | None = None
     """The number of bytes that will come, where that is known."""
     status: Status | None = None
-    """Of the file at `path`, when it was listed."""
+    """The status of the file at `path`, when it was listed."""
     is_kaldi_table: bool = False
     """Whether each line starts with a key."""
     is_script: bool = False
@@ -45,11 +45,11 @@ class Input:
     fields: tuple[str, ...] = ()
     """The columns or JSON fields that have its text."""
     is_html: bool = False
-    """Whether a web server says so."""
+    """Whether a web server says that it is HTML."""
 
     @property
     def identity(self) -> object:
-        """Equal for two names of one input. Two links that differ only in their tokens may lead to two files."""
+        """A key that is equal for two names of one input. Links that differ only in their tokens count as two."""
         return self.target.url if self.target and self.target.url else self.path or self
 
 
@@ -57,7 +57,7 @@ class Opened(NamedTuple):
     input: Input
     chunks: Iterator[bytes]
     number: int = 0
-    """Its sentences carry this."""
+    """The input's number, which its sentences carry."""
     start: int = 0
     """The byte at which the wanted text starts. Earlier bytes are read too, for their encoding and a table's header."""
     end: int | None = None
@@ -81,29 +81,29 @@ class Opened(NamedTuple):
 
 
 def open_each(inputs: Sequence[Input], resources: Resources) -> Generator[Opened]:
-    """One after another, with reports of the progress."""
-    sizes = [own.size for own in inputs]
+    """Opens the inputs one after another, and reports the progress of reading them."""
+    sizes = [input_.size for input_ in inputs]
     done, total = 0, None if None in sizes else sum(filter(None, sizes))
 
-    def read(given: Input) -> Generator[bytes]:
+    def read(input_: Input) -> Generator[bytes]:
         nonlocal done
-        for chunk in given.chunks(resources.block_bytes):
+        for chunk in input_.chunks(resources.block_bytes):
             done += len(chunk)
             resources.progress("reading", done, total)
             yield chunk
 
-    for number, given in enumerate(inputs):
-        with closing(read(given)) as chunks:
-            yield Opened(given, chunks, number)
+    for number, input_ in enumerate(inputs):
+        with closing(read(input_)) as chunks:
+            yield Opened(input_, chunks, number)
 
 
 class Replay(TemporaryBytes):
-    """Stdin and pipes can be read only once, so their bytes are copied on the way. `input` can be read again."""
+    """Copies stdin or a pipe while it is read, so that `input` can be read again."""
 
-    def __init__(self, given: Input) -> None:
+    def __init__(self, input_: Input) -> None:
         super().__init__()
-        self.input = replace(given, chunks=self._chunks)
-        self._open = given.chunks
+        self.input = replace(input_, chunks=self._chunks)
+        self._open = input_.chunks
         self._source: Generator[bytes] | None = None
         self._failure: NgramDBError | None = None
 
@@ -126,12 +126,12 @@ class Replay(TemporaryBytes):
             raise
 
 
-def chunks_from(given: Input, start: int, size: int) -> Generator[bytes]:
-    """From that byte on. Only a plain file can be entered there; of any other, all before it is read and dropped."""
-    if (target := given.target) and given.size is not None and not (target.url and target.url.is_on_the_web):
+def chunks_from(input_: Input, start: int, size: int) -> Generator[bytes]:
+    """Reads from the byte `start` on. A plain file is sought; of any other, earlier bytes are read and dropped."""
+    if (target := input_.target) and input_.size is not None and not (target.url and target.url.is_on_the_web):
         yield from file_chunks(target, PLAIN_READING, size, start)
         return
-    with closing(given.chunks(size)) as chunks:
+    with closing(input_.chunks(size)) as chunks:
         for chunk in chunks:
             if len(chunk) > start:
                 yield chunk[start:]
@@ -152,7 +152,7 @@ def file_chunks(target: Target, reading: ReadOptions, size: int, start: int = 0)
 
 
 def table_chunks(specifier: ReadSpecifier, reading: ReadOptions, size: int) -> Generator[bytes]:
-    """The table as a text archive, which most tables already are."""
+    """Reads a Kaldi table as a text archive, which most tables already are."""
     holder: type[Holder[Any]] = TokenVectorHolder if reading.symbols is None else Int32VectorHolder
     if specifier.is_script:
         with SequentialTableReader(

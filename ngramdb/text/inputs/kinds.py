@@ -22,9 +22,9 @@ _HTML_SUFFIXES = (".html", ".htm")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
-def has_paragraphs(settings: Settings, reading: ReadOptions, given: Input) -> bool:
-    """A line that has a key or a weight is one sentence, even in prose."""
-    return settings.prose and not (given.fields or given.is_kaldi_table or reading.weights or reading.symbols)
+def has_paragraphs(settings: Settings, reading: ReadOptions, input_: Input) -> bool:
+    """Whether the input is read as wrapped prose. A line with a key or a weight is always one sentence."""
+    return settings.prose and not (input_.fields or input_.is_kaldi_table or reading.weights or reading.symbols)
 
 
 def is_json(name: str, head: bytes) -> bool:
@@ -33,32 +33,32 @@ def is_json(name: str, head: bytes) -> bool:
     return suffix in _JSON_SUFFIXES or (suffix not in _TABLE_SUFFIXES and start[:1] in (b"{", b"[", b""))
 
 
-def has_columns(given: Input) -> bool:
+def has_columns(input_: Input) -> bool:
     """Whether the text is a column of CSV, TSV or Parquet."""
-    return bool(given.fields) and not is_json(given.name, _head_of(given))
+    return bool(input_.fields) and not is_json(input_.name, _head_of(input_))
 
 
-def refuse_mistaken_text(given: Input, reading: ReadOptions) -> None:
+def refuse_mistaken_text(input_: Input, reading: ReadOptions) -> None:
     """Stops a file whose ids, JSON or other columns would be counted as words."""
-    if given.is_kaldi_table or given.path is None or given.fields or reading.as_is:
+    if input_.is_kaldi_table or input_.path is None or input_.fields or reading.as_is:
         return
-    folder, name = os.path.split(given.name)
-    plain = without_compression_suffix(name.lower())
+    folder, name = os.path.split(input_.name)
+    plain, suffix = without_compression_suffix(name.lower()), _suffix_of(input_.name)
     as_it_is = "--as-is reads it as plain text"
-    if given.is_html and _suffix_of(given.name) not in _HTML_SUFFIXES and _head_of(given).lstrip().startswith(b"<"):
+    if input_.is_html and suffix not in _HTML_SUFFIXES and _head_of(input_).lstrip().startswith(b"<"):
         raise RefusedError(
-            f"{given.name} is a web page, such as a folder's index; name each file's own URL; {as_it_is}"
+            f"{input_.name} is a web page, such as a folder's index; name each file's own URL; {as_it_is}"
         )
     if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
-        raise RefusedError(f"{given.name} is a Kaldi transcript: name it as ark:{given.name}; {as_it_is}")
-    if _suffix_of(given.name) in _JSON_SUFFIXES:
-        raise RefusedError(f"{given.name} is JSON: name the text's field, as in --field text; {as_it_is}")
-    if _suffix_of(given.name) in _TABLE_SUFFIXES and not reading.weights and (columns := _columns_of(given, reading)):
-        raise RefusedError(f"{given.name} is a table: name the text's column with --field, from {columns}; {as_it_is}")
+        raise RefusedError(f"{input_.name} is a Kaldi transcript: name it as ark:{input_.name}; {as_it_is}")
+    if suffix in _JSON_SUFFIXES:
+        raise RefusedError(f"{input_.name} is JSON: name the text's field, as in --field text; {as_it_is}")
+    if suffix in _TABLE_SUFFIXES and not reading.weights and (columns := _columns_of(input_, reading)):
+        raise RefusedError(f"{input_.name} is a table: name the text's column with --field, from {columns}; {as_it_is}")
 
 
 def refuse_a_model(name: str, head: bytes) -> None:
-    """By the first bytes, as a model often comes through a pipe or has any name."""
+    """Raises if the first bytes are an ARPA model's. Its name would not tell, and a pipe has none."""
     if _START_OF_A_MODEL.match(head):
         raise RefusedError(
             f"{name} is a language model, and not a text; 'ngramdb model' prunes, mixes and converts models,"
@@ -70,13 +70,13 @@ def _suffix_of(name: str) -> str:
     return os.path.splitext(without_compression_suffix(file_name_in(name) if is_url(name) else name))[1].lower()
 
 
-def _head_of(given: Input) -> bytes:
-    with closing(given.chunks(HEAD_BYTES)) as chunks:
+def _head_of(input_: Input) -> bytes:
+    with closing(input_.chunks(HEAD_BYTES)) as chunks:
         return peeked(chunks, HEAD_BYTES)[0]
 
 
-def _columns_of(given: Input, reading: ReadOptions) -> str:
-    with TemporaryBytes() as copies, closing(given.chunks(HEAD_BYTES)) as chunks:
+def _columns_of(input_: Input, reading: ReadOptions) -> str:
+    with TemporaryBytes() as copies, closing(input_.chunks(HEAD_BYTES)) as chunks:
         head, whole = peeked(chunks, HEAD_BYTES)
         copy = copies.copy(whole if head.startswith(PARQUET_SIGNATURE) else [head])
-        return listed_names(column_names(Table(copy, given.name, replace(reading, errors="replace"))))
+        return listed_names(column_names(Table(copy, input_.name, replace(reading, errors="replace"))))

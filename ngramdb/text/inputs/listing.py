@@ -24,7 +24,7 @@ from ngramdb.text.inputs.input import Input, file_chunks, table_chunks
 
 log = logging.getLogger(__name__)
 
-_OF_A_JOB = re.compile(r"_(temporary|metadata|common_metadata|SUCCESS|(started|committed)_[0-9a-z]+)|.*_\$folder\$")
+_JOB_FILE = re.compile(r"_(temporary|metadata|common_metadata|SUCCESS|(started|committed)_[0-9a-z]+)|.*_\$folder\$")
 """What Spark, Hadoop and Dask leave beside their output. Other names with an underscore, such as `_posts`, are text."""
 
 
@@ -33,7 +33,10 @@ def _fail(name: str, error: InputError) -> None:
 
 
 class Listing:
-    """A store's own files are left out, as `count *` would name them. A missing file fails now, not an hour later."""
+    """Turns names into inputs, so that a missing file fails now and not an hour later.
+
+    A store's own files are left out, as `count *` would name them.
+    """
 
     def __init__(
         self,
@@ -47,7 +50,7 @@ class Listing:
         self._exclude = [pattern.rstrip("/") for pattern in exclude]
         self._on_error = on_error
         self._parsed: dict[Name, Target | ReadSpecifier] = {}
-        """A name keeps its meaning when it is listed again: a file `a|` that has vanished is still no command."""
+        """Each name as it was first parsed, so that a file `a|` that has vanished is not then run as a command."""
         self._own_files = set()
         for path in store_files:
             with suppress(OSError):
@@ -57,11 +60,11 @@ class Listing:
         inputs = []
         for name in names:
             try:
-                for given in self._named(name):
-                    if given.status and given.status.identity in self._own_files:
-                        log.info("%s: left out, since it is the store", given.name)
+                for input_ in self._named(name):
+                    if input_.status and input_.status.identity in self._own_files:
+                        log.info("%s: left out, since it is the store", input_.name)
                     else:
-                        inputs.append(given)
+                        inputs.append(input_)
             except InputError as error:
                 self._on_error(display_name(name), error)
         return inputs
@@ -83,11 +86,8 @@ class Listing:
                     raise InputError(f"{target.name} is no file, and so no table")
                 yield from self._at_urls(inside)
                 return
-            size, status, is_html = (
-                _size(file_name_in(target.name), remote.size),
-                Status.of_remote(remote),
-                remote.is_html,
-            )
+            size = _size(file_name_in(target.name), remote.size)
+            status, is_html = Status.of_remote(remote), remote.is_html
         elif target.kind == "file":
             with naming_failures(target.name):
                 found = os.stat(target.text)
@@ -97,18 +97,17 @@ class Listing:
             if S_ISREG(found.st_mode) and not target.text.startswith(("/dev/stdin", "/dev/fd/")):
                 size, status = _size(target.text, found.st_size), Status.of(found)
                 target = target._replace(text=os.path.realpath(target.text))
-        given = replace(self._input(target, size, status), is_html=is_html)
+        input_ = replace(self._input(target, size, status), is_html=is_html)
         if table:
-            if given.fields:
+            if input_.fields:
                 raise SettingsError(f"{display_name(name)} is a Kaldi table, which has no fields; leave out --field")
             chunks = partial(table_chunks, replace(table, target=target), self._reading)
-            given = replace(
-                given, name=display_name(name), chunks=chunks, size=None, is_kaldi_table=True, is_script=table.is_script
-            )
-        yield given
+            input_ = replace(input_, name=display_name(name), chunks=chunks, size=None)
+            input_ = replace(input_, is_kaldi_table=True, is_script=table.is_script)
+        yield input_
 
     def _input(self, target: Target, size: int | None, status: Status | None, *, is_in_folder: bool = False) -> Input:
-        """Without a status it is a stream, which can be read only once."""
+        """Makes the input for a target. Without a status it is a stream, which can be read only once."""
         chunks = partial(file_chunks, target, self._reading)
         if status is None:
             return Input(target.name, chunks, fields=self._reading.fields)
@@ -125,7 +124,7 @@ class Listing:
         )
 
     def _at_urls(self, files: dict[str, Remote]) -> Iterator[Input]:
-        """As for a folder on disk. They are given by their paths within it."""
+        """Lists the files of a remote folder, as for one on disk. The keys are their paths within it."""
         for path, file in files.items():
             target, steps = Target.of_url(file.url), path.split("/")
             name = target.name[: target.name.rindex(path) + len(path)]  # Without the archive that it may be in.
@@ -167,19 +166,19 @@ class Listing:
                 self._on_error(display_name(name), error)
 
     def is_excluded(self, name: str) -> bool:
-        """A pattern may match the whole path, or its end after any slash."""
+        """Whether a pattern matches the whole path, or its end after any slash."""
         return any(fnmatch(name, pattern) or fnmatch(name, f"*/{pattern}") for pattern in self._exclude)
 
 
 def _reason_to_leave_out(name: str) -> str | None:
-    """For a file or folder that was found in a folder."""
+    """Why a file or folder that was found in a folder is not read; or None."""
     if is_hidden(name):
         return "it is hidden"
-    return "it is a job's working file, and not its data" if _OF_A_JOB.fullmatch(name) else None
+    return "it is a job's working file, and not its data" if _JOB_FILE.fullmatch(name) else None
 
 
 def _status_unless_gone(name: str) -> os.stat_result | None:
-    """A file may be rotated away while its folder is listed."""
+    """`os.stat`, or None for a file that was rotated away while its folder was listed."""
     try:
         return os.stat(name)
     except OSError:

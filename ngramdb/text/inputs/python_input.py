@@ -31,28 +31,29 @@ def blocks_from_python(
     spell: Callable[[list[int]], list[str]],
     resources: Resources,
 ) -> Generator[Sentences]:
-    """In prose, a string may have many sentences."""
+    """Tokenizes a program's sentences, block by block. In prose, a string may have many sentences."""
     if isinstance(sentences, str):
         raise InputError("count_sentences takes a list of sentences, not one string")
     tokenizer, unused_weights = Tokenizer(settings), iter(() if weights is None else weights)
     splitter = splitter_for(settings)
-    for some, is_long in _groups(items_of(sentences), resources.block_bytes):
-        own = [check_count(weight, settings.fractional) for weight in islice(unused_weights, len(some))]
-        if weights is not None and len(own) < len(some):
+    for group, is_long in _groups(items_of(sentences), resources.block_bytes):
+        group_weights = [check_count(weight, settings.fractional) for weight in islice(unused_weights, len(group))]
+        if weights is not None and len(group_weights) < len(group):
             raise InputError("there are fewer weights than sentences")
-        if splitter and (texts := [at for at, item in enumerate(some) if isinstance(item, str)]):
+        if splitter and (texts := [at for at, item in enumerate(group) if isinstance(item, str)]):
             fields = fields_of_records(
-                _as_strings([some[at] for at in texts]), np.array(texts), partial(_blame, some), splitter
+                _as_strings([group[at] for at in texts]), np.array(texts), partial(_blame, group), splitter
             )
             yield replace(
-                tokenize(fields, tokenizer), weights=np.array(own, settings.count_dtype)[fields.line] if own else None
+                tokenize(fields, tokenizer),
+                weights=np.array(group_weights, settings.count_dtype)[fields.line] if group_weights else None,
             )
-            some, is_long = [() if isinstance(item, str) else item for item in some], False
-        pieces = _pieces(some[0], resources.block_bytes, tokenizer) if is_long else [(some, False)]
+            group, is_long = [() if isinstance(item, str) else item for item in group], False
+        pieces = _pieces(group[0], resources.block_bytes, tokenizer) if is_long else [(group, False)]
         for items, goes_on in pieces:
             for positions, block in from_python(items, tokenizer, spell, strict=True):
-                own_weights = np.array(own, settings.count_dtype)[positions] if own else None
-                yield replace(block, weights=own_weights, unfinished=goes_on)
+                block_weights = np.array(group_weights, settings.count_dtype)[positions] if group_weights else None
+                yield replace(block, weights=block_weights, unfinished=goes_on)
     if next(unused_weights, None) is not None:
         raise InputError("there are more weights than sentences")
 
@@ -69,7 +70,7 @@ def _blame(items: list[Sentence], at: int, problem: str) -> InputError:
 
 
 def _groups(sentences: Iterable[Sentence], most_bytes: int) -> Iterator[tuple[list[Sentence], bool]]:
-    """Lists of about that size, and whether each is one sentence that is longer by itself."""
+    """Groups sentences into lists of about that size. The flag marks one sentence that is longer by itself."""
     group: list[Sentence] = []
     total = 0
     for sentence in sentences:
@@ -87,7 +88,7 @@ def _groups(sentences: Iterable[Sentence], most_bytes: int) -> Iterator[tuple[li
 
 
 def _size(sentence: Sentence) -> int:
-    """What is no sentence has none, and is refused when it is split."""
+    """About how many bytes a sentence takes. Anything else has 0, and is refused when it is split."""
     try:
         if len(sentence) and isinstance(sentence[0], str):
             return len(" ".join(sentence))  # type: ignore[arg-type]
@@ -97,7 +98,10 @@ def _size(sentence: Sentence) -> int:
 
 
 def _pieces(sentence: Sentence, most_bytes: int, tokenizer: Tokenizer) -> Iterator[tuple[list[Sentence], bool]]:
-    """Cut between words, each with whether more follows. A protected phrase could span any cut in a text."""
+    """Cuts a long sentence between words, and tells of each piece whether more follows.
+
+    A string stays whole if there are protected phrases, as one could span any cut.
+    """
     start, step = 0, 0 if isinstance(sentence, str) else len(sentence) * most_bytes // _size(sentence) + 1
     while start < len(sentence):
         end = start + step

@@ -18,26 +18,26 @@ _BYTES_A_ROW = 8
 _ROWS_AT_ONCE = 2**12
 
 
-def is_column(given: object) -> bool:
-    return hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__")
+def is_column(value: object) -> bool:
+    return hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__")
 
 
-def items_of(given: Any) -> Iterable[Any]:
-    """Of a column of strings or of lists, with an empty one for each null. Anything else is its own items."""
-    if not is_column(given):
-        return cast(Iterable[Any], given)
-    if hasattr(given, "columns"):
+def items_of(column: Any) -> Iterable[Any]:
+    """Iterates over a column of strings or lists, with "" for each null. Any other iterable is returned as it is."""
+    if not is_column(column):
+        return cast(Iterable[Any], column)
+    if hasattr(column, "columns"):
         raise InputError("give one column of a table, and not the whole table")
     try:
-        chunks = _as_chunks(given)
+        chunks = _as_chunks(column)
     except pa.ArrowException, TypeError:  # A pandas column may mix strings and lists.
-        return cast(Iterable[Any], given)
+        return cast(Iterable[Any], column)
     pieces = (chunks[start : start + _ROWS_AT_ONCE].to_pylist() for start in range(0, len(chunks), _ROWS_AT_ONCE))
     return ("" if item is None else item for item in chain.from_iterable(pieces))
 
 
 def pieces_of_text(column: object, most_bytes: int) -> Iterator[Strings]:
-    """A whole column or list, nulls included, about that many bytes at a time."""
+    """Cuts a column or list of texts, nulls included, into pieces of about that many bytes."""
     try:
         chunks = _as_chunks(column, None if is_column(column) else pa.large_string())
     except (pa.ArrowException, TypeError, UnicodeError) as error:
@@ -64,8 +64,8 @@ def as_text_column(values: pa.Array) -> Strings:
 def fields_of_records(
     texts: Strings, places: Array, blame: Callable[[int, str], InputError], splitter: SentenceSplitter | None
 ) -> Fields:
-    """Each line of each text is a row; in prose, each sentence. `blame` is given the text's place."""
-    data = joined(texts, "\n\n").encode() + b"\n\n" * bool(len(texts))
+    """Splits texts into a row for each line or, in prose, each sentence. `blame` is given the text's place."""
+    data = joined(texts, "\n\n").encode() + b"\n\n" if len(texts) else b""
     if b"\0" in data:
         raise blame(int(places[pc.index(pc.match_substring(texts, "\0"), True).as_py()]), "the text has a NUL")
     if b"\r" in data:

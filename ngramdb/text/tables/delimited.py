@@ -18,18 +18,18 @@ _QUOTE, _NEWLINE = ord('"'), ord("\n")
 
 
 MAX_CELL_BYTES = 2**25
-"""Of one that has quotes and line ends. Without a limit, a quote that is never closed would fill the memory."""
+"""The limit on a quoted cell with line ends. Without it, a quote that is never closed would fill the memory."""
 
 
 class BrokenQuoteError(Exception):
     def __init__(self, line: int, *, is_too_long: bool = False) -> None:
         self.line = line
-        """In which the row starts."""
+        """The line in which the row starts."""
         self.is_too_long = is_too_long
 
 
 class Cells(NamedTuple):
-    """Those of some rows, end to end. A blank line has one, which is empty."""
+    """The cells of some rows, end to end. A blank line has one cell, which is empty."""
 
     pool: Strings
     """Cells and gaps take turns. A gap has the delimiter, and the quotes around it."""
@@ -38,7 +38,7 @@ class Cells(NamedTuple):
     """Each row's first cell."""
     widths: Array
     lines: Array
-    """In which each row starts, and then the line after them."""
+    """The line in which each row starts, and then the line after the last row."""
 
     def at(self, cells: Array) -> Strings:
         texts, is_quoted = take(self.pool, 2 * cells), self.is_quoted.take(cells)
@@ -48,11 +48,11 @@ class Cells(NamedTuple):
 
 
 def cut_into_cells(blocks: Iterable[bytes], delimiter: str, first_line: int, *, has_quotes: bool) -> Iterator[Cells]:
-    """Each block has whole lines. A row whose quoted cell is still open waits for the next ones."""
+    """Cuts blocks of whole lines into cells. A row whose quoted cell is still open waits for the next blocks."""
     line, held, later = first_line, b"", list[bytes]()
     for block in chain(filter(None, blocks), [b""]):
         later.append(block)
-        # Or a huge cell would be read again and again.
+        # Wait for as much again as is held, so that a huge cell is not parsed anew for every block.
         if block and sum(map(len, later)) < min(len(held), MAX_CELL_BYTES - len(held)):
             continue
         cells, held, is_broken = _whole_rows(b"".join([held, *later]), ord(delimiter), line, has_quotes)
@@ -68,14 +68,15 @@ def cut_into_cells(blocks: Iterable[bytes], delimiter: str, first_line: int, *, 
 
 
 def _whole_rows(data: bytes, delimiter: int, line: int, has_quotes: bool) -> tuple[Cells, bytes, bool]:
-    """Also the rest of the data, and whether that starts with a broken row."""
+    """Returns the cells of the whole rows, the rest of the data, and whether that starts with a broken row."""
     octets = np.frombuffer(data, np.uint8)
     is_separator = (octets == delimiter) | (octets == _NEWLINE)
     ends = np.flatnonzero(is_separator)
     is_newline = octets.take(ends) == _NEWLINE
     next_lines = line + 1 + np.arange(np.count_nonzero(is_newline))
     is_broken = False
-    if has_quotes := has_quotes and b'"' in data:
+    has_quotes = has_quotes and b'"' in data
+    if has_quotes:
         ends_a_cell, is_broken = _outside_quotes(octets, is_separator, ends)
         next_lines = next_lines.compress(ends_a_cell.compress(is_newline))
         ends, is_newline = ends.compress(ends_a_cell), is_newline.compress(ends_a_cell)

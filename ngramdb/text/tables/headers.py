@@ -30,7 +30,7 @@ def folded(name: str) -> str:
 
 
 def columns_named(field: str, names: Sequence[str]) -> list[int]:
-    """The places of the names that are just that, or else of those that are nearly that."""
+    """The indexes of the names that equal `field`; or, if there are none, of those that do once `folded`."""
     exact = [at for at, name in enumerate(names) if name == field]
     return exact or [at for at, name in enumerate(names) if folded(name) == folded(field)]
 
@@ -40,7 +40,7 @@ def rows_by_delimiter(head: Sequence[str], delimiters: str = DELIMITERS) -> dict
 
 
 def _rows_in(head: Sequence[str], delimiter: str) -> Iterator[Row]:
-    """A line with a stray quote, as a title may have, is a row by itself."""
+    """Parses the lines as CSV. A line with a stray quote, as a title may have, is a row by itself."""
     csv.field_size_limit(2**31 - 1)  # It has no other switch than this one, for the whole process.
     start = 0
     while start < len(head):

@@ -18,7 +18,7 @@ from ngramdb.text.tables.table import Rows
 
 
 def json_texts(block: Block, fields: Sequence[str], errors: ErrorHandler) -> Rows:
-    """As in a table, a null is an empty cell, and the case of a field's name does not matter."""
+    """Reads the fields as columns. As in a table, a null is an empty cell, and a name's case does not matter."""
     records = block.data.split(b"\n")[:-1]
     line = np.flatnonzero(np.fromiter(map(len, map(bytes.strip, records)), np.int64, len(records)))
 

@@ -30,16 +30,19 @@ def column_as_lines(given: Input, reading: ReadOptions) -> Generator[bytes]:
 def column_names(table: Table) -> list[str]:
     if table.is_parquet:
         return table.parquet_columns
-    return shape.header or [] if (shape := find_header(rows_by_delimiter(table.head))) else []
+    shape = find_header(rows_by_delimiter(table.head))
+    return shape.header if shape and shape.header else []
 
 
 def listed_names(names: Sequence[str]) -> str:
-    return ", ".join(quoted(name.strip()) for name in names[:_MOST_NAMES]) + " and more" * (len(names) > _MOST_NAMES)
+    listed = ", ".join(quoted(name.strip()) for name in names[:_MOST_NAMES])
+    return f"{listed} and more" if len(names) > _MOST_NAMES else listed
 
 
 def rows_of_text(table: Table, fields: Sequence[str]) -> Iterator[Rows]:
     shape = None if table.is_parquet else find_header(rows_by_delimiter(table.head), partial(columns_named, fields[0]))
-    if not (names := shape.header or [] if shape else column_names(table)):
+    names = shape.header if shape else column_names(table)
+    if not names:
         return
     places = [_place_of(field, names, table.name) for field in fields]
     if shape:

@@ -39,7 +39,7 @@ from ngramdb.text.tables.headers import NO_DELIMITER, Shape, folded
 PARQUET_SIGNATURE = b"PAR1"
 _LINES_OF_A_HEAD = 100
 _BYTES_AROUND_A_NAME = 8
-"""For a byte order mark, quotes and spaces."""
+"""Room for a byte order mark, quotes and spaces."""
 _BOM = "\ufeff"
 _ROWS_OF_PARQUET = 2**13
 
@@ -59,14 +59,15 @@ class Rows(NamedTuple):
 
     def cell_by_cell(self) -> tuple[Strings, Array]:
         """All cells of the first row, then those of the second, and so on; with the place of each."""
-        if (width := len(self.columns)) == 1:
+        width = len(self.columns)
+        if width == 1:
             return self.columns[0], self.places
         by_rows = np.arange(width * len(self.places)).reshape(width, -1).T.ravel()
         return pa.concat_arrays(self.columns).take(by_rows), np.repeat(self.places, width)
 
 
 class Table:
-    """It is read from a copy, as that takes more than one pass."""
+    """A CSV, TSV or Parquet file. It is read from a copy, as reading takes more than one pass."""
 
     def __init__(self, copy: Copy, name: str, reading: ReadOptions) -> None:
         self.name, self._copy, self._reading = name, copy, reading
@@ -83,7 +84,7 @@ class Table:
         return sum(block.lines for block in self.blocks())
 
     def up_to(self, size: int) -> Table:
-        """As it was when the file had that size."""
+        """The table as it was when the file had that size."""
         return Table(self._copy._replace(size=min(size, self._copy.size)), self.name, self._reading)
 
     def byte_at_line(self, line: int) -> int:
@@ -111,12 +112,13 @@ class Table:
         return read_blocks(chunks, self.name, reading.encoding, errors=reading.errors, fault_in=lambda _: None)
 
     def rows(self, shape: Shape, columns: Sequence[int]) -> Iterator[Rows]:
-        """Blank rows are left out, and so is a header that comes again, as in files that were joined."""
+        """Yields these columns of the rows, without blank rows or a header that comes again, as in joined files."""
         try:
             for cells in self._cells(shape, has_quotes=self._has_quotes(shape)):
                 self._refuse_stray_cells(cells, shape.width)
                 rows = np.flatnonzero((cells.widths >= shape.width) & ~self._are_the_header(cells, shape.header or []))
-                if len(firsts := cells.firsts.take(rows)):
+                if len(rows):
+                    firsts = cells.firsts.take(rows)
                     yield Rows([cells.at(firsts + at) for at in columns], cells.lines.take(rows), self.error)
         except BrokenQuoteError as error:
             problem = 'a cell starts with " and does not end with it; a " within it must be doubled'
@@ -125,7 +127,10 @@ class Table:
             raise self.error(error.line, problem) from None
 
     def _refuse_stray_cells(self, cells: Cells, width: int) -> None:
-        """Only a blank row may have too few or too many. A last cell that is blank may have been pushed there."""
+        """Raises for a row with too few or too many cells, unless all of it is blank.
+
+        Even a blank last cell is one too many, as a stray delimiter may have pushed it there.
+        """
         rows = np.flatnonzero(cells.widths != width)
         widths = cells.widths.take(rows)
         misfits = np.repeat(rows, widths)[~are_blank(cells.at(ranges(cells.firsts.take(rows), widths)))]
@@ -134,7 +139,7 @@ class Table:
             raise self.error(int(cells.lines[misfits[0]]), f"the row has {found}, where the table has {wanted}")
 
     def _are_the_header(self, cells: Cells, header: list[str]) -> Array:
-        """Which rows repeat it. One with the same names in another order is refused."""
+        """Marks the rows that repeat the header. One with the same names in another order is refused."""
         is_header, names = np.zeros(len(cells.widths), bool), list(map(folded, header))
         rows = np.flatnonzero(cells.widths == len(header))
         for at in range(len(header)):
@@ -150,7 +155,10 @@ class Table:
         return is_header
 
     def _has_quotes(self, shape: Shape) -> bool:
-        """A spreadsheet quotes cells whatever separates them. With tabs or `|`, other programs quote nothing."""
+        """Whether quotes enclose cells, or are plain text.
+
+        A spreadsheet quotes cells whatever separates them. With tabs or `|`, other programs quote nothing.
+        """
 
         def is_so_throughout(test: Callable[[Cells, int], bool], has_quotes: bool) -> bool:
             return all(test(cells, shape.width) for cells in self._cells(shape, has_quotes=has_quotes))
@@ -158,7 +166,7 @@ class Table:
         if shape.delimiter not in ("\t", "|", NO_DELIMITER) or self._has_a_quoted_header(shape):
             return True
         try:
-            tallest_row = max((np.diff(own.lines).max() for own in self._cells(shape, has_quotes=True)), default=1)
+            tallest_row = max((np.diff(cells.lines).max() for cells in self._cells(shape, has_quotes=True)), default=1)
         except BrokenQuoteError:
             return False
         if tallest_row == 1 or shape.width == 1 or not is_so_throughout(_fill_the_width, False):
@@ -189,10 +197,10 @@ class Table:
 
 
 def wanted_rows(opened: Opened, reading: ReadOptions, rows_of: Callable[[Table], Iterator[Rows]]) -> Iterator[Rows]:
-    """The rows that start within the wanted bytes of a table."""
+    """Yields the rows that start within the wanted bytes of a table."""
 
     def checksums(table: Table) -> list[int]:
-        """Of each column in the rows before those."""
+        """A checksum of each column, over the rows before the wanted ones."""
         sums = Counter[int]()
         with suppress(InputError):  # A header alone may be no table. A fault in the whole is reported below.
             for rows in rows_of(table):
@@ -212,8 +220,9 @@ def wanted_rows(opened: Opened, reading: ReadOptions, rows_of: Callable[[Table],
             )
         last_line = math.inf if opened.end is None else table.up_to(opened.end).lines
         for rows in rows_of(table):
-            if len((rows := rows.select((rows.places > lines_before) & (rows.places <= last_line))).places):
-                yield rows
+            wanted = rows.select((rows.places > lines_before) & (rows.places <= last_line))
+            if len(wanted.places):
+                yield wanted
 
 
 def _may_be_names(cells: Cells, which: Array, header: list[str]) -> Array:
@@ -221,15 +230,18 @@ def _may_be_names(cells: Cells, which: Array, header: list[str]) -> Array:
     longest = max(len(name.encode()) for name in header) + _BYTES_AROUND_A_NAME
     may_be: Array = spans_of(cells.pool, 2 * which)[1] <= longest
     bare = partial(pc.utf8_trim, characters=f' "{_BOM}')
-    texts, names = (pc.utf8_lower(bare(own)) for own in (cells.at(which[may_be]), strings(header)))
+    texts, names = (pc.utf8_lower(bare(column)) for column in (cells.at(which[may_be]), strings(header)))
     may_be[may_be] = positions_in(texts, names) >= 0
     return may_be
 
 
 def _decoded(column: Any, places: Array, blame: Callable[[int, str], InputError], errors: ErrorHandler) -> Any:
-    """A column of Parquet, whose reader does not check that text is UTF-8."""
+    """Decodes a column of Parquet and checks that its text is UTF-8, which Parquet's reader does not."""
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-    if column.type not in TEXT_TYPES or is_utf8(column := column.cast(pa.large_string())):
+    if column.type not in TEXT_TYPES:
+        return column
+    column = column.cast(pa.large_string())
+    if is_utf8(column):
         return column
     texts = []
     for place, data in zip(places.tolist(), column.cast(pa.large_binary()).to_pylist(), strict=True):
@@ -245,6 +257,6 @@ def _are_numbered(cells: Cells, width: int) -> bool:
 
 
 def _fill_the_width(cells: Cells, width: int) -> bool:
-    """Whether all rows do, but for blank lines."""
+    """Whether all rows but blank lines have `width` cells."""
     others = cells.widths != width
     return bool((cells.widths[others] == 1).all() and are_blank(cells.at(cells.firsts[others])).all())
