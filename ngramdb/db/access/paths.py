@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
+from stat import S_ISDIR, S_ISREG
 from urllib.parse import quote
 
 from ngramdb.base.errors import StoreError, explaining_os_errors
@@ -39,9 +40,13 @@ def wal(path: Path) -> Path:
 
 def exists(path: Path) -> bool:
     """Whether a store is there. A bare folder is none, nor an empty file as `mktemp` or the sqlite3 shell leaves."""
-    if os.path.isdir(path):
+    try:
+        found = os.stat(path)  # Only once, as another writer may be making the folder just now.
+    except OSError:
+        return False
+    if S_ISDIR(found.st_mode):
         return os.path.exists(path / manifest.MANIFEST)
-    return os.path.exists(path) and not (os.path.isfile(path) and os.path.getsize(path) == 0)
+    return not (S_ISREG(found.st_mode) and found.st_size == 0)
 
 
 def uri(path: PurePath) -> str:
