@@ -1,8 +1,7 @@
-"""`NgramStore`, the library's front door. Methods import their machinery, so a look-up loads no NumPy or Arrow."""
-
-from __future__ import annotations
+"""`NgramStore`, the library's front door. Its imports are lazy, so a look-up loads no NumPy or Arrow."""
 
 import datetime
+import logging
 import operator
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -32,6 +31,7 @@ from ngramdb.base.settings import (
     Association,
     CountFormat,
     ErrorHandler,
+    IfChanged,
     Name,
     Permission,
     ReadKeywords,
@@ -41,16 +41,14 @@ from ngramdb.base.settings import (
     Side,
     as_names,
 )
-from ngramdb.db.search import adhoc
-from ngramdb.db.store import Database
-from ngramdb.db.trie import lookup
+from ngramdb.db import user_sql
+from ngramdb.db.snapshot import Snapshot
+from ngramdb.db.store import Store
 from ngramdb.files.formats import count_format_for
 from ngramdb.lm.options import Pruning, Recipe, Smoothings
 from ngramdb.operations import edit
-from ngramdb.operations.handle import Handle
-from ngramdb.queries import look_ups as questions
 from ngramdb.queries import summary
-from ngramdb.queries.suggest import suggest
+from ngramdb.queries.next_words import continuations, suggest
 from ngramdb.text.overrides import SettingsOverrides
 from ngramdb.text.query_parser import Ngram
 lazy from ngramdb.kaldi import InputStream
@@ -68,9 +66,12 @@ lazy from ngramdb.queries.iterate import iterate, tree_lines
 lazy from ngramdb.queries.list_sources import list_sources
 lazy from ngramdb.queries.ranking import collocates, compare, find, top
 lazy from ngramdb.queries.where import Grouping, where, where_lines
+lazy from ngramdb.sources.plan import RunOptions
 lazy from ngramdb.text.inputs.input import Input
 lazy from ngramdb.text.reader import TextReader
 lazy from ngramdb.text.sentences import Sentence
+
+log = logging.getLogger(__name__)
 
 
 class NgramStore:
@@ -94,9 +95,8 @@ class NgramStore:
         progress: Progress = no_progress,
         **settings: Unpack[SettingsKeywords],
     ) -> None:
-        self._database = Database(path, Resources(memory, threads, progress), parts=parts)
-        self._handle = Handle(self._database, SettingsOverrides(settings), create)
-        weakref.finalize(self, self._database.close)
+        self._store = Store(path, Resources(memory, threads, progress), SettingsOverrides(settings), create, parts)
+        weakref.finalize(self, self._store.close)
 
     def __enter__(self) -> Self:
         return self
@@ -106,16 +106,16 @@ class NgramStore:
 
     def close(self) -> None:
         """Lets go of the file. Using the store opens it again."""
-        self._database.close()
+        self._store.close()
 
     @property
     def settings(self) -> Settings:
-        return self._handle.settings
+        return self._store.settings
 
     @property
     def files(self) -> list[Path]:
         """The store's file or files, and those that stand beside them during a write."""
-        return self._database.files
+        return self._store.files
 
     @property
     def reader(self) -> TextReader:
@@ -128,7 +128,8 @@ class NgramStore:
 
         The transaction belongs to this object, in this thread or task. Others see the store as it was before.
         """
-        with self._handle.transaction():
+        self._store.require_one_file(edit.SMALL_EDITS)
+        with self._store.one_commit():
             yield self
 
     # Adding
@@ -138,6 +139,7 @@ class NgramStore:
         inputs: Name | Iterable[Name],
         *,
         again: bool = False,
+        if_changed: IfChanged = "refuse",
         label: str | None = None,
         date: str | datetime.date | None = None,
         exclude: str | Iterable[str] = (),
@@ -149,14 +151,16 @@ class NgramStore:
     ) -> Added:
         """Counts files, folders, stdin and Kaldi tables. What the store already has is skipped, unless `again`.
 
+        A file that has changed since it was counted is refused, unless `if_changed` says to add, replace or skip it.
         `cluster` is a Dask `Client` or a scheduler's address. The other keywords are `encoding`, `errors`, `weights`,
         `field`, `symbols`, `as_is` and `allow_commands`.
         """
-        options = {"again": again, "exclude": _as_list(exclude), "dry_run": dry_run, "keep_going": keep_going}
-        names, how_to_read = as_names(inputs), ReadOptions.of(reading)
+        options = RunOptions(
+            ReadOptions.of(reading), label, date, again, if_changed, _as_list(exclude), dry_run, keep_going
+        )
         if cluster is None:
-            return count_files(self._handle, names, how_to_read, label, date, min_count, **options)
-        return count_on_cluster(self._handle, cluster, names, how_to_read, label, date, min_count, **options)
+            return count_files(self._store, as_names(inputs), options, min_count)
+        return count_on_cluster(self._store, cluster, as_names(inputs), options, min_count)
 
     def count_sentences(
         self,
@@ -167,7 +171,7 @@ class NgramStore:
         date: str | datetime.date | None = None,
     ) -> Added:
         """Each sentence is a string, a list of words, or a list of vocabulary ids."""
-        return count_sentences(self._handle, sentences, weights, label, date)
+        return count_sentences(self._store, sentences, weights, RunOptions(label=label, date=date))
 
     def import_files(
         self,
@@ -178,6 +182,7 @@ class NgramStore:
         limit_vocab: bool = False,
         intersect: bool = False,
         again: bool = False,
+        if_changed: IfChanged = "refuse",
         exclude: str | Iterable[str] = (),
         dry_run: bool = False,
         keep_going: bool = False,
@@ -186,18 +191,12 @@ class NgramStore:
         allow_commands: Permission = False,
     ) -> Added:
         """Adds count files, or tables with these `columns`. N-grams over the order are an error, unless `cut`."""
-        names = as_names(inputs)
+        reading = ReadOptions(
+            encoding, allow_commands=allow_commands, errors=errors, columns=columns, is_of_counts=True
+        )
+        options = RunOptions(reading, None, None, again, if_changed, _as_list(exclude), dry_run, keep_going)
         return import_files(
-            self._handle,
-            lambda listing: listing.inputs(names),
-            ReadOptions(encoding, allow_commands=allow_commands, errors=errors, columns=columns, is_of_counts=True),
-            cut=cut,
-            limit_vocab=limit_vocab,
-            intersect=intersect,
-            again=again,
-            exclude=_as_list(exclude),
-            dry_run=dry_run,
-            keep_going=keep_going,
+            self._store, as_names(inputs), options, cut=cut, limit_vocab=limit_vocab, intersect=intersect
         )
 
     @overload
@@ -211,14 +210,14 @@ class NgramStore:
         if again if subtract else force:
             raise SettingsError("force goes with subtract, and again does not")
         if subtract:
-            return subtract_stores(self._handle, as_names(stores), force=force)
-        return merge_stores(self._handle, as_names(stores), again=again)
+            return subtract_stores(self._store, as_names(stores), force=force)
+        return merge_stores(self._store, as_names(stores), again=again)
 
     # Sources
 
     def sources(self) -> list[SourceInfo]:
         """The files and streams whose counts the store holds."""
-        return list_sources(self._handle)
+        return list_sources(self._store)
 
     def uncount(
         self,
@@ -241,71 +240,71 @@ class NgramStore:
         if inputs is None:
             if patterns or replace(how_to_read, allow_commands=False) != PLAIN_READING:
                 raise SettingsError("--exclude and the options for reading go with inputs, not with a label or date")
-            return uncount_kept(self._handle, label, before, force=force)
-        return uncount_inputs(self._handle, as_names(inputs), how_to_read, patterns, force=force)
+            return uncount_kept(self._store, label, before, force=force)
+        return uncount_inputs(self._store, as_names(inputs), how_to_read, patterns, force=force)
 
     def erase(self, words: str | Iterable[str]) -> int:
         """Makes the words the unknown word, and leaves no trace of them. Returns how many n-grams had one."""
-        return erase(self._handle, _as_list(words))
+        return erase(self._store, _as_list(words))
 
     def drop_text(self) -> None:
         """Removes the kept text, and keeps none from now on. The counts stay."""
-        edit.drop_text(self._handle)
+        edit.drop_text(self._store)
 
     def where(self, phrase: Ngram, by: Grouping = "source") -> list[Occurrences]:
         """How often a phrase of any length stands in the kept text: in each source, label or month."""
-        return where(self._handle, phrase, by)
+        return where(self._store, phrase, by)
 
     def where_lines(self, phrase: Ngram, by: Grouping = "source") -> Iterator[InContext]:
         """Lazily, each of its occurrences with the words around it."""
-        return where_lines(self._handle, phrase, by)
+        return where_lines(self._store, phrase, by)
 
     # Looking up
 
     def get(self, ngram: Ngram, *, prefix: Ngram = ()) -> Count:
         """The count of the prefix's words followed by the n-gram's; 0 where absent."""
-        return self._database.look_up_in_parts(questions.find, self._handle, ngram, prefix)[1]
+        return self._store.look_up(Snapshot.count_of, ngram, prefix)[1]
 
     def __getitem__(self, ngram: Ngram) -> Count:
-        return self._database.look_up_in_parts(questions.find, self._handle, ngram, ())[1]
+        return self._store.look_up(Snapshot.count_of, ngram)[1]
 
     def __contains__(self, ngram: Ngram) -> bool:
-        return self._database.look_up_in_parts(questions.find, self._handle, ngram, ())[0]
+        return self._store.look_up(Snapshot.count_of, ngram)[0]
 
     def get_many(self, ngrams: Iterable[Sentence]) -> list[Count]:
-        return get_many(self._handle, ngrams)
+        return get_many(self._store, ngrams)
 
     def word_id(self, word: str, *, add: bool = False) -> int | None:
         """The word's vocabulary id. An unknown word has none, or with `add` gets one."""
-        self._database.require_one_file("word_id")
+        self._store.require_one_file("word_id")
         if add:
-            return edit.add_word(self._handle, word)
-        return self._database.look_up(questions.word_id, self._handle, word)
+            return edit.add_word(self._store, word)
+        return self._store.look_up(lambda snapshot: snapshot.word_id(*snapshot.words_in([word])))
 
     def word(self, word_id: int) -> str:
-        self._database.require_one_file("word")
-        return self._database.look_up(lookup.word_of, operator.index(word_id))
+        self._store.require_one_file("word")
+        return self._store.look_up(Snapshot.word_of, operator.index(word_id))
 
     def ngrams(
         self, order: int | None = None, prefix: Ngram = (), *, key: Callable[[str], Any] | None = None
     ) -> Iterator[tuple[tuple[str, ...], Count]]:
         """Lazy `(words, count)` pairs that start with the prefix, sorted by each word's bytes or `key`."""
-        return iterate(self._handle, prefix, order, key, only_order=order is not None)
+        return iterate(self._store, prefix, order, key, only_order=order is not None)
 
     def __iter__(self) -> Iterator[tuple[tuple[str, ...], Count]]:
         return self.ngrams()
 
     def dump(self, prefix: Ngram = (), order: int | None = None) -> Iterator[str]:
         """The lines of the trie as an indented tree, down to an order."""
-        return tree_lines(self._handle, prefix, order)
+        return tree_lines(self._store, prefix, order)
 
     def next(self, context: Ngram, n: int = 10) -> list[Continuation]:
         """The most frequent words after the context, with their shares of its count."""
-        return self._database.look_up_in_parts(questions.continuations, self._handle, context, n)
+        return self._store.look_up(continuations, context, n)
 
     def suggest(self, text: str, n: int = 3) -> list[Suggestion]:
         """The likeliest completions of the text's last word or, after a space, the likeliest next words."""
-        return self._database.look_up_in_parts(suggest, self._handle, text, n)
+        return self._store.look_up(suggest, text, n)
 
     def top(
         self,
@@ -320,11 +319,11 @@ class NgramStore:
         encoding: str = "utf-8",
     ) -> list[Ranked]:
         """The most frequent n-grams of an order, scored by their share; or the best bigram collocations."""
-        return top(self._handle, n, order, by, min_count, stop_words, marks, containing, ReadOptions(encoding))
+        return top(self._store, n, order, by, min_count, stop_words, marks, containing, ReadOptions(encoding))
 
     def find(self, pattern: str, n: int = 10, *, min_count: Count = 0) -> list[Ranked]:
         """The most frequent n-grams that match. `*` is any word, and `un*` one that starts so."""
-        return find(self._handle, pattern, n, min_count)
+        return find(self._store, pattern, n, min_count)
 
     def collocates(
         self,
@@ -337,72 +336,73 @@ class NgramStore:
         min_count: Count = 0,
     ) -> list[Collocate]:
         """The words that go with this one, within so many places of it. By default, as many as the order allows."""
-        return collocates(self._handle, word, n, window, side, by, min_count)
+        return collocates(self._store, word, n, window, side, by, min_count)
 
     def compare(self, other: Name, n: int = 10, *, order: int = 1, min_count: Count = 0) -> list[Keyword]:
         """The n-grams that are most typical of this store, and then those of the other."""
-        return compare(self._handle, other, n, order, min_count)
+        return compare(self._store, other, n, order, min_count)
 
-    def vocab(self) -> adhoc.QueryResult:
+    def vocab(self) -> user_sql.QueryResult:
         """Rows of `(word, count, id)`, sorted by word."""
-        self._database.require_one_file("vocab")
-        return adhoc.stream(self._database, lookup.VOCABULARY)
+        return user_sql.vocabulary(self._store)
 
     def sql(
         self,
         query: str,
-        parameters: adhoc.Parameters = (),
+        parameters: user_sql.Parameters = (),
         *,
         write: bool = False,
         attach: Mapping[str, Name] | None = None,
         each_part: bool = False,
-    ) -> adhoc.QueryResult:
+    ) -> user_sql.QueryResult:
         """Runs one statement, which may change the store only with `write`. A reading one may `attach` other files."""
         if write and each_part:
             raise SettingsError("--each-part is for a query that reads")
         if write:
-            return adhoc.write(self._database, query, parameters, attach or {})
-        return adhoc.read(self._database, query, parameters, attach or {}, each_part=each_part)
+            return user_sql.write(self._store, query, parameters, attach or {})
+        return user_sql.read(self._store, query, parameters, attach or {}, each_part=each_part)
 
     def info(self, events: int | None = None) -> Info:
         """Settings, statistics, totals and the history, or its last `events`."""
-        return summary.info(self._handle, events and int(events))
+        return summary.info(self._store, events and int(events))
 
     def zipf(self) -> list[tuple[int, Count]]:
         """`(rank, count)` of the unigrams at ranks 1, 2, 4, 8, ..."""
-        return summary.zipf(self._handle)
+        return summary.zipf(self._store)
 
     def check(self, *, repair: bool = False) -> list[str]:
         """The store's problems. `repair` first deletes the nodes that spell no n-gram, and recomputes the totals."""
-        return summary.check(self._handle, repair=repair)
+        if repair:
+            log.info("removed %s unreachable nodes", f"{edit.repair(self._store):,}")
+        return summary.problems(self._store)
 
     # Editing
 
     def add(self, ngram: Ngram, count: Count = 1, *, prefix: Ngram = ()) -> Count:
         """Adds to one n-gram, and returns its new count. Missing prefixes are created with count 0."""
-        return edit.add(self._handle, ngram, prefix, count)
+        return edit.put(self._store, ngram, prefix, count, on_top=True)
 
     def set(self, ngram: Ngram, count: Count, *, prefix: Ngram = ()) -> None:
-        edit.set_one(self._handle, ngram, prefix, count)
+        edit.put(self._store, ngram, prefix, count, on_top=False)
 
     def set_all(self, count: Count) -> None:
-        edit.set_all(self._handle, count)
+        edit.set_all(self._store, count)
 
     def remove(self, ngram: Ngram, *, prefix: Ngram = ()) -> Count:
         """Removes the n-gram and everything under it, and returns its count."""
-        return edit.remove(self._handle, ngram, prefix)
+        return edit.remove(self._store, ngram, prefix)
 
     def clear(self) -> None:
         """Removes every n-gram, and forgets which files were added. The settings stay."""
-        edit.clear(self._handle)
+        edit.clear(self._store)
 
     def sum(self, order: int | None = None, *, force: bool = False) -> Count:
         """Gives each n-gram shorter than `order` the sum of its children, and returns the sum of the unigrams."""
-        return edit.sum_counts(self._handle, order, force=force)
+        return edit.sum_counts(self._store, order, force=force)
 
     def prune(self, min_count: Count | Sequence[Count], *, force: bool = False, dry_run: bool = False) -> int:
         """Removes the n-grams below one threshold, or one for each order, and returns how many went."""
-        return edit.prune(self._handle, min_count, force=force, dry_run=dry_run)
+        return edit.prune(self._store, min_count, force=force, dry_run=dry_run)
 
     # Writing out
 
@@ -418,7 +418,7 @@ class NgramStore:
     ) -> None:
         """Writes a sorted count file or table, from one snapshot. By default, the output's name says which."""
         export(
-            self._handle,
+            self._store,
             output,
             count_format=count_format_for(output, format, binary=binary),
             only_order=only_order,
@@ -443,15 +443,14 @@ class NgramStore:
         """Estimates a back-off model, by one smoothing or one for each order. The store does not change."""
         order = self.settings.order if order is None else check_order(order, self.settings.order)
         recipe = Recipe.of(smoothing, order, predict_unk, like_srilm, force, Pruning.of(prune, max_ngrams))
-        return estimate_model(self._handle, recipe, vocab, ReadOptions(encoding, allow_commands=allow_commands))
+        return estimate_model(self._store, recipe, vocab, ReadOptions(encoding, allow_commands=allow_commands))
 
     # As a Kaldi object
 
     def read(self, stream: InputStream, binary: bool = False) -> None:
         """Adds the rest of the stream, whose first line tells its format."""
-        import_files(
-            self._handle, lambda _: [Input(stream.name, stream.chunks)], ReadOptions(stream.encoding, is_of_counts=True)
-        )
+        options = RunOptions(ReadOptions(stream.encoding, is_of_counts=True))
+        import_files(self._store, [Input(stream.name, stream.chunks)], options)
 
     def write(self, stream: BinaryIO, binary: bool) -> None:
         self.export(stream, binary=binary)

@@ -2,7 +2,7 @@
 
 import errno
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any
@@ -84,6 +84,12 @@ def quoted(word: object, longest: int = 40) -> str:
 def how_many(number: float, noun: str) -> str:
     """A number with its noun, such as '1 word' or '1,200 words'."""
     return f"{number:,.15g} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Names the first few, and counts the rest."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 @contextmanager

@@ -48,3 +48,10 @@ def for_each_order(min_count: Count | Sequence[Count], order: int) -> list[Count
         raise SettingsError(f"give one minimum count, or one for each of the {order} orders, not {len(thresholds)}")
     checked = list(map(check_threshold, thresholds))
     return checked * order if len(checked) == 1 else checked
+
+
+def check_positive(n: int) -> int:
+    """Checks how many results are wanted."""
+    if n < 1:
+        raise SettingsError(f"n must be at least 1, not {n}")
+    return int(min(n, 2**62))

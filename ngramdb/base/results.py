@@ -1,5 +1,6 @@
 """What the store's methods give back."""
 
+import time
 from dataclasses import dataclass, field
 from operator import add, neg
 from typing import Literal, NamedTuple
@@ -174,3 +175,8 @@ class Info:
     @property
     def ngrams(self) -> int:
         return sum(totals.types for totals in self.totals)
+
+
+def utc_now() -> str:
+    """Returns the time as an `Event` has it."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -29,6 +29,7 @@ Association = Literal["llr", "pmi", "logdice"]
 Side = Literal["both", "left", "right"]
 CountFormat = Literal["text", "binary", "csv", "parquet"]
 ErrorHandler = Literal["strict", "replace", "ignore", "backslashreplace"]
+IfChanged = Literal["refuse", "add", "replace", "skip"]
 """What becomes of bytes that do not decode, as in Python's `open`."""
 
 
@@ -93,9 +94,9 @@ class Settings:
     def require_same(self, other: Settings, *, ours: str, theirs: str) -> None:
         for name in SETTING_NAMES:
             if getattr(self, name) != getattr(other, name):
-                stored, given = self.describe(name), other.describe(name)
+                stored, asked = self.describe(name), other.describe(name)
                 raise SettingsError(
-                    f"{ours} has {name} = {stored}, but {theirs} has {'another list' if given == stored else given}; "
+                    f"{ours} has {name} = {stored}, but {theirs} has {'another list' if asked == stored else asked}; "
                     "settings are fixed when a store is created, so keep to them or use a new store"
                 )
 
@@ -136,9 +137,9 @@ class ReadKeywords(LayoutKeywords, total=False):
     weights: Literal["first", "last"] | None
 
 
-def require_known_keywords(given: Iterable[str], known: Collection[str]) -> None:
+def require_known_keywords(keywords: Iterable[str], known: Collection[str]) -> None:
     """Does for `**options` what Python does for named keywords."""
-    for keyword in given:
+    for keyword in keywords:
         if keyword not in known:
             raise TypeError(f"unexpected keyword argument {keyword!r}")
 

@@ -1,14 +1,15 @@
 """Inputs are recognised on a worker, since that reads them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from ngramdb.base.errors import NgramDBError, RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.cluster.workers import Workers
-from ngramdb.sources.recognising import Verdict, recognise
+from ngramdb.sources.recognising import OnError, recognise
 from ngramdb.sources.records import Known
+from ngramdb.sources.verdicts import Verdict
 from ngramdb.text.inputs.input import Input
 
 
@@ -21,39 +22,31 @@ class _Judgement:
     errors: list[tuple[str, NgramDBError]] = field(default_factory=list)
 
 
-def require_readable_by_workers(given: Input) -> None:
-    if given.target is None or given.is_script:
-        kind = "a script" if given.is_script else "a stream"
-        raise RefusedError(f"{given.name} is {kind}, which workers cannot read; save its text in a file that they see")
+def require_within_reach(workers: Workers, inputs: list[Input], store: Path) -> None:
+    """Checks that the workers can read the inputs, and see the store's folder."""
+    for input_ in inputs:
+        if input_.target is None or input_.is_script:
+            kind = "a script" if input_.is_script else "a stream"
+            raise RefusedError(
+                f"{input_.name} is {kind}, which workers cannot read; save its text in a file that they see"
+            )
+    on_disk = [input_.target.text for input_ in inputs[:1] + inputs[-1:] if input_.target and not input_.target.url]
+    workers.require_shared(store if store.is_dir() else store.parent, on_disk)
 
 
-def recognise_on(
-    workers: Workers,
-    inputs: list[Input],
-    known: Known,
-    on_error: Callable[[str, NgramDBError], None],
-    resources: Resources,
-    *,
-    may_replace: bool,
-) -> list[Verdict]:
-    """As `recognise`."""
+def recognise_on(workers: Workers, inputs: list[Input], known: Known, on_error: OnError) -> list[Verdict]:
     portions = [portion for source in known.sources.values() for portion in source.portions]
-    task = workers.submit(
-        judge,
-        inputs=inputs,
-        known=Known(known.places, partial(list, portions), known.has_expired),
-        resources=workers.for_a_task,
-        may_replace=may_replace,
-    )
+    portable = Known(known.places, partial(list, portions), known.has_expired)
+    task = workers.submit(judge, inputs=inputs, known=portable, resources=workers.for_a_task)
     (judgement,) = workers.gather("recognising", [task])
     for name, error in judgement.errors:
         on_error(name, error)
     ours = dict(zip(judgement.inputs, inputs, strict=True))
-    return [replace(verdict, input=ours[verdict.input]) for verdict in judgement.verdicts]
+    return [replace(verdict, input=ours.get(verdict.input, verdict.input)) for verdict in judgement.verdicts]
 
 
-def judge(inputs: list[Input], known: Known, resources: Resources, may_replace: bool) -> _Judgement:
+def judge(inputs: list[Input], known: Known, resources: Resources) -> _Judgement:
     judgement = _Judgement(inputs)
-    verdicts = recognise(inputs, known, lambda *own: judgement.errors.append(own), resources, may_replace=may_replace)
+    verdicts = recognise(inputs, known, lambda name, error: judgement.errors.append((name, error)), resources)
     judgement.verdicts = [replace(verdict, content=None) for verdict in verdicts]
     return judgement

@@ -1,4 +1,4 @@
-"""From files to shelves of counts on the workers.
+"""From files to buffers of counts on the workers.
 
 One task reads a file through, for its fingerprint, and marks it off into stretches of whole lines. Other tasks count
 the stretches. They check the bytes against that first reading, so a task that runs again counts the very same text.
@@ -68,9 +68,9 @@ class _TaskCounts(NamedTuple):
 def count_on(
     workers: Workers, new: NewText, settings: Settings, reading: ReadOptions
 ) -> tuple[list[Pending], dict[int, Statistics]]:
-    """Pending shelves, and each input's statistics. It also tells `new` what was read."""
+    """Returns pending buffers, and each input's statistics. It also tells `new` what was read."""
     inputs = [addition.verdict.input for addition in new.additions]
-    sizes = [given.size for given in inputs]
+    sizes = [input_.size for input_ in inputs]
     most, resources = _bytes_a_task(sizes, workers, settings), workers.for_a_task
     shared_settings = workers.share(settings)
     surveys = [
@@ -87,16 +87,17 @@ def count_on(
     passages = []
     for number, file in enumerate(file for group in workers.gather("surveying", surveys) for file in group):
         new.fingerprints.append(file.fingerprint)
-        new.held_back |= {inputs[number]} if file.is_held_back else set()
+        if file.is_held_back:
+            new.held_back.add(inputs[number])
         passages += [_Passage(inputs[number], number, stretch) for stretch in file.stretches]
 
     buffers, reports = [], []
-    for group in _grouped([own.stretch.end - own.stretch.start for own in passages], most):
-        own = workers.submit_long(
+    for group in _grouped([passage.stretch.end - passage.stretch.start for passage in passages], most):
+        counted = workers.submit_long(
             count, shared_settings, passages=passages[group], reading=reading, resources=resources
         )
-        buffers.append(workers.submit(buffer_of, own))
-        reports.append(workers.submit(statistics_of, own))
+        buffers.append(workers.submit(buffer_of, counted))
+        reports.append(workers.submit(statistics_of, counted))
     by_input: dict[int, Statistics] = defaultdict(Statistics)
     for report in workers.gather("counting", reports):
         for number, statistics in report.items():
@@ -105,7 +106,7 @@ def count_on(
 
 
 def _bytes_a_task(sizes: Sequence[int | None], workers: Workers, settings: Settings) -> int:
-    """As many as fit in memory as counts, and fewer if that makes an equal number of tasks for each thread."""
+    """Returns as many as fit in memory as counts, and fewer if that makes an equal number of tasks for each thread."""
     most = max(workers.for_a_task.memory // (4 * settings.order), 1)
     if None in sizes:
         return most
@@ -126,12 +127,12 @@ def survey(
     new = new.of(new.additions)  # The task may have run here before.
     has_a_state = codecs.lookup(reading.encoding).name.startswith(_ENCODINGS_WITH_A_STATE)
 
-    def ending_of(given: Input) -> re.Pattern[bytes] | None:
+    def ending_of(input_: Input) -> re.Pattern[bytes] | None:
         if has_a_state or not has_plain_newlines(reading):
             return None
-        if has_paragraphs(settings, reading, given):
+        if has_paragraphs(settings, reading, input_):
             return _END_OF_A_PARAGRAPH
-        return None if has_columns(given) else _END_OF_A_LINE
+        return None if has_columns(input_) else _END_OF_A_LINE
 
     stretches: list[list[_Stretch]] = [[] for _ in new.additions]
     for file in new.opened(resources):
@@ -141,7 +142,7 @@ def survey(
 
 
 def _marked_off(file: Opened, most_bytes: int, ending: re.Pattern[bytes] | None) -> Iterator[_Stretch]:
-    """Each goes to the first ending after that size. Those that hold only old text are left out."""
+    """Yields stretches that each go to the first ending after that size. Those that hold only old text are left out."""
     start = end = checksum = 0
     for chunk in file.chunks:
         while ending and (found := ending.search(chunk, max(start + most_bytes - end, 0))):
@@ -158,32 +159,35 @@ def count(settings: Settings, passages: list[_Passage], reading: ReadOptions, re
     try:
         sentences = read_sentences(_opened(passages, resources), settings, reading, resources, cut_lines=True)
         with count_blocks(sentences, settings, resources) as counts:
-            # A shelf goes from worker to worker, and lists of words would go with it.
+            # A buffer goes from worker to worker, and lists of words would go with it.
             bare_settings = Settings(settings.order, settings.fractional)
             return _TaskCounts(BufferedCounts(replace(counts, settings=bare_settings)), dict(counts.by_input))
-    except InputError as error:
+    except FileChangedError:
+        raise
+    except InputError:
         # The message counts lines from the start of the stretch. Read from its own start, the file gives the right one.
-        for given, _, stretch in () if isinstance(error, FileChangedError) else passages:
+        for input_, _, stretch in passages:
             if stretch.start:
-                file = Opened(given, given.chunks(resources.block_bytes), start=stretch.start + max(stretch.skip, 1))
-                deque(read_sentences((own for own in [file]), settings, reading, resources, cut_lines=True), 0)
+                start = stretch.start + max(stretch.skip, 1)
+                files = (Opened(input_, chunks, start=start) for chunks in [input_.chunks(resources.block_bytes)])
+                deque(read_sentences(files, settings, reading, resources, cut_lines=True), 0)
         raise
 
 
 def _opened(passages: list[_Passage], resources: Resources) -> Generator[Opened]:
-    for given, number, stretch in passages:
-        with closing(_checked_chunks(given, stretch, resources.block_bytes)) as chunks:
-            yield Opened(given, chunks, number, stretch.skip)
+    for input_, number, stretch in passages:
+        with closing(_checked_chunks(input_, stretch, resources.block_bytes)) as chunks:
+            yield Opened(input_, chunks, number, stretch.skip)
 
 
-def _checked_chunks(given: Input, stretch: _Stretch, size: int) -> Generator[bytes]:
+def _checked_chunks(input_: Input, stretch: _Stretch, size: int) -> Generator[bytes]:
     missing, checksum = stretch.end - stretch.start, 0
-    with closing(chunks_from(given, stretch.start, size)) as chunks:
+    with closing(chunks_from(input_, stretch.start, size)) as chunks:
         while missing and (chunk := next(chunks, b"")[:missing]):
             missing, checksum = missing - len(chunk), crc32(chunk, checksum)
             yield chunk
     if missing or checksum != stretch.checksum:
-        raise FileChangedError(given.name)
+        raise FileChangedError(input_.name)
 
 
 def buffer_of(counted: _TaskCounts) -> BufferedCounts:

@@ -46,10 +46,10 @@ class Workers:
             self._first_task = self.submit(_itself, value=None)
             self._first_task.result()
         by_address = client.scheduler_info(n_workers=-1)["workers"]
-        workers = by_address.values()
-        self._turns = cycle(sorted((turn, at) for at, own in by_address.items() for turn in range(own["nthreads"])))
-        self.threads = sum(own["nthreads"] for own in workers)
-        limits = [own["memory_limit"] // own["nthreads"] // _BUFFERS_A_LIMIT for own in workers if own["memory_limit"]]
+        threads = [(turn, address) for address, worker in by_address.items() for turn in range(worker["nthreads"])]
+        self._turns, self.threads = cycle(sorted(threads)), len(threads)
+        limited = (worker for worker in by_address.values() if worker["memory_limit"])
+        limits = [worker["memory_limit"] // worker["nthreads"] // _BUFFERS_A_LIMIT for worker in limited]
         self.for_a_task = Resources(min([resources.memory, *limits]), most_threads=1)
 
     def submit(self, function: Callable[..., Any], *pending: Pending, **arguments: Any) -> Pending:
@@ -62,11 +62,11 @@ class Workers:
         return self._submit(function, pending, arguments, workers=[address], allow_other_workers=True)
 
     def share(self, value: object) -> Pending:
-        """For a large argument of many tasks. Unlike data that is scattered, it outlasts any worker."""
+        """Sends a large argument of many tasks once. Unlike data that is scattered, it outlasts any worker."""
         return self.submit(_itself, value=value)
 
     def gather(self, stage: str, pending: Sequence[Pending]) -> list[Any]:
-        """The results, which must be small. The first failure ends the wait."""
+        """Returns the results, which must be small. The first failure ends the wait."""
         self._progress(stage, 0, len(pending))
         for done, future in enumerate(as_completed(pending, loop=self._client.loop), 1):
             if future.status != "finished":
@@ -81,7 +81,7 @@ class Workers:
                 raise ClusterError(f"every worker needs ngramdb {ours}, and {address} answers: {theirs}")
 
     def require_shared(self, folder: Path, files: Sequence[str]) -> None:
-        """So that a run does not find out at its end that it cannot be saved."""
+        """Checks that all workers see these, so that a run does not find out at its end that it cannot be saved."""
         with NamedTemporaryFile(dir=folder, prefix=".ngramdb-probe-") as probe:
             for path, shown in (probe.name, str(folder)), *((file, file) for file in files):
                 for address, is_seen in self._client.run(os.path.exists, path).items():
@@ -102,7 +102,7 @@ class Workers:
 
 @contextmanager
 def connected(cluster: str | Client, resources: Resources) -> Iterator[Workers]:
-    """A client that is given stays open."""
+    """Connects to a scheduler. A client that is given stays open."""
     with ExitStack() as cleanup:
         client = cluster if isinstance(cluster, Client) else cleanup.enter_context(_connect(cluster))
         try:
@@ -122,7 +122,7 @@ def connected(cluster: str | Client, resources: Resources) -> Iterator[Workers]:
 
 
 def _watch_for_workers(client: Client, has_ended: Event) -> None:
-    """Dask waits for new ones without a word."""
+    """Warns when the last one is gone. Dask would wait for new ones without a word."""
     had_some = True
     with suppress(Exception):  # The run itself finds out if the scheduler is gone.
         while not has_ended.wait(_SECONDS_BETWEEN_LOOKS):
@@ -133,7 +133,7 @@ def _watch_for_workers(client: Client, has_ended: Event) -> None:
 
 
 def _connect(address: str) -> Client:
-    """On a thread, since Dask's own timeout does not cover a port that answers but is not a scheduler's."""
+    """Connects on a thread, since Dask's own timeout does not cover a port that answers but is not a scheduler's."""
     outcome: SimpleQueue[Client | Exception] = SimpleQueue()
 
     def connect() -> None:

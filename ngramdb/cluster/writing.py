@@ -5,134 +5,167 @@ name. It changes nothing that exists, so it may die or run twice. Only the clien
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from distributed import get_worker
 
 from ngramdb.base.arrays import slices_within
-from ngramdb.base.cuts import SAMPLES_A_RANGE, Cuts, Range, Sample
-from ngramdb.base.errors import ClusterError
+from ngramdb.base.cuts import SAMPLES_A_RANGE, Range, Sample
+from ngramdb.base.errors import ClusterError, RefusedError
+from ngramdb.base.numbers import MAX_PARTS
 from ngramdb.base.resources import Resources
+from ngramdb.base.results import Added, Statistics
 from ngramdb.base.settings import Settings
 from ngramdb.cluster.shuffle import Finished, Summed
 from ngramdb.cluster.workers import Pending, Workers
 from ngramdb.counts.buffered import BufferedCounts, buffered
 from ngramdb.counts.merging import end_to_end
 from ngramdb.counts.value import Counts
+from ngramdb.db.access import paths
 from ngramdb.db.access.store_file import StoreFile
 from ngramdb.db.folder import manifest
 from ngramdb.db.folder.draft import Draft
-from ngramdb.db.folder.rewrite import Rewrite
-from ngramdb.db.store import Database
-from ngramdb.db.tables import ledger, totals
-from ngramdb.db.trie.store_counts import stored_counts
+from ngramdb.db.folder.rewrite import Addend, Rewrite
+from ngramdb.db.store import Store
+from ngramdb.db.transaction import Transaction
 from ngramdb.db.trie.upsert import add_counts
 
 
-@dataclass(frozen=True)
-class _Store:
-    """As a worker reaches it."""
+@contextmanager
+def in_parts(store: Store, workers: Workers) -> Iterator[Store]:
+    """Yields the store as the client writes it: with its records drafted in TMPDIR, and by default a part a thread."""
+    if paths.exists(store.path) and not store.is_in_parts:
+        raise RefusedError(
+            f"a cluster counts into a store in parts, and {store.name} is one file;"
+            f" make one with 'ngramdb merge {store.name} --parts N --db FOLDER'"
+        )
+    parts = store.wanted_parts or (min(workers.threads, MAX_PARTS) if store.is_new else None)
+    with TemporaryDirectory(prefix="ngramdb-") as scratch:
+        resources = replace(store.resources, scratch=Path(scratch))
+        yield Store(store.path, resources, store.overrides, store.may_create, parts, store.name)
 
-    folder: Path
+
+def parts_of(store: Store) -> int:
+    return store.wanted_parts or store.look_up(lambda snapshot: len(snapshot.parts))
+
+
+def write_on(workers: Workers, transaction: Transaction, ranges: list[Finished], statistics: Statistics) -> Added:
+    store = transaction.store
+    beacon = manifest.new_draft(store.path)
+    try:
+        beacon.touch()
+        folder = _Folder(store.path, store.name, transaction.settings, workers.for_a_task, beacon)
+        return transaction.add_from_workers(_NewRanges(workers, folder, ranges), statistics)
+    finally:
+        beacon.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class _Folder:
+    """The store, as a worker reaches it."""
+
+    path: Path
     name: str
     settings: Settings
     resources: Resources
     beacon: Path
     """A file that exists for as long as the client waits for the parts."""
 
-    def add(self, base: str, addends: Iterable[Counts]) -> str:
-        """Returns the name of the new file."""
+    def add(self, base: str, all_counts: Iterable[Counts]) -> str:
+        """Adds to a copy of a part, and returns the name of the new file."""
         scratch, cache_bytes = Path(get_worker().local_directory), self.resources.cache_bytes
-        base_path = self.folder / base if base else None
-        draft = Draft(StoreFile.at(self.folder), self.name, base_path, scratch, cache_bytes, self.settings)
+        base_path = self.path / base if base else None
+        draft = Draft(StoreFile.at(self.path), self.name, base_path, scratch, cache_bytes, self.settings)
         with closing(draft):
-            for counts in addends:
+            for counts in all_counts:
                 add_counts(draft.connection, counts)
-            file = draft.deliver(self.folder)
+            file = draft.deliver(self.path)
         if not self.beacon.exists():  # Dask cannot stop a task that runs, and the client has tidied up by now.
-            (self.folder / file).unlink(missing_ok=True)
+            (self.path / file).unlink(missing_ok=True)
             raise ClusterError("the run has ended")
         return file
 
     @contextmanager
     def buffer_of(self, file: str) -> Iterator[BufferedCounts]:
         with (
-            closing(Database(self.folder / file, self.resources)) as part,
-            part.snapshots() as snapshots,
-            buffered(stored_counts(snapshots), self.resources) as buffer,
+            closing(Store(self.path / file, self.resources)) as part,
+            part.read(in_bulk=True) as snapshot,
+            buffered(snapshot.counts(), self.resources) as buffer,
         ):
             yield buffer
 
 
-def write_on(workers: Workers, parts: Rewrite, ranges: list[Finished]) -> None:
-    beacon = manifest.new_draft(parts.folder)
-    try:
-        beacon.touch()
-        settings = ledger.load_settings(parts.records)
-        _write(workers, parts, ranges, _Store(parts.folder, parts.name, settings, workers.for_a_task, beacon))
-    finally:
-        beacon.unlink(missing_ok=True)
+@dataclass
+class _OnWorkers:
+    workers: Workers
+    folder: _Folder
+
+    def all_in(self, parts: Rewrite) -> AbstractContextManager[Addend]:
+        files = [(file, range_) for part, range_ in enumerate(parts.cuts.ranges) if (file := parts.file_of(part))]
+        return nullcontext(_OldParts(self.workers, self.folder, files))
+
+    def _replace(self, parts: Rewrite, files: dict[int, Pending]) -> None:
+        for part, file in zip(files, self.workers.gather("writing", list(files.values())), strict=True):
+            parts.replace(part, file)
 
 
-def _write(workers: Workers, parts: Rewrite, ranges: list[Finished], store: _Store) -> None:
-    """The first counts choose the cuts, and later ones may make new cuts necessary."""
-    if not totals.ngrams_in(parts):
-        with parts.cut_anew(Cuts.even((sample for own in ranges for sample in own.samples), len(parts))):
-            _add(workers, parts, ranges, store)
-        return
-    _add(workers, parts, ranges, store)
-    if parts.needs_new_cuts:
-        _even_out(workers, parts, store)
+@dataclass
+class _NewRanges(_OnWorkers):
+    ranges: list[Finished]
+
+    def samples(self, parts: int) -> list[Sample]:
+        return [sample for finished in self.ranges for sample in finished.samples]
+
+    def write_to(self, parts: Rewrite) -> None:
+        """A task's inputs are all in memory at once, so a part that gets more than fits is written in turns."""
+        files: dict[int, Pending] = {}
+        for part, wanted in enumerate(parts.cuts.ranges):
+            share = [finished for finished in self.ranges if finished.samples and finished.range.overlaps(wanted)]
+            sizes = np.array([finished.bytes for finished in share])
+            for turn in slices_within(sizes, self.folder.resources.memory // 2):
+                base = files.get(part) or parts.file_of(part)
+                sums = (finished.pending for finished in share[turn])
+                files[part] = self.workers.submit_long(write_part, base, *sums, wanted=wanted, folder=self.folder)
+        self._replace(parts, files)
 
 
-def _add(workers: Workers, parts: Rewrite, ranges: list[Finished], store: _Store) -> None:
-    """A task's inputs are all in memory at once, so a part that gets more than fits is written in several turns."""
-    files: dict[int, Pending] = {}
-    for part, wanted in enumerate(parts.cuts.ranges):
-        own = [finished for finished in ranges if finished.samples and finished.range.overlaps(wanted)]
-        for turn in slices_within(np.array([finished.bytes for finished in own]), store.resources.memory // 2):
-            base = files.get(part) or parts.file_of(part)
-            sums = (finished.pending for finished in own[turn])
-            files[part] = workers.submit_long(write_part, base, *sums, wanted=wanted, store=store)
-    _replace(workers, parts, files)
+@dataclass
+class _OldParts(_OnWorkers):
+    files: list[tuple[str, Range]]
 
+    def samples(self, parts: int) -> list[Sample]:
+        tasks = [self.workers.submit(sample_part, file=file, folder=self.folder) for file, _ in self.files]
+        return [sample for samples in self.workers.gather("sampling", tasks) for sample in samples]
 
-def _even_out(workers: Workers, parts: Rewrite, store: _Store) -> None:
-    old = [(file, own) for part, own in enumerate(parts.cuts.ranges) if (file := parts.file_of(part))]
-    tasks = [workers.submit(sample_part, file=file, how_many=SAMPLES_A_RANGE * 4, store=store) for file, _ in old]
-    with parts.cut_anew(Cuts.even((own for some in workers.gather("sampling", tasks) for own in some), len(parts))):
+    def write_to(self, parts: Rewrite) -> None:
         files = {}
         for part, wanted in enumerate(parts.cuts.ranges):
-            sources = [file for file, own in old if own.overlaps(wanted)]
-            files[part] = workers.submit(recut_part, files=sources, wanted=wanted, store=store)
-        _replace(workers, parts, files)
-
-
-def _replace(workers: Workers, parts: Rewrite, files: dict[int, Pending]) -> None:
-    for part, file in zip(files, workers.gather("writing", list(files.values())), strict=True):
-        parts.replace(part, file)
+            overlapping = [file for file, range_ in self.files if range_.overlaps(wanted)]
+            files[part] = self.workers.submit(recut_part, files=overlapping, wanted=wanted, folder=self.folder)
+        self._replace(parts, files)
 
 
 # These run on the workers.
 
 
-def write_part(base: str, *sums: Summed, wanted: Range, store: _Store) -> str:
-    counts = end_to_end([summed.buffer.counts(wanted) for summed in sums], store.resources)
-    return store.add(base, [counts]) if len(counts.words) else base
+def write_part(base: str, *sums: Summed, wanted: Range, folder: _Folder) -> str:
+    counts = end_to_end([summed.buffer.counts(wanted) for summed in sums], folder.resources)
+    return folder.add(base, [counts]) if len(counts.words) else base
 
 
-def sample_part(file: str, how_many: int, store: _Store) -> list[Sample]:
-    with store.buffer_of(file) as buffer:
-        return buffer.samples(how_many)
+def sample_part(file: str, folder: _Folder) -> list[Sample]:
+    with folder.buffer_of(file) as buffer:
+        return buffer.samples(4 * SAMPLES_A_RANGE)
 
 
-def recut_part(files: list[str], wanted: Range, store: _Store) -> str:
-    def addends() -> Iterator[Counts]:
+def recut_part(files: list[str], wanted: Range, folder: _Folder) -> str:
+    def all_counts() -> Iterator[Counts]:
         for file in files:
-            with store.buffer_of(file) as buffer:
+            with folder.buffer_of(file) as buffer:
                 yield buffer.counts(wanted)
 
-    return store.add("", addends())
+    return folder.add("", all_counts())

@@ -9,6 +9,7 @@ from typer import BadParameter, Option, Typer
 from ngramdb.base.errors import InputError, how_many
 from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.results import Added
+from ngramdb.base.settings import IfChanged
 from ngramdb.commands import options as opt
 from ngramdb.commands.changing import report_removed
 from ngramdb.commands.display import say, size_of_text
@@ -19,6 +20,9 @@ app = Typer()
 # Dask would log a traceback for each failure that we report in a line.
 _DASK_IS_QUIET = repr({"distributed": "critical", "distributed.client": "critical"})
 DryRun = Annotated[bool, Option("--dry-run", help="Read the inputs and report, but change nothing.")]
+OnChange = Annotated[
+    IfChanged, Option(help="What to do with a file that has changed since it was added; replace needs kept text.")
+]
 KeepGoing = Annotated[bool, Option("--keep-going", help="Add the good files, name the bad ones, and exit with 1.")]
 
 
@@ -42,6 +46,7 @@ def count(
         str | None, Option("--date", metavar="DATE", help="Their date, in place of each file's own.")
     ] = None,
     again: opt.Again = False,
+    if_changed: OnChange = "refuse",
     exclude: opt.Exclude = None,
     dry_run: DryRun = False,
     keep_going: KeepGoing = False,
@@ -54,7 +59,7 @@ def count(
     Each line is a sentence. For ordinary paragraphs, give --prose.
 
     The first run fixes the store's settings. A file that the store already has, under any name, is counted only
-    from where it has grown.
+    from where it has grown. One that has changed in another way is refused, unless --if-changed says what to do.
 
     \b
     Example:
@@ -70,6 +75,7 @@ def count(
             again=again,
             label=label,
             date=date,
+            if_changed=if_changed,
             exclude=exclude or (),
             dry_run=dry_run,
             keep_going=keep_going,
@@ -100,6 +106,7 @@ def import_(
     intersect: Annotated[bool, Option("--intersect", help="Update only the n-grams that are stored.")] = False,
     fractional: opt.Fractional = False,
     again: opt.Again = False,
+    if_changed: OnChange = "refuse",
     exclude: opt.Exclude = None,
     dry_run: DryRun = False,
     keep_going: KeepGoing = False,
@@ -138,6 +145,7 @@ def import_(
             limit_vocab=limit_vocab,
             intersect=intersect,
             again=again,
+            if_changed=if_changed,
             exclude=exclude or (),
             dry_run=dry_run,
             keep_going=keep_going,

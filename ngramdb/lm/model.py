@@ -51,7 +51,7 @@ lazy from ngramdb.lm.tools.pruning import pruned_by_entropy, without_low_probs
 lazy from ngramdb.lm.tools.vocabularies import limited_to, with_one_unknown_word, with_room_for_new_words, with_words
 
 
-class TextOptions(SettingsKeywords, ReadKeywords):
+class TextKeywords(SettingsKeywords, ReadKeywords):
     """The keywords for counting a text without a store."""
 
 
@@ -93,7 +93,7 @@ class LanguageModel:
         threads: int | None = None,
         memory: int = DEFAULT_MEMORY,
         progress: Progress = no_progress,
-        **options: Unpack[TextOptions],
+        **options: Unpack[TextKeywords],
     ) -> LanguageModel:
         """Estimates a model without a store. The other keywords are those of `NgramStore` and of its `count_files`."""
         names, resources = as_names(inputs), Resources(memory, threads, progress)

@@ -1,120 +1,73 @@
-"""Text into a store in parts, with each stage on Dask's workers. The client keeps the records, and commits."""
+"""Text into a store in parts, by the stages of `count`. Dask's workers read and add; the client records and commits."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from ngramdb.base.errors import Advice, ClusterError, RefusedError
-from ngramdb.base.numbers import MAX_PARTS, Count
+from ngramdb.base.errors import Advice, ClusterError
+from ngramdb.base.numbers import Count
 from ngramdb.base.results import Added, Statistics
-from ngramdb.base.settings import Name, ReadOptions, Settings
-from ngramdb.counts.filters import CutOff
-from ngramdb.db.access import paths
-from ngramdb.db.folder.rewrite import Rewrite
-from ngramdb.db.store import Database
-from ngramdb.db.tables import ledger, totals
-from ngramdb.operations.adding import Job, Made, add_inputs
-from ngramdb.operations.count import cut_off_for, finish_counting, require_first_count
-from ngramdb.operations.handle import Handle, Write
-from ngramdb.operations.recording import Labels, Recording
-from ngramdb.sources.reading import NewText
-from ngramdb.sources.records import TEXT
+from ngramdb.base.settings import Name
+from ngramdb.db.store import Store
+from ngramdb.operations.count import cut_off_for, record_count, require_first_count
+from ngramdb.operations.planning import Planner
+from ngramdb.operations.recording import add_put_off_units, names_in, record_sources, take_out_superseded
+from ngramdb.sources.plan import Plan, RunOptions
+from ngramdb.sources.records import Known
+from ngramdb.sources.verdicts import Verdict
 from ngramdb.text.inputs.input import Input
-from ngramdb.text.inputs.listing import Listing
 from ngramdb.text.pipeline import default_settings
 
 try:
-    from ngramdb.cluster.judging import recognise_on, require_readable_by_workers
-    from ngramdb.cluster.shuffle import Finished, shuffle
+    from ngramdb.cluster.judging import recognise_on, require_within_reach
+    from ngramdb.cluster.shuffle import shuffle
     from ngramdb.cluster.splitting import count_on
     from ngramdb.cluster.workers import Workers, connected
-    from ngramdb.cluster.writing import write_on
+    from ngramdb.cluster.writing import in_parts, parts_of, write_on
 except ModuleNotFoundError as error:
     raise ClusterError(f"counting on a cluster needs Dask; {Advice.INSTALL_CLUSTER}") from error
 
 
 def count_on_cluster(
-    store: Handle,
-    cluster: Any,
-    names: list[Name],
-    reading: ReadOptions,
-    label: str | None,
-    moment: str | date | None,
-    min_count: Count | Sequence[Count] | None,
-    **options: Any,
+    store: Store, cluster: Any, names: list[Name], options: RunOptions, min_count: Count | Sequence[Count] | None
 ) -> Added:
-    """The options are those of a `Job`."""
-    if reading.symbols is not None and os.path.exists(reading.symbols):
-        reading = replace(reading, symbols=Path(reading.symbols).resolve())
-    labels = Labels.of(TEXT, label, moment)
-    with connected(cluster, store.resources) as workers, _in_parts(store, workers) as in_parts:
-        return _count(in_parts, workers, names, reading, labels, min_count, options)
+    def count(plan: Plan) -> Added:
+        cut_off = cut_off_for(store, plan, min_count)
+        buffers, by_input = count_on(workers, plan.text, plan.settings, options.reading)
+        statistics = sum(by_input.values(), Statistics())
+        if plan.options.dry_run:
+            return plan.report(Added(*statistics), plan.portions(by_input))
+        ranges = shuffle(workers, buffers, cut_off, parts_of(store))
+        with store.write(plan.settings, options.reading) as transaction:
+            planner.confirm(plan, transaction)
+            if cut_off:
+                require_first_count(transaction)
+            portions = plan.portions(by_input, transaction.sources.next_portion_id())
+            added = write_on(workers, transaction, ranges, statistics)
+            added += add_put_off_units(transaction, plan, portions)
+            record_sources(transaction, plan, portions)
+            take_out_superseded(transaction, plan, portions)
+            record_count(transaction, added, names_in(transaction, plan), cut_off)
+        return plan.report(added, portions)
+
+    if (symbols := options.reading.symbols) is not None and os.path.exists(symbols):  # Workers run in other folders.
+        options = replace(options, reading=replace(options.reading, symbols=Path(symbols).resolve()))
+    with connected(cluster, store.resources) as workers, in_parts(store, workers) as store:
+        planner = _ClusterPlanner(workers, store, names, options)
+        return planner.until_done(count)
 
 
-def _count(
-    store: Handle,
-    workers: Workers,
-    names: list[Name],
-    reading: ReadOptions,
-    labels: Labels,
-    min_count: Count | Sequence[Count] | None,
-    options: dict[str, Any],
-) -> Added:
-    def list_inputs(listing: Listing) -> list[Input]:
-        inputs, path = listing.inputs(names), store.database.path
-        for given in inputs:
-            require_readable_by_workers(given)
-        on_disk = [given.target.text for given in inputs[:1] + inputs[-1:] if given.target and not given.target.url]
-        workers.require_shared(path if path.is_dir() else path.parent, on_disk)
+class _ClusterPlanner(Planner):
+    def __init__(self, workers: Workers, store: Store, names: list[Name], options: RunOptions) -> None:
+        super().__init__(store, names, options, default_settings(names))
+        self._workers = workers
+
+    def _list(self) -> list[Input]:
+        inputs = super()._list()
+        require_within_reach(self._workers, inputs, self._store.path)
         return inputs
 
-    @contextmanager
-    def make(new: NewText, settings: Settings) -> Iterator[Made]:
-        cut_off = cut_off_for(store, settings, min_count, new)
-        buffers, by_input = count_on(workers, new, settings, reading)
-        parts = store.database.wanted_parts or store.database.look_up_in_parts(len)
-        ranges = shuffle(workers, buffers, cut_off.thresholds if cut_off else None, parts)
-        yield Made(settings, [], by_input, partial(apply, ranges, by_input, cut_off))
-
-    def apply(
-        ranges: list[Finished],
-        by_input: dict[int, Statistics],
-        cut_off: CutOff | None,
-        write: Write,
-        recording: Recording,
-    ) -> Added:
-        assert isinstance(write.parts, Rewrite)
-        if cut_off:
-            require_first_count(write.parts)
-            for order, lost in (loss for own in ranges for loss in own.losses.items()):
-                cut_off.note_loss(order, lost)
-        before, statistics = totals.ngrams_in(write.parts), sum(by_input.values(), Statistics())
-        write_on(workers, write.parts, ranges)
-        ledger.add_statistics(write.connection, statistics)
-        added = Added(*statistics, new_ngrams=totals.ngrams_in(write.parts) - before)
-        return finish_counting(write, recording, added, by_input, cut_off)
-
-    recognise = partial(recognise_on, workers)
-    job = Job(list_inputs, make, default_settings(names), reading, labels, recognise=recognise, **options)
-    return add_inputs(store, job)
-
-
-@contextmanager
-def _in_parts(store: Handle, workers: Workers) -> Iterator[Handle]:
-    """A new store gets a part for each thread, unless the caller has chosen. SQLite writes the records in TMPDIR."""
-    ours = store.database
-    if paths.exists(ours.path) and not ours.is_in_parts:
-        raise RefusedError(
-            f"a cluster counts into a store in parts, and {ours.name} is one file;"
-            f" make one with 'ngramdb merge {ours.name} --parts N --db FOLDER'"
-        )
-    parts = ours.wanted_parts or (min(workers.threads, MAX_PARTS) if store.is_new else None)
-    with TemporaryDirectory(prefix="ngramdb-") as scratch:
-        database = Database(ours.path, replace(ours.resources, scratch=Path(scratch)), ours.name, parts)
-        yield Handle(database, store.choices, store.may_create)
+    def _recognise(self, inputs: list[Input], known: Known) -> list[Verdict]:
+        return recognise_on(self._workers, inputs, known, self._fail)

@@ -1,104 +1,108 @@
 """Edits: their checks, and their lines in the history."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from ngramdb.base.errors import InputError, how_many, quoted
 from ngramdb.base.numbers import Count, check_count, check_order, for_each_order
-from ngramdb.base.settings import Settings
-from ngramdb.db.tables import ledger, totals
-from ngramdb.db.trie import edits, one_ngram, pruning, summing
-from ngramdb.operations.handle import SMALL_EDITS, Handle, Write
+from ngramdb.base.settings import DEFAULTS, Settings
+from ngramdb.db.store import Store
+from ngramdb.db.transaction import Transaction
 from ngramdb.text.query_parser import Ngram
 from ngramdb.text.tokenizer import check_word
 
-
-def add(store: Handle, ngram: Ngram, prefix: Ngram, count: Count) -> Count:
-    with store.editing() as write:
-        added = check_count(count, write.settings.fractional)
-        place = _place_to_write(write, ngram, prefix)
-        one_ngram.put(write.connection, write.settings, place, new := (place.old_count or 0) + added)
-        ledger.record(write.connection, "add", f"{' '.join(place.words)} += {count}", adds_counts=True)
-        return write.parser.count_type(new)
+SMALL_EDITS = "add, set, remove or a transaction"
 
 
-def set_one(store: Handle, ngram: Ngram, prefix: Ngram, count: Count) -> None:
-    with store.editing() as write:
-        count = check_count(count, write.settings.fractional)
-        place = _place_to_write(write, ngram, prefix)
-        one_ngram.put(write.connection, write.settings, place, count)
-        ledger.record(write.connection, "set", f"{' '.join(place.words)} = {count}", adds_counts=True)
+def put(store: Store, ngram: Ngram, prefix: Ngram, count: Count, *, on_top: bool) -> Count:
+    """Sets one count, or adds `on_top` of it. Returns the new count."""
+    with _brief_write(store) as transaction:
+        parser = transaction.parser
+        count = check_count(count, parser.settings.fractional)
+        if not (words := parser.ngram(ngram, prefix, transaction.word_of)):
+            raise InputError("an n-gram needs at least one word")
+        _require_in_vocabulary(words, parser.settings)
+        new = transaction.put(words, count, on_top=on_top)
+        action, sign = ("add", "+=") if on_top else ("set", "=")
+        transaction.record(action, f"{' '.join(words)} {sign} {count}", adds_counts=True)
+        return parser.count_type(new)
 
 
-def add_word(store: Handle, word: str) -> int:
-    with store.editing() as write:
-        words = write.parser.words(write.connection, [word])
-        _require_in_vocabulary(words, write.settings)
-        return one_ngram.add_word(write.connection, *words)
+def add_word(store: Store, word: str) -> int:
+    with _brief_write(store) as transaction:
+        words = transaction.words_in([word])
+        _require_in_vocabulary(words, transaction.settings)
+        return transaction.add_word(*words)
 
 
-def set_all(store: Handle, count: Count) -> None:
-    store.database.require_one_file(SMALL_EDITS)
-    with store.writing() as write:
-        edits.set_all_counts(write.connection, write.settings, check_count(count, write.settings.fractional))
-        ledger.record(write.connection, "set", f"all counts = {count}")
+def set_all(store: Store, count: Count) -> None:
+    store.require_one_file(SMALL_EDITS)
+    with store.write() as transaction:
+        transaction.set_all(check_count(count, transaction.settings.fractional))
+        transaction.record("set", f"all counts = {count}")
 
 
-def remove(store: Handle, ngram: Ngram, prefix: Ngram) -> Count:
-    store.database.require_one_file(SMALL_EDITS)
-    with store.writing() as write:
-        connection, parser = write.connection, write.parser
-        words = parser.ngram(connection, ngram, prefix)
-        if not words or (place := one_ngram.locate(connection, words)).old_count is None:
+def remove(store: Store, ngram: Ngram, prefix: Ngram) -> Count:
+    store.require_one_file(SMALL_EDITS)
+    with store.write() as transaction:
+        parser = transaction.parser
+        words = parser.ngram(ngram, prefix, transaction.word_of)
+        if not (removed := words and transaction.remove(words)):
             return parser.count_type()
-        removed = edits.remove_subtrie(connection, parser.settings, len(words), *place.key)
-        ledger.record(connection, "remove", f"{' '.join(words)}: {how_many(removed, 'n-gram')}")
-        return parser.count_type(place.old_count)
+        count, ngrams = removed
+        transaction.record("remove", f"{' '.join(words)}: {how_many(ngrams, 'n-gram')}")
+        return parser.count_type(count)
 
 
-def clear(store: Handle) -> None:
-    with store.database.writing(needs_sound_trie=False) as parts:
-        edits.clear(parts)
-        ledger.record(parts.records, "clear", "all n-grams")
-        store.database.vacuum_after_commit()
+def clear(store: Store) -> None:
+    with store.write(as_it_is=True) as transaction:
+        transaction.clear()
+        transaction.record("clear", "all n-grams")
+        transaction.vacuum_after_commit()
 
 
-def drop_text(store: Handle) -> None:
-    with store.database.writing(needs_sound_trie=False) as parts:
-        edits.drop_text(parts.records)
-        ledger.record(parts.records, "drop-text", "the counts stay")
-        store.database.vacuum_after_commit(must_leave_no_trace=True)
-    store.choices.drop("keep_text")
+def drop_text(store: Store) -> None:
+    with store.write(as_it_is=True) as transaction:
+        transaction.drop_text()
+        transaction.record("drop-text", "the counts stay")
+        transaction.vacuum_after_commit(must_leave_no_trace=True)
+    store.overrides.drop("keep_text")
 
 
-def sum_counts(store: Handle, order: int | None, *, force: bool) -> Count:
-    with store.writing() as write:
-        order = write.settings.order if order is None else check_order(order, write.settings.order)
-        changed = summing.sum_counts(write.parts, order, store.resources, force=force)
-        ledger.record(write.connection, "sum", f"from order {order}: {how_many(changed, 'count')} changed")
-        return totals.of_store(write.parts)[0].tokens
+def sum_counts(store: Store, order: int | None, *, force: bool) -> Count:
+    with store.write() as transaction:
+        highest = transaction.settings.order
+        order = highest if order is None else check_order(order, highest)
+        changed, total = transaction.sum(order, force=force)
+        transaction.record("sum", f"from order {order}: {how_many(changed, 'count')} changed")
+        return total
 
 
-def prune(store: Handle, min_count: Count | Sequence[Count], *, force: bool, dry_run: bool) -> int:
+def prune(store: Store, min_count: Count | Sequence[Count], *, force: bool, dry_run: bool) -> int:
+    thresholds = for_each_order(min_count, store.settings.order)
     if dry_run:
-        store.database.refresh_totals()
-    with store.database.reading() if dry_run else store.database.writing() as parts:
-        thresholds = for_each_order(min_count, store.parser(parts.records).settings.order)
-        removed = pruning.prune(parts, thresholds, store.resources, force=force, dry_run=dry_run)
-        if not dry_run:
-            ledger.record(
-                parts.records, "prune", f"below {', '.join(map(str, thresholds))}: {how_many(removed, 'n-gram')}"
-            )
-            if removed:
-                store.database.vacuum_after_commit()
+        store.refresh_totals()
+        with store.read() as snapshot:
+            return snapshot.would_prune(thresholds, force=force)
+    with store.write() as transaction:
+        removed = transaction.prune(thresholds, force=force)
+        transaction.record("prune", f"below {', '.join(map(str, thresholds))}: {how_many(removed, 'n-gram')}")
+        if removed:
+            transaction.vacuum_after_commit()
         return removed
 
 
-def _place_to_write(write: Write, ngram: Ngram, prefix: Ngram) -> one_ngram.NodePath:
-    words = write.parser.ngram(write.connection, ngram, prefix)
-    if not words:
-        raise InputError("an n-gram needs at least one word")
-    _require_in_vocabulary(words, write.settings)
-    return one_ngram.locate(write.connection, words)
+def repair(store: Store) -> int:
+    with store.write(as_it_is=True) as transaction:
+        removed = transaction.repair()
+        transaction.record("repair", f"{removed:,} unreachable nodes removed")
+        return removed
+
+
+def _brief_write(store: Store) -> AbstractContextManager[Transaction]:
+    """Opens a write of one n-gram, which may make the store."""
+    store.require_one_file(SMALL_EDITS)
+    return store.write(store.settings_for_run(DEFAULTS) if store.is_new else None, is_brief=True)
 
 
 def _require_in_vocabulary(words: list[str], settings: Settings) -> None:

@@ -9,9 +9,8 @@ from ngramdb.base.settings import CountFormat, Name, Permission
 from ngramdb.counts.formats.binary_writer import write_binary_counts
 from ngramdb.counts.formats.table_writer import write_csv_counts, write_parquet_counts
 from ngramdb.counts.formats.text_writer import write_text_counts
-from ngramdb.db.trie.store_counts import stored_counts
+from ngramdb.db.store import Store
 from ngramdb.files.opening import open_output
-from ngramdb.operations.handle import Handle
 
 _WRITERS: dict[CountFormat, Callable[..., None]] = {
     "text": write_text_counts,
@@ -22,7 +21,7 @@ _WRITERS: dict[CountFormat, Callable[..., None]] = {
 
 
 def export(
-    store: Handle,
+    store: Store,
     output: Name | BinaryIO,
     *,
     count_format: CountFormat,
@@ -34,10 +33,10 @@ def export(
         raise SettingsError(f"the format is one of {', '.join(_WRITERS)}, not {quoted(count_format)}")
     write, min_count = _WRITERS[count_format], check_threshold(min_count)
     with (
-        open_output(output, allow_commands=allow_commands, inputs=store.database.files) as stream,
-        store.database.snapshots() as snapshots,
+        open_output(output, allow_commands=allow_commands, inputs=store.files) as stream,
+        store.read(in_bulk=True) as snapshot,
     ):
-        only_order = None if only_order is None else check_order(only_order, snapshots.settings.order)
-        counts = stored_counts(snapshots, only_order, for_binary=count_format == "binary")
-        counts = counts.with_progress(snapshots.ngrams(only_order), store.resources.progress)
+        only_order = None if only_order is None else check_order(only_order, snapshot.settings.order)
+        counts = snapshot.counts(only_order, for_binary=count_format == "binary")
+        counts = counts.with_progress(snapshot.ngrams(only_order), store.resources.progress)
         write(stream, counts, store.resources, only_order=only_order, min_count=min_count)

@@ -3,24 +3,24 @@
 from collections.abc import Iterable
 
 from ngramdb.base.settings import Name, ReadOptions
-from ngramdb.db.trie.store_counts import stored_counts
+from ngramdb.db.store import Store
 from ngramdb.lm.estimate.estimator import estimate
 from ngramdb.lm.estimate.words import in_model_words
 from ngramdb.lm.model import LanguageModel
 from ngramdb.lm.options import Recipe
-from ngramdb.operations.handle import Handle
 from ngramdb.text.reader import TextReader
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_vocab
 
 
 def estimate_model(
-    store: Handle, recipe: Recipe, vocab: Name | Iterable[str] | None, reading: ReadOptions
+    store: Store, recipe: Recipe, vocab: Name | Iterable[str] | None, reading: ReadOptions
 ) -> LanguageModel:
     """With a vocabulary, other words count as the unknown word."""
     words = None if vocab is None else read_vocab(vocab, Tokenizer(store.settings), reading)
-    with store.database.snapshots() as snapshots:
-        counts = in_model_words(stored_counts(snapshots, recipe.order), recipe, store.resources, words)
-    was_pruned = (snapshots.state.lowest_pruned_order or recipe.order + 1) <= recipe.order
+    with store.read(in_bulk=True) as snapshot:
+        counts = in_model_words(snapshot.counts(recipe.order), recipe, store.resources, words)
+        settings, lowest_pruned_order = snapshot.settings, snapshot.state.lowest_pruned_order
+    was_pruned = lowest_pruned_order is not None and lowest_pruned_order <= recipe.order
     tables = estimate(counts, recipe, store.resources, "pruned" if was_pruned else "unknown")
-    return LanguageModel(tables, TextReader(snapshots.settings), store.resources)
+    return LanguageModel(tables, TextReader(settings), store.resources)

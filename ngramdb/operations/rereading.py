@@ -1,6 +1,7 @@
 """The counts of text that is read a second time, in which the words that were erased meanwhile are the unknown word."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,28 +16,42 @@ from ngramdb.base.strings import Strings, as_numpy, positions_in, string, string
 from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.from_text import count_blocks
 from ngramdb.counts.value import Counts
-from ngramdb.db.tables import vocab
-from ngramdb.operations.handle import Handle, Write
+from ngramdb.db.removal import TextRemoval
+from ngramdb.db.snapshot import Snapshot
 from ngramdb.sources.reading import Passage, open_passages
-from ngramdb.sources.records import Portion
+from ngramdb.sources.records import COUNTS, Portion
 from ngramdb.text.pipeline import read_sentences
 from ngramdb.text.tokenizer import Tokenizer
+
+
+def take_out_passages(removal: TextRemoval, passages: list[Passage], reading: ReadOptions) -> None:
+    """Reads them again as they were read when they were counted, and subtracts their counts."""
+    alike = defaultdict(list)
+    for passage in passages:
+        alike[passage.portion.layout, passage.portion.erased_below, passage.portion.later_words].append(passage)
+    for group in alike.values():
+        with Rereading(removal.transaction, reading).counts_of(group) as all_counts:
+            for counts in all_counts:
+                if group[0].portion.kind == COUNTS:
+                    removal.counts(counts)
+                else:
+                    removal.text(counts, [passage.portion for passage in group])
 
 
 class Rereading:
     """A store does not know which words it has erased. It tells them by the ids that they have lost."""
 
-    def __init__(self, store: Handle, write: Write, reading: ReadOptions) -> None:
-        self._store, self._write, self._reading = store, write, reading
+    def __init__(self, snapshot: Snapshot, reading: ReadOptions) -> None:
+        self._snapshot, self._store, self._reading = snapshot, snapshot.store, reading
 
     @contextmanager
     def counts_of(
         self, passages: list[Passage], are_erased: Callable[[Strings], Array] | None = None
     ) -> Iterator[Iterable[Counts]]:
-        """Of passages whose portions were read alike. By default, the portions also say which words are erased."""
-        portion, settings, resources = passages[0].portion, self._write.settings, self._store.resources
+        """Counts passages whose portions were read alike. By default, the portions also say which words are erased."""
+        portion, settings, resources = passages[0].portion, self._snapshot.settings, self._store.resources
         if portion.erased_below:
-            self._store.database.require_one_file("reading text again from which words were erased")
+            self._store.require_one_file("reading text again from which words were erased")
             are_erased = are_erased or partial(self._erased_from, portion)
         respell = are_erased and (lambda words: pc.if_else(are_erased(words), string(settings.unk), words))
         opened, reading = open_passages(passages, resources), portion.reading(self._reading)
@@ -56,7 +71,7 @@ class Rereading:
         """
         old_words = self.words_of(unfinished)
         erased = old_words.filter(self._erased_from(unfinished.portion, old_words))
-        cut_word = Tokenizer(self._write.settings).spaced(cut_word)
+        cut_word = Tokenizer(self._snapshot.settings).spaced(cut_word)
         beginnings = [word for word in erased.to_pylist() if word in cut_word]
 
         def are_erased(words: Strings) -> Array:
@@ -70,13 +85,12 @@ class Rereading:
         return are_erased if len(erased) else None
 
     def words_of(self, passage: Passage) -> Strings:
-        """The distinct ones, as the file has them."""
+        """Returns its distinct words, as the file has them."""
         with self.counts_of([passage], lambda words: np.zeros(len(words), bool)) as all_counts:
             return pa.concat_arrays([strings([]), *(counts.words for counts in all_counts)])
 
     def _erased_from(self, portion: Portion, words: Strings) -> Array:
-        ids = vocab.find_ids(self._write.connection, words)
-        has_its_id = ((ids >= 0) & (ids < (portion.erased_below or 0))) | np.isin(
-            ids, json.loads(portion.later_words or "[]")
-        )
-        return ~has_its_id & (positions_in(words, strings(self._write.settings.special_words)) < 0)
+        ids = self._snapshot.word_ids(words)
+        is_old = (ids >= 0) & (ids < (portion.erased_below or 0))
+        has_its_id = is_old | np.isin(ids, json.loads(portion.later_words or "[]"))
+        return ~has_its_id & (positions_in(words, strings(self._snapshot.settings.special_words)) < 0)

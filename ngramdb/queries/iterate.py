@@ -11,30 +11,29 @@ from ngramdb.base.strings import as_numpy
 from ngramdb.counts.batch import Batch, word_columns
 from ngramdb.counts.merging import sorted_by
 from ngramdb.counts.value import with_repeats
-from ngramdb.db.trie.store_counts import counts_under, stored_counts
-from ngramdb.operations.handle import Handle
+from ngramdb.db.store import Store
 from ngramdb.text.query_parser import Ngram
 
 type Pair = tuple[tuple[str, ...], Count]
 type Key = Callable[[str], Any] | None
 
 
-def iterate(store: Handle, prefix: Ngram, order: int | None, key: Key = None, *, only_order: bool) -> Iterator[Pair]:
-    """Depth first, with siblings in the order of their bytes or keys. The arguments are checked at once."""
-    words = store.database.look_up(lambda connection: store.parser(connection).ngram(connection, prefix))
+def iterate(store: Store, prefix: Ngram, order: int | None, key: Key = None, *, only_order: bool) -> Iterator[Pair]:
+    """Goes depth first, with siblings in the order of their bytes or keys. The arguments are checked at once."""
+    words = store.look_up(lambda snapshot: snapshot.parser.ngram(prefix, (), snapshot.word_of))
     depth = store.settings.order if order is None else check_order(order, store.settings.order)
     return _pairs(store, words, depth, depth if only_order else max(len(words), 1), key)
 
 
-def tree_lines(store: Handle, prefix: Ngram, order: int | None) -> Iterator[str]:
+def tree_lines(store: Store, prefix: Ngram, order: int | None) -> Iterator[str]:
     return _indented(iterate(store, prefix, order, only_order=False), store.settings.order)
 
 
-def _pairs(store: Handle, prefix: list[str], depth: int, shortest: int, key: Key) -> Iterator[Pair]:
-    with store.database.snapshots(held_by_caller=True) as snapshots:
+def _pairs(store: Store, prefix: list[str], depth: int, shortest: int, key: Key) -> Iterator[Pair]:
+    with store.read(in_bulk=True, held_by_caller=True) as snapshot:
         if len(prefix) > depth:
             return
-        counts = counts_under(snapshots, prefix, depth) if prefix else stored_counts(snapshots, depth)
+        counts = snapshot.counts_under(prefix, depth) if prefix else snapshot.counts(depth)
         counts = counts if key is None else sorted_by(key, counts, store.resources)
         spellings = as_numpy(counts.words)
         for batch, repeats in with_repeats(counts.batches):

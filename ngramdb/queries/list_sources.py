@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ngramdb.base.results import SourceInfo, Statistics
-from ngramdb.db.tables import source_records
-from ngramdb.operations.handle import Handle
+from ngramdb.db.store import Store
 from ngramdb.sources.fingerprints import outgrown_records
 from ngramdb.sources.records import COUNTS, Source
 
 
-def list_sources(store: Handle) -> list[SourceInfo]:
-    """In the order in which they came."""
-    with store.database.reading() as parts:
-        known = list(source_records.load_known(parts.records).sources.values())
+def list_sources(store: Store) -> list[SourceInfo]:
+    """Lists them in the order in which they came."""
+    with store.read() as snapshot:
+        known = list(snapshot.sources.known().sources.values())
     current = sorted(set(known) - outgrown_records(known), key=lambda source: source.portions[0].id)
     return [row for source in current for row in _rows_of(source)]
 
@@ -23,10 +22,9 @@ def _rows_of(source: Source) -> Iterator[SourceInfo]:
     start = 0
     for (label, removal), group in groupby(source.portions, lambda portion: (portion.label, portion.removal)):
         *_, last = portions = list(group)
-        has_statistics = last.kind != COUNTS and all(portion.sentences is not None for portion in portions)
-        sentences, words, _ = (
-            sum((portion.statistics for portion in portions), Statistics()) if has_statistics else [None] * 3
-        )
+        sentences = words = None
+        if last.kind != COUNTS and all(portion.sentences is not None for portion in portions):
+            sentences, words, _ = sum((portion.statistics for portion in portions), Statistics())
         if not removal:
             yield SourceInfo(source.name, last.kind, label, last.date, sentences, words, last.size - start)
         start = last.size

@@ -10,22 +10,15 @@ from typing import Literal, get_args
 import pyarrow.compute as pc
 
 from ngramdb.base.errors import InputError, RefusedError, SettingsError, quoted
-from ngramdb.base.numbers import Count, check_order, check_threshold
+from ngramdb.base.numbers import Count, check_order, check_positive, check_threshold
 from ngramdb.base.results import Collocate, Keyword, Ranked
 from ngramdb.base.settings import BOS, EOS, FIELD, Association, Name, ReadOptions, Side
 from ngramdb.base.strings import strings
 from ngramdb.counts.keyness import keywords
 from ngramdb.counts.value import Counts
-from ngramdb.db.access.readers import StoreReader
-from ngramdb.db.search import ranking
-from ngramdb.db.search.collocates import collocates as find_collocates
-from ngramdb.db.search.matching import ANY_WORD, Slot
-from ngramdb.db.store import Database
-from ngramdb.db.trie import lookup
-from ngramdb.db.trie.store_counts import stored_counts
-from ngramdb.operations.handle import Handle
-from ngramdb.queries.look_ups import positive
-from ngramdb.text.query_parser import QueryParser
+from ngramdb.db.snapshot import Snapshot
+from ngramdb.db.store import Store
+from ngramdb.text.query_parser import ANY_WORD, QueryParser, Slot
 from ngramdb.text.wordlists import read_stop_words
 
 _MARKS = frozenset([BOS, EOS])
@@ -35,7 +28,7 @@ _SETTINGS_OF_WORDS = ("lower", "chars", "prose")
 
 
 def top(
-    store: Handle,
+    store: Store,
     n: int,
     order: int | None,
     by: Literal["count", "pmi", "llr"],
@@ -47,7 +40,7 @@ def top(
 ) -> list[Ranked]:
     if by not in ("count", "pmi", "llr"):
         raise SettingsError(f"n-grams are ranked by count, pmi or llr, not {quoted(by)}")
-    n, min_count, parser = positive(n), check_threshold(min_count), store.database.look_up(store.parser)
+    n, min_count, parser = check_positive(n), check_threshold(min_count), _parser_of(store)
     word = None if containing is None else _one_word(parser, containing)
     listed = [] if stop_words is None else read_stop_words(stop_words, parser.tokenizer, reading)
     unwanted = set(parser.stored(list(listed))).union(() if marks else _MARKS) - {word}
@@ -58,62 +51,62 @@ def top(
     patterns = (
         [[*anywhere[:at], Slot(word), *anywhere[at + 1 :]] for at in range(len(anywhere))] if word else [anywhere]
     )
-    with store.database.snapshots() as snapshots:
+    with store.read(in_bulk=True) as snapshot:
 
         def best(how_many: int) -> list[Ranked]:
             if by == "count":
-                return ranking.most_frequent(snapshots, patterns, how_many, min_count)
-            return ranking.collocations(snapshots, by, how_many, min_count, word)
+                return snapshot.most_frequent(patterns, how_many, min_count)
+            return snapshot.collocations(by, how_many, min_count, word)
 
         return _best_that(unwanted.isdisjoint, best, n) if unwanted else best(n)
 
 
-def find(store: Handle, pattern: str, n: int, min_count: Count) -> list[Ranked]:
-    parser = store.database.look_up(store.parser)
-    n, min_count, slots = positive(n), check_threshold(min_count), _slots_of(parser, pattern)
-
-    choices = ([own, *map(Slot, parser.tokens_with_capitals(own.text) if own.is_start else ())] for own in slots)
+def find(store: Store, pattern: str, n: int, min_count: Count) -> list[Ranked]:
+    parser = _parser_of(store)
+    n, min_count, slots = check_positive(n), check_threshold(min_count), _slots_of(parser, pattern)
+    choices = (
+        [slot, *map(Slot, parser.tokens_with_capitals(slot.text))] if slot.is_start else [slot] for slot in slots
+    )
     patterns = list(product(*choices))
 
     def has_no_mark_for_a_star(words: tuple[str, ...]) -> bool:
         return not any(slot.is_start and word in _MARKS for slot, word in zip(slots, words, strict=True))
 
-    with store.database.snapshots() as snapshots:
-        best = partial(ranking.most_frequent, snapshots, patterns, min_count=min_count)
+    with store.read(in_bulk=True) as snapshot:
+        best = partial(snapshot.most_frequent, patterns, min_count=min_count)
         return _best_that(has_no_mark_for_a_star, best, n, _SPARE_ROWS if slots[0] == ANY_WORD else n)
 
 
 def collocates(
-    store: Handle, word: str, n: int, window: int | None, side: Side, by: Association, min_count: Count
+    store: Store, word: str, n: int, window: int | None, side: Side, by: Association, min_count: Count
 ) -> list[Collocate]:
     if by not in get_args(Association) or side not in get_args(Side):
         raise SettingsError("collocates are ranked by llr, pmi or logdice, and their side is left, right or both")
-    parser = store.database.look_up(store.parser)
+    parser = _parser_of(store)
     widest = parser.settings.order - 1
     if not 1 <= (window := widest if window is None else window) <= widest:
         raise SettingsError(f"the window must be at least 1, and below the store's order, which is {widest + 1}")
-    offsets = [
-        sign * own for own in range(1, window + 1) for sign in {"left": [-1], "right": [1], "both": [-1, 1]}[side]
-    ]
-    with store.database.snapshots() as snapshots:
-        return find_collocates(snapshots, _one_word(parser, word), offsets, by, positive(n), check_threshold(min_count))
+    signs = {"left": [-1], "right": [1], "both": [-1, 1]}[side]
+    offsets = [sign * distance for distance in range(1, window + 1) for sign in signs]
+    with store.read(in_bulk=True) as snapshot:
+        return snapshot.collocates(_one_word(parser, word), offsets, by, check_positive(n), check_threshold(min_count))
 
 
-def compare(store: Handle, other: Name, n: int, order: int, min_count: Count) -> list[Keyword]:
+def compare(store: Store, other: Name, n: int, order: int, min_count: Count) -> list[Keyword]:
     with (
-        store.database.snapshots() as ours,
-        closing(Database(other, store.resources)) as database,
-        database.snapshots() as theirs,
+        store.read(in_bulk=True) as ours,
+        closing(Store(other, store.resources)) as other_store,
+        other_store.read(in_bulk=True) as theirs,
     ):
         order = check_order(order, min(ours.settings.order, theirs.settings.order))
-        totals = _tokens(store.database, ours, order), _tokens(database, theirs, order)
-        both = stored_counts(ours, order), stored_counts(theirs, order)
+        totals = _tokens(ours, order), _tokens(theirs, order)
+        both = ours.counts(order), theirs.counts(order)
         for name in _SETTINGS_OF_WORDS:
             if not _agree_on(name, *both, is_imported=[not side.state.sentences for side in (ours, theirs)]):
                 raise SettingsError(
                     f"only one of the stores was counted with --{name}, so their words are not comparable"
                 )
-        return keywords(both, totals, order, positive(n), check_threshold(min_count), store.resources)
+        return keywords(both, totals, order, check_positive(n), check_threshold(min_count), store.resources)
 
 
 def _agree_on(setting: str, first: Counts, second: Counts, is_imported: list[bool]) -> bool:
@@ -130,14 +123,13 @@ def _agree_on(setting: str, first: Counts, second: Counts, is_imported: list[boo
     return setting == "prose" or pc.max(pc.utf8_length(words)).as_py() == 1
 
 
-def _tokens(database: Database, snapshots: StoreReader, order: int) -> float:
-    """Of the whole text. The sentence marks are no words."""
-    tokens = snapshots.totals[order - 1].tokens + (pruned := snapshots.pruned(order)).tokens - pruned.marks
-    for snapshot in snapshots.each if order == 1 else ():
-        with snapshot.connection() as connection:
-            tokens -= sum(node[1] for mark in _MARKS if (node := lookup.find_node(connection, [mark])))
-    if tokens <= 0:
-        raise RefusedError(f"{database.name} has no {order}-grams to compare")
+def _parser_of(store: Store) -> QueryParser:
+    return store.look_up(lambda snapshot: snapshot.parser)
+
+
+def _tokens(snapshot: Snapshot, order: int) -> float:
+    if (tokens := snapshot.tokens(order)) <= 0:
+        raise RefusedError(f"{snapshot.store.name} has no {order}-grams to compare")
     return float(tokens)
 
 
@@ -148,7 +140,7 @@ def _best_that(
     how_many = n + spare
     while True:
         found = best(how_many)
-        wanted = [own for own in found if is_wanted(own.words)]
+        wanted = [ranked for ranked in found if is_wanted(ranked.words)]
         if len(wanted) >= n or len(found) < how_many:
             return wanted[:n]
         how_many *= 16
@@ -176,7 +168,7 @@ def _slots_of(parser: QueryParser, pattern: str) -> list[Slot]:
     if not slots:
         raise InputError("a pattern needs at least one word or *")
     if len(slots) > parser.settings.order:
-        raise parser.too_long([slot.text + "*" * slot.is_start for slot in slots])
+        raise parser.too_long([f"{slot.text}*" if slot.is_start else slot.text for slot in slots])
     return slots
 
 

@@ -14,10 +14,8 @@ from ngramdb.base.results import InContext, Occurrences
 from ngramdb.base.settings import BOS, EOS
 from ngramdb.counts.rows import END
 from ngramdb.counts.windows import Marks
-from ngramdb.db.access.connection import Connection
-from ngramdb.db.tables import kept_text, source_records, vocab
-from ngramdb.db.trie import lookup
-from ngramdb.operations.handle import Handle
+from ngramdb.db.snapshot import Snapshot
+from ngramdb.db.store import Store
 from ngramdb.sources.kept import Kept
 from ngramdb.sources.records import COUNTS, Portion
 from ngramdb.text.query_parser import Ngram
@@ -28,15 +26,14 @@ _WORDS_OF_CONTEXT = 8
 _LINES_A_QUERY = 1024
 
 
-def where(store: Handle, phrase: Ngram, by: Grouping) -> list[Occurrences]:
-    with store.database.reading() as parts:
-        search = _Search(store, connection := parts.records, phrase, by)
+def where(store: Store, phrase: Ngram, by: Grouping) -> list[Occurrences]:
+    with store.read() as snapshot:
+        search = _Search(snapshot, phrase, by)
         counts = dict.fromkeys(search.group_of.values(), search.settings.count_type())
         words: dict[str | None, Count] = defaultdict(int)
         for portion in search.portions:
             words[search.group_of[portion.id]] += portion.words or 0
-        rows = (row for _, row in kept_text.load(connection))
-        for tallies in store.resources.map(search.tallies, rows):
+        for tallies in snapshot.text.map(search.tallies, store.resources):
             for portion_id, count, added_by_weights in tallies:
                 counts[search.group_of[portion_id]] += count
                 words[search.group_of[portion_id]] += added_by_weights
@@ -45,19 +42,19 @@ def where(store: Handle, phrase: Ngram, by: Grouping) -> list[Occurrences]:
         for group, count in counts.items()
         if count or by != "source"
     ]
-    return sorted(found, key=lambda own: (0 if by == "month" else -own.count, own.group or ""))
+    return sorted(found, key=lambda row: (0 if by == "month" else -row.count, row.group or ""))
 
 
-def where_lines(store: Handle, phrase: Ngram, by: Grouping) -> Iterator[InContext]:
-    with store.database.reading(held_by_caller=True) as parts:
-        search = _Search(store, connection := parts.records, phrase, by)
-        for block in map(search.marked, kept_text.blocks(connection, search.settings)):
+def where_lines(store: Store, phrase: Ngram, by: Grouping) -> Iterator[InContext]:
+    with store.read(held_by_caller=True) as snapshot:
+        search = _Search(snapshot, phrase, by)
+        for block in map(search.marked, snapshot.text.blocks()):
             starts, sentences, bounds = search.find(block)
             for at in range(0, len(starts), _LINES_A_QUERY):
                 start, sentence = starts[at : at + _LINES_A_QUERY], sentences[at : at + _LINES_A_QUERY]
                 first = np.maximum(start - _WORDS_OF_CONTEXT, bounds.take(sentence))
                 end = np.minimum(start + len(search.ids) + _WORDS_OF_CONTEXT, bounds.take(sentence + 1))
-                words = iter(vocab.spell(connection, block.ids.take(ranges(first, end - first)).tolist()))
+                words = iter(snapshot.spell(block.ids.take(ranges(first, end - first)).tolist()))
                 before, after = (start - first).tolist(), (end - start - len(search.ids)).tolist()
                 for portion, left, right in zip(block.portions.take(sentence).tolist(), before, after, strict=True):
                     texts = (" ".join(islice(words, size)) for size in (left, len(search.ids), right))
@@ -65,39 +62,38 @@ def where_lines(store: Handle, phrase: Ngram, by: Grouping) -> Iterator[InContex
 
 
 class _Search:
-    def __init__(self, store: Handle, connection: Connection, phrase: Ngram, by: Grouping) -> None:
-        parser = store.parser(connection)
-        self.settings = parser.settings
-        self.settings.require_kept_text(connection.name, "where")
+    def __init__(self, snapshot: Snapshot, phrase: Ngram, by: Grouping) -> None:
+        self.settings = snapshot.settings
+        self.settings.require_kept_text(snapshot.store.name, "where")
         if by not in ("source", "label", "month"):
             raise SettingsError(f"occurrences are grouped by source, label or month, not {quoted(by)}")
-        if not (words := parser.words(connection, phrase)):
+        if not (words := snapshot.words_in(phrase)):
             raise InputError("a phrase needs at least one word")
-        *self.ids, bos, eos = (lookup.word_id(connection, word) or -1 for word in [*words, BOS, EOS])
+        *self.ids, bos, eos = (snapshot.word_id(word) or -1 for word in [*words, BOS, EOS])
         self._mark_ids = [bos, eos]
         self._marks = Marks.of(self.settings, bos, eos) if {BOS, EOS} & set(words) else None
 
-        sources = source_records.load_known(connection).sources
+        sources = snapshot.sources.known().sources
         self.portions = [
             portion for source in sources.values() for portion in source.live_portions if portion.kind != COUNTS
         ]
 
         def group(portion: Portion) -> str | None:
-            return {"source": sources[portion.source].name, "label": portion.label, "month": (portion.date or "")[:7]}[
-                by
-            ]
+            if by == "source":
+                return sources[portion.source].name
+            return portion.label if by == "label" else (portion.date or "")[:7]
 
         self.group_of = {portion.id: group(portion) for portion in self.portions}
 
     def marked(self, block: Kept) -> Kept:
-        """The marks are not kept, so they are put in if the phrase has one."""
+        """Puts the marks in, which are not kept, if the phrase has one."""
         if self._marks is None:
             return block
         tokens, bounds = self._marks.around(block.as_sentences())
         return block._replace(ids=tokens[tokens != END], lengths=np.diff(bounds) - 1)
 
     def find(self, block: Kept) -> tuple[Array, Array, Array]:
-        """Where each occurrence starts, its sentence, and the bounds of all sentences."""
+        """Returns where each occurrence starts, its sentence, and the bounds of all sentences."""
         starts = np.flatnonzero(block.ids[: max(len(block.ids) - len(self.ids) + 1, 0)] == self.ids[0])
         for offset, word in enumerate(self.ids[1:], 1):
             starts = starts[block.ids.take(starts + offset) == word]
@@ -106,9 +102,8 @@ class _Search:
         is_within = starts + len(self.ids) <= bounds.take(sentences + 1)
         return starts[is_within], sentences[is_within], bounds
 
-    def tallies(self, row: kept_text.Packed) -> list[tuple[int, Count, Count]]:
-        """For each portion: the occurrences, and how many more words it has when they are weighted."""
-        block = kept_text.unpacked(row, self.settings)
+    def tallies(self, block: Kept) -> list[tuple[int, Count, Count]]:
+        """Returns for each portion the occurrences, and how many more words it has when they are weighted."""
         counts = np.bincount(self.find(self.marked(block))[1], minlength=len(block.lengths))
         extra_words = np.zeros_like(counts)
         if block.weights is not None:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 
 from ngramdb.base.errors import FileChangedError
 from ngramdb.sources.records import Fingerprint, Portion, Source
-from ngramdb.sources.sketch import Sampler
 
 ANY_NAME_FROM = 4096
 """Two shorter files can be equal by accident, such as two transcripts that both say `yes`."""
@@ -26,10 +25,9 @@ class StartIndex:
     def reach_within(self, file: Fingerprint) -> int:
         """The size of the longest indexed file that could be a proper beginning of this one, or 0."""
         for power in reversed(range(file.size.bit_length())):
-            if (own := checkpoint(file, 1 << power)) in self.ends:
-                reach = max((size for size, _ in self.ends[own] if size < file.size), default=0)
-                if reach:
-                    return reach
+            ends = self.ends.get(checkpoint(file, 1 << power), ())
+            if reach := max((size for size, _ in ends if size < file.size), default=0):
+                return reach
         return 0
 
 
@@ -56,14 +54,15 @@ class Fingerprinter:
             self._hash.update(self._after_known_ends(piece) if self._ends else piece)
             self.size += len(piece)
             if len(piece) == step:
-                self._checkpoints += (own := self._hash.digest()[:_CHECKPOINT_BYTES])
-                self._ends = self._index.ends.get(own, ())
+                reached = self._hash.digest()[:_CHECKPOINT_BYTES]
+                self._checkpoints += reached
+                self._ends = self._index.ends.get(reached, ())
                 if self._ends:
                     self._note_start(self.size)
         self._last_byte = chunk[-1] if chunk else self._last_byte
 
-    def fingerprint(self, sketch: bytes | None = None) -> Fingerprint:
-        return Fingerprint(self.size, self._hash.digest(), self._checkpoints, self._last_byte, sketch)
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(self.size, self._hash.digest(), self._checkpoints, self._last_byte)
 
     def _after_known_ends(self, piece: memoryview) -> memoryview:
         """Thousands of files may share a header. Their last bytes rule most of their ends out without a digest."""
@@ -82,12 +81,11 @@ class Fingerprinter:
 
 def fingerprinted(chunks: Iterable[bytes], results: list[Fingerprint]) -> Iterator[bytes]:
     """Passes the chunks on, and at their end appends their fingerprint to `results`."""
-    digest, sampler = Fingerprinter(), Sampler()
+    digest = Fingerprinter()
     for chunk in chunks:
         digest.update(chunk)
-        sampler.update(chunk)
         yield chunk
-    results.append(digest.fingerprint(sampler.sketch()))
+    results.append(digest.fingerprint())
 
 
 def starting_with(chunks: Iterable[bytes], start: Fingerprint, name: str, *, only: bool = False) -> Iterator[bytes]:
@@ -107,7 +105,7 @@ def starting_with(chunks: Iterable[bytes], start: Fingerprint, name: str, *, onl
 
 
 def checkpoint(file: Fingerprint, size: int) -> bytes:
-    """The one at the largest power of two within `size`."""
+    """Returns the checkpoint at the largest power of two within `size`."""
     start = (size.bit_length() - 1) * _CHECKPOINT_BYTES
     return file.checkpoints[start : start + _CHECKPOINT_BYTES]
 
@@ -117,18 +115,20 @@ def checkpoints(file: Fingerprint) -> list[bytes]:
 
 
 def outgrown_records(sources: list[Source]) -> set[Source]:
-    """Release 0.1.0 recorded a file anew each time that it had grown. These look like the earlier of such records."""
+    """Finds the earlier records of files that release 0.1.0 recorded anew each time that they had grown."""
     old = [source for source in sources if source.portions[0].layout is None]
+    placeless = [(source, source.latest.fingerprint) for source in old if not source.places]
+    if not placeless:
+        return set()
     longest: dict[bytes, int] = defaultdict(int)
-    for source in old if any(not own.places for own in old) else ():
-        for start in checkpoints(first := source.portions[0].fingerprint):
+    for first in (source.portions[0].fingerprint for source in old):
+        for start in checkpoints(first):
             longest[start] = max(longest[start], first.size)
-    latest = ((source, source.latest.fingerprint) for source in old if not source.places)
-    return {source for source, own in latest if longest[checkpoint(own, own.size)] > own.size}
+    return {source for source, text in placeless if longest[checkpoint(text, text.size)] > text.size}
 
 
 def first_shared_file(ours: Iterable[Portion], theirs: Iterable[Portion]) -> Portion | None:
-    """One of their files that is also one of ours, or grew from it or into it.
+    """Finds one of their files that is also one of ours, or grew from it or into it.
 
     The bytes are gone, so this is the best evidence: more than half of the shorter file is shared.
     """
@@ -142,10 +142,10 @@ def first_shared_file(ours: Iterable[Portion], theirs: Iterable[Portion]) -> Por
     by_last, by_any = defaultdict(list), defaultdict(list)
     for portion in ours:
         by_last[key(portion, portion.size)].append(portion)
-        for own in keys(portion):
-            by_any[own].append(portion)
+        for start in keys(portion):
+            by_any[start].append(portion)
     for portion in theirs:
-        shorter = (other for own in keys(portion) for other in by_last.get(own, ()) if other.size < portion.size)
+        shorter = (other for start in keys(portion) for other in by_last.get(start, ()) if other.size < portion.size)
         others = by_any.get(key(portion, portion.size), ())
         if any(other.size > portion.size or other.digest == portion.digest for other in others) or next(shorter, None):
             return portion

@@ -21,7 +21,7 @@ _ROTATION_SUFFIX = re.compile(r"[._-]\d[\d_-]*$")
 
 
 def before_rotation(path: str) -> str:
-    """`app.log` for `app.log.2.gz` and `app.log-20270131`."""
+    """Returns `app.log` for `app.log.2.gz` and `app.log-20270131`."""
     return _ROTATION_SUFFIX.sub("", without_compression_suffix(path))
 
 
@@ -30,7 +30,7 @@ def shown(path: str) -> str:
 
 
 def hidden(path: str, words: re.Pattern[str], replacement: str) -> str:
-    """Without what the pattern matches. The path may have been hidden before, for other words."""
+    """Returns the path without what the pattern matches. It may have been hidden before, for other words."""
     if path.startswith(WHOLE_PATH):
         return path
     # Each match becomes a NUL and then filler, so that the names keep their places even if a word spans several.
@@ -63,21 +63,21 @@ class HiddenNames:
         return bool(self._recorded)
 
     def hide(self, path: str) -> str:
-        """A name that was erased stays so in whatever is recorded later."""
+        """Returns the path as it is to be recorded. A name that was erased stays so."""
         if not self:
             return path
         return "".join(map(self._stand_in_for, _SEPARATOR.split(path)))
 
     def forms_of(self, path: str) -> set[str]:
-        """All under which it may be recorded."""
+        """Returns all forms under which it may be recorded."""
         return {path, self.hide(path), WHOLE_PATH + _digest_of(path)} if self else {path}
 
     def blanked(self, name: str) -> str:
         return shown(self.hide(name))
 
-    def real_paths(self, given: Iterable[str]) -> dict[str, str]:
-        """For the recorded paths, as far as the given paths and the folders on the disk have their names."""
-        paths = set(given)
+    def real_paths(self, listed: Iterable[str]) -> dict[str, str]:
+        """Maps recorded paths to real ones, as far as the listed paths and the folders on disk have their names."""
+        paths = set(listed)
         real = {WHOLE_PATH + _digest_of(path): path for path in paths}
         stems = _stems_by_digest({name for path in paths for name in _SEPARATOR.split(path)})
         searched = set()

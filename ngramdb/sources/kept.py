@@ -25,7 +25,7 @@ class Kept(NamedTuple):
     weights: Array | None = None
 
     def select(self, is_wanted: Array) -> Kept:
-        """The very same block if all its sentences are wanted."""
+        """Returns the wanted sentences; the very same block if that is all."""
         if is_wanted.all():
             return self
         weights = None if self.weights is None else self.weights[is_wanted]
@@ -39,7 +39,7 @@ class Kept(NamedTuple):
         return np.diff(np.searchsorted(places, bounds_of(self.lengths)))
 
     def sums_by_portion(self, *columns: Array) -> Iterator[tuple[int, list[Any]]]:
-        """Of values that each sentence has. A portion may come more than once."""
+        """Adds up values that each sentence has, by portion. A portion may come more than once."""
         starts = run_starts(self.portions)
         sums = np.add.reduceat(np.column_stack(columns), starts)
         return zip(self.portions.take(starts).tolist(), sums.tolist(), strict=True)
@@ -59,7 +59,7 @@ def as_kept(text: Iterable[Sentences], word_ids: Array, portion_ids: Array) -> I
         is_last = np.ones(len(ends), bool)
         is_last[np.cumsum([len(piece.lengths) for piece in pieces[:-1]], dtype=int) - 1] = False
         inputs = np.concatenate(
-            [np.zeros(len(own.lengths), int) if own.inputs is None else own.inputs for own in pieces]
+            [np.zeros(len(piece.lengths), int) if piece.inputs is None else piece.inputs for piece in pieces]
         )
         weights = [piece.weights for piece in pieces if piece.weights is not None]
         whole = Kept(

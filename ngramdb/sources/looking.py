@@ -1,4 +1,4 @@
-"""A first look at the files that have changed: their fingerprints, and the known files that they start with."""
+"""A first look at files that are new or were touched: their fingerprints, and the known files that they start with."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
@@ -7,29 +7,27 @@ from dataclasses import dataclass, field, replace
 
 from ngramdb.base.errors import FileChangedError, InputError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import PLAIN_READING
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.status import status_at
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, Fingerprinter, StartIndex, checkpoint
-from ngramdb.sources.records import Fingerprint, Portion
-from ngramdb.sources.sketch import Likeness, Sampler, is_distinctive, likeness
+from ngramdb.sources.records import Fingerprint
 from ngramdb.text.inputs.input import Input
-from ngramdb.text.inputs.kinds import has_columns
-from ngramdb.text.tables.records import column_as_lines
 
 _CHUNK_BYTES = 2**18
-_BYTES_OF_A_SMALL_EDIT = 16
+_DISTINCTIVE_LINES = 5
 
 
 @dataclass(eq=False)
 class File:
-    """An input that is new or has changed, as far as it was read."""
+    """An input, as far as it was read."""
 
     input: Input
     seen: Fingerprint
     is_whole: bool
     starts: list[tuple[int, bytes]]
     """The sizes and digests of the known files that it starts with."""
+    distinctive_from: int = ANY_NAME_FROM
+    """The size from which its beginning has five different lines. It is worked out only if it has `starts`."""
     content: bytes | None = None
     """Of a short file, so that it need not be opened and digested again."""
     twins: list[Input] = field(default_factory=list)
@@ -47,53 +45,51 @@ class File:
     def inputs(self) -> list[Input]:
         return [self.input, *self.twins]
 
-    @property
-    def whole_size(self) -> int:
-        if self.is_whole:
-            return self.seen.size
-        return self.input.size or sum(map(len, self.input.chunks(_CHUNK_BYTES)))
-
     def ends_at(self, size: int) -> bool:
         return self.is_whole and self.seen.size == size
 
+    def is_distinctive_within(self, size: int) -> bool:
+        """Whether so many of its first bytes are too varied for another file to have them by accident."""
+        return size >= self.distinctive_from
 
-def look_at(given: Input, index: StartIndex, up_to: int | None = None, *, with_sketch: bool = False) -> File:
+
+def look_at(input_: Input, index: StartIndex, up_to: int | None = None) -> File:
     """Reads it whole, or until it has passed that size."""
-    digest, sampler, head = Fingerprinter(index), Sampler(), b""
-    with closing(given.chunks(_CHUNK_BYTES if up_to is None else min(2 * up_to, _CHUNK_BYTES))) as chunks:
+    digest, head, is_whole = Fingerprinter(index), b"", True
+    with closing(input_.chunks(_CHUNK_BYTES if up_to is None else min(2 * up_to, _CHUNK_BYTES))) as chunks:
         for chunk in chunks:
             digest.update(chunk)
+            head += chunk[: ANY_NAME_FROM - len(head)]
             if up_to is not None and digest.size > up_to:
-                return File(given, digest.fingerprint(), False, digest.starts)
-            if with_sketch:
-                sampler.update(chunk)
-            head += chunk if digest.size <= ANY_NAME_FROM else b""
-    seen = digest.fingerprint(sampler.sketch() if with_sketch else None)
-    return File(given, seen, True, digest.starts, head if len(head) == seen.size else None)
+                is_whole = False
+                break
+    content = head if is_whole and len(head) == digest.size else None
+    distinctive_from = _start_of_distinctive_text(head) if digest.starts else ANY_NAME_FROM
+    return File(input_, digest.fingerprint(), is_whole, digest.starts, distinctive_from, content)
 
 
 def look_at_all(
     inputs: list[Input], known: list[Fingerprint], on_error: Callable[[str, InputError], None], resources: Resources
 ) -> list[File]:
     """A long file is read whole only if its first 4 KiB are those of another. Twins become one `File`."""
-    index, lacks_sketches = StartIndex(known), any(own.sketch is None for own in known)
+    index = StartIndex(known)
 
-    def look(given: Input, up_to: int | None) -> list[File]:
+    def look(input_: Input, up_to: int | None) -> list[File]:
         try:
-            return [look_at(given, index, up_to, with_sketch=lacks_sketches)]
+            return [look_at(input_, index, up_to)]
         except FileChangedError:
             raise
         except InputError as error:
-            on_error(given.name, error)
+            on_error(input_.name, error)
             return []
 
     glanced, room = [], resources.spool_bytes
-    for done, given in enumerate(inputs):
+    for done, input_ in enumerate(inputs):
         resources.progress("recognising", done, len(inputs))
-        for file in look(given, ANY_NAME_FROM):
+        for file in look(input_, ANY_NAME_FROM):
             room -= len(file.content or b"")
             glanced.append(file if room >= 0 else replace(file, content=None))
-    heads = Counter(checkpoint(own, ANY_NAME_FROM) for own in [*known, *(file.seen for file in glanced)])
+    heads = Counter(checkpoint(text, ANY_NAME_FROM) for text in [*known, *(file.seen for file in glanced)])
     files = []
     for file in glanced:
         is_enough = file.is_whole or heads[checkpoint(file.seen, ANY_NAME_FROM)] == 1
@@ -104,22 +100,14 @@ def look_at_all(
     return list(_without_twins(files))
 
 
-def likeness_to(file: File, portion: Portion) -> Likeness:
-    """Release 0.1.0 made no sketches. The evidence is then a shared start, or almost the same size."""
-    earlier, reading = portion.fingerprint, portion.reading(PLAIN_READING)
-    if earlier.sketch is None:
-        shared = min(file.seen.size, earlier.size, ANY_NAME_FROM)
-        is_as_long = is_distinctive(earlier) and abs(file.whole_size - earlier.size) <= _BYTES_OF_A_SMALL_EDIT
-        return (
-            "unclear"
-            if is_as_long or (shared and checkpoint(file.seen, shared) == checkpoint(earlier, shared))
-            else "other"
-        )
-    if has_columns(file.input):
-        with closing(column_as_lines(file.input, reading)) as chunks:
-            return likeness(chunks, earlier.sketch, earlier.size, file.whole_size)
-    with closing(file.input.chunks(_CHUNK_BYTES)) as chunks:
-        return likeness(chunks, earlier.sketch, earlier.size)
+def _start_of_distinctive_text(head: bytes) -> int:
+    different, size = {b""}, 0
+    for line in head.splitlines(keepends=True):
+        different.add(line.strip())
+        if len(different) > _DISTINCTIVE_LINES:
+            return size + 1
+        size += len(line)
+    return ANY_NAME_FROM
 
 
 def _without_twins(files: list[File]) -> Iterator[File]:

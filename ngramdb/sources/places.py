@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from ngramdb.base.errors import InputError
@@ -15,7 +16,7 @@ from ngramdb.sources.fingerprints import StartIndex
 from ngramdb.sources.hiding import before_rotation
 from ngramdb.sources.looking import File, look_at
 from ngramdb.sources.records import Fingerprint, Place, Source
-from ngramdb.sources.sketch import is_distinctive
+from ngramdb.sources.rotation import logs_behind
 from ngramdb.text.inputs.input import Input, file_chunks
 
 type Clue = tuple[str | None, ...]
@@ -23,8 +24,8 @@ type Clue = tuple[str | None, ...]
 
 
 class Places:
-    def __init__(self, sources: Iterable[Source], changed: Iterable[Input]) -> None:
-        self._changed = {path for given in changed for path in _paths_of(given)}
+    def __init__(self, sources: Iterable[Source], being_judged: Iterable[Input]) -> None:
+        self._being_judged = {path for input_ in being_judged for path in recorded_paths(input_)}
         self._by_path: dict[str, list[Source]] = defaultdict(list)
         self._by_inode: dict[str | None, list[tuple[Source, Place]]] = defaultdict(list)
         self._holding: dict[Source, list[Place]] = {}
@@ -35,44 +36,37 @@ class Places:
                 self._by_path[without_compression_suffix(place.path)].append(source)
                 self._by_inode[place.inode].append((source, place))
 
-    def at_home_in(self, file: File) -> list[Source]:
-        """The sources that were last seen in this very file: at its path, compressed or not, or at a hard link."""
+    def last_seen_in(self, file: File) -> list[Source]:
+        """Returns the sources that this very file had: at its path, compressed or not, or at a hard link."""
         sources: list[Source] = []
-        for given in file.inputs:
-            for path in _paths_of(given):
+        for input_ in file.inputs:
+            for path in recorded_paths(input_):
                 sources += self._by_path.get(without_compression_suffix(path), ())
-            for source, place in self._with_inode_of(given):
-                other = status_at(Target.of_file(place.path))
-                if given.status and other and other.identity == given.status.identity:
-                    sources.append(source)
+            if input_.status and input_.status.inode:
+                for source, place in self._by_inode.get(str(input_.status.inode), ()):
+                    other = status_at(Target.of_file(place.path))
+                    if other and other.identity == input_.status.identity:
+                        sources.append(source)
         return list(dict.fromkeys(sources))
 
-    def near(self, file: File) -> list[Source]:
-        """The sources that it may be under a new name: those that had its inode, or its name before a rotation."""
-        by_name = self._by_path.get(before_rotation(file.path), [])
-        return by_name + [source for source, _ in self._with_inode_of(file.input)]
-
     def holding(self, source: Source) -> list[Place]:
-        """The places that still start with all of it. Those that changed are being judged, and so are left out."""
+        """Returns the places that still start with all of a source, apart from those that are being judged."""
         if source not in self._holding:
-            unjudged = (place for place in source.places if place.path not in self._changed)
-            self._holding[source] = [place for place in unjudged if _holds(place, source.latest.fingerprint)]
+            others = (place for place in source.places if place.path not in self._being_judged)
+            self._holding[source] = [place for place in others if _still_holds(place, source.latest.fingerprint)]
         return self._holding[source]
 
-    def strong_clues(self, file: File) -> list[Clue]:
-        """Any one shows that the file is a short source that it starts with. The best come first."""
+    def strong_clues(self, file: File, size: int) -> list[Clue]:
+        """Any one shows that the file is a short source of that size, which it starts with. The best come first."""
         assert file.input.status
         _, inode, modified, _ = map(str, file.input.status)
-        log = before_rotation(file.path)
+        logs = sorted(log for log in logs_behind(file.path) if log in self._by_path or os.path.isfile(log))
         return [
             ("inode and time", inode if file.input.status.inode else None, modified),
-            ("name and time", os.path.basename(log), modified),
-            ("rotated", log if log in self._by_path or os.path.exists(log) else None),
-            ("distinctive",),
+            ("name and time", os.path.basename(before_rotation(file.path)), modified),
+            ("rotated", logs[-1] if logs else without_compression_suffix(file.path)),
+            ("any name", "enough lines" if file.is_distinctive_within(size) else None),
         ]
-
-    def _with_inode_of(self, given: Input) -> list[tuple[Source, Place]]:
-        return self._by_inode.get(str(given.status.inode), []) if given.status and given.status.inode else []
 
 
 def weak_clues(file: File, *, has_grown: bool) -> Iterator[Clue]:
@@ -84,45 +78,43 @@ def weak_clues(file: File, *, has_grown: bool) -> Iterator[Clue]:
 
 def clues_to(source: Source) -> Iterator[Clue]:
     for place in source.places:
+        path = without_compression_suffix(place.path)
         yield "inode and time", place.inode, place.modified
-        yield "name and time", os.path.basename(before_rotation(place.path)), place.modified
-        yield "rotated", before_rotation(place.path)
-        yield "name", os.path.basename(without_compression_suffix(place.path))
+        yield "name and time", os.path.basename(before_rotation(path)), place.modified
+        yield from (("rotated", log) for log in (path, *logs_behind(path)))
+        yield "name", os.path.basename(path)
         yield "inode", place.inode
-    if is_distinctive(source.latest):
-        yield ("distinctive",)
+    yield "any name", "enough lines"
 
 
-def are_rotations(path: str, other: str) -> bool:
-    return os.path.basename(before_rotation(path)) == os.path.basename(before_rotation(other))
+def recorded_paths(input_: Input) -> list[str]:
+    """Returns those under which it may have been recorded."""
+    url = input_.target and input_.target.url
+    return [input_.path or "", url.earlier_name] if url else [input_.path or ""]
 
 
-def input_at(place: Place) -> Input | None:
-    """None for a URL that we may not request."""
-    if not is_url(place.path):
-        target = Target.of_file(place.path)
-    elif url := Url.from_record(place.path):
+def input_at(path: str) -> Input | None:
+    """Returns what stands at a recorded path now; or None for a URL that we may not request."""
+    if not is_url(path):
+        target = Target.of_file(path)
+    elif url := Url.from_record(path):
         target = Target.of_url(url)
     else:
         return None
-    return Input(place.path, partial(file_chunks, target, PLAIN_READING), place.path, target=target)
+    return Input(path, partial(file_chunks, target, PLAIN_READING), path, status=status_at(target), target=target)
 
 
-def _paths_of(given: Input) -> list[str]:
-    """Those under which it may have been recorded."""
-    url = given.target and given.target.url
-    return [given.path or "", url.earlier_name] if url else [given.path or ""]
+def starting_with_all_of(text: Fingerprint, input_: Input) -> File | None:
+    """Looks at the input's start, and returns it if it is that text."""
+    with suppress(InputError):
+        if input_.status and (file := look_at(input_, StartIndex([text]), text.size)).starts:
+            return file
+    return None
 
 
-def _holds(place: Place, text: Fingerprint) -> bool:
+def _still_holds(place: Place, text: Fingerprint) -> bool:
     """A URL that we may not request is taken to be as it was."""
-    if not ((given := input_at(place)) and given.target):
+    if not (input_ := input_at(place.path)):
         return True
-    if (status := status_at(given.target)) is None:
-        return False
-    if place.stamp and place.stamp == status.stamp:
-        return True
-    try:
-        return bool(look_at(given, StartIndex([text]), text.size).starts)
-    except InputError:
-        return False
+    is_untouched = place.stamp and input_.status and place.stamp == input_.status.stamp
+    return bool(is_untouched or starting_with_all_of(text, input_))

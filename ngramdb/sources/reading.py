@@ -13,13 +13,10 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import ReadOptions, Settings
 from ngramdb.files.opening import first_bytes
 from ngramdb.sources.fingerprints import fingerprinted, starting_with
-from ngramdb.sources.recognising import Verdict
 from ngramdb.sources.records import Fingerprint, Portion, Source
 from ngramdb.sources.seams import has_plain_newlines, seam_after, start_in_older_formats
-from ngramdb.sources.sketch import sketch_of
+from ngramdb.sources.verdicts import Verdict
 from ngramdb.text.inputs.input import Input, Opened, open_each
-from ngramdb.text.inputs.kinds import has_columns
-from ngramdb.text.tables.records import column_as_lines
 
 _LONGEST_HELD_LINE = 2**24
 
@@ -40,12 +37,18 @@ class Addition(NamedTuple):
     """Whether it is only fingerprinted now. It is counted under the lock, which shows the words that were erased."""
 
     @property
+    def unfinished_unit(self) -> Passage:
+        """The unit that this finishes, as it was counted."""
+        assert self.finishes
+        return Passage(self.verdict.input, self.finishes, self.start)
+
+    @property
     def may_have_erasures(self) -> bool:
         return bool(self.finishes and self.finishes.erased_below and not self.finishes.is_last_unit_out)
 
 
 def additions_for(verdict: Verdict, settings: Settings, reading: ReadOptions) -> list[Addition]:
-    """A grown file may have two: its old last unit, finished, and the new ones."""
+    """Returns what to read of a file. A grown one may have two additions: its old last unit, finished, and the rest."""
     if verdict.outcome != "grown" or not verdict.earlier:
         return [] if verdict.outcome == "skipped" else [Addition(verdict)]
     counted = verdict.earlier.latest
@@ -71,7 +74,7 @@ class NewText:
         self._is_lenient = is_lenient
 
     def of(self, additions: list[Addition]) -> NewText:
-        """Other additions, which are read in the same way."""
+        """Returns the text of other additions, which is read in the same way."""
         return NewText(additions, self._reading, is_lenient=self._is_lenient)
 
     def opened(self, resources: Resources) -> Generator[Opened]:
@@ -83,15 +86,11 @@ class NewText:
                     deque(file.chunks, 0)
                 else:
                     yield file
-                if file.input.path and has_columns(file.input):
-                    # A table's bytes change throughout when a column is added, or when Parquet is written again.
-                    sketch = sketch_of(column_as_lines(file.input, self._reading))
-                    self.fingerprints[-1] = self.fingerprints[-1]._replace(sketch=sketch)
 
     def _fingerprinting(self, file: Opened, addition: Addition) -> Opened:
         verdict, chunks = addition.verdict, file.chunks
         if file.input is not verdict.input and verdict.seen and verdict.content:
-            self.fingerprints.append(verdict.seen._replace(sketch=sketch_of([verdict.content])))
+            self.fingerprints.append(verdict.seen)
             return file
         counted = verdict.earlier.latest if verdict.earlier and verdict.outcome == "grown" else None
         if seen := addition.finishes.fingerprint if addition.finishes else verdict.seen:
@@ -107,7 +106,7 @@ class NewText:
             return None
         return replace(verdict.input, chunks=lambda _: (chunk for chunk in [content]))
 
-    def _without_half_line(self, given: Input, chunks: Iterable[bytes], counted: int) -> Iterator[bytes]:
+    def _without_half_line(self, input_: Input, chunks: Iterable[bytes], counted: int) -> Iterator[bytes]:
         size, last_line = 0, bytearray()
         for chunk in chunks:
             size += len(chunk)
@@ -116,8 +115,8 @@ class NewText:
                 yield b"".join([last_line, memoryview(chunk)[:end]])
                 last_line.clear()
             last_line += chunk[end:]
-        if _is_cut_short(bytes(last_line), given, self._reading):
-            self.held_back.add(given)
+        if _is_cut_short(bytes(last_line), input_, self._reading):
+            self.held_back.add(input_)
             del last_line[max(counted - (size - len(last_line)), 0) :]
         if last_line:
             yield bytes(last_line)
@@ -133,9 +132,9 @@ class Passage(NamedTuple):
 
 
 def passages_of(
-    given: Input, source: Source, settings: Settings, reading: ReadOptions, how_many: int | None = None
+    input_: Input, source: Source, settings: Settings, reading: ReadOptions, how_many: int | None = None
 ) -> Iterator[Passage]:
-    """What the store holds of a source's first portions, or of all. Portions that were read alike are one passage."""
+    """Yields what the store holds of a source's first portions, or of all. Those read alike are one passage."""
 
     def treatment(portion: Portion) -> object:
         return portion.layout, portion.erased_below, portion.later_words, portion.removal
@@ -145,25 +144,25 @@ def passages_of(
             return None
         if (portion := source.portions[number]).text_start is not None or not number:
             return portion.text_start or 0
-        return start_in_older_formats(source.portions[number - 1], given, settings, portion.reading(reading))
+        return start_in_older_formats(source.portions[number - 1], input_, settings, portion.reading(reading))
 
-    given, done = replace(given, fields=source.latest.fields), 0
+    input_, done = replace(input_, fields=source.latest.fields), 0
     for _, group in groupby(source.portions[:how_many], treatment):
         *_, last = portions = list(group)
         if not last.removal:
             oovs = None if last.oovs is None else sum(portion.oovs or 0 for portion in portions)
-            yield Passage(given, last._replace(oovs=oovs), start_of(done) or 0, start_of(done + len(portions)))
+            yield Passage(input_, last._replace(oovs=oovs), start_of(done) or 0, start_of(done + len(portions)))
         done += len(portions)
 
 
 def open_passages(passages: list[Passage], resources: Resources) -> Generator[Opened]:
     with closing(open_each([passage.input for passage in passages], resources)) as files:
-        for file, (given, portion, start, end) in zip(files, passages, strict=True):
-            chunks = starting_with(file.chunks, portion.fingerprint, given.name, only=True)
+        for file, (input_, portion, start, end) in zip(files, passages, strict=True):
+            chunks = starting_with(file.chunks, portion.fingerprint, input_.name, only=True)
             yield file._replace(chunks=chunks, start=start, end=end)
 
 
-def _is_cut_short(line: bytes, given: Input, reading: ReadOptions) -> bool:
+def _is_cut_short(line: bytes, input_: Input, reading: ReadOptions) -> bool:
     """Whether a last line that lacks its newline cannot be read as it is, but could once its writer goes on."""
     decoder = codecs.getincrementaldecoder(reading.encoding)(reading.errors)
     try:
@@ -171,7 +170,7 @@ def _is_cut_short(line: bytes, given: Input, reading: ReadOptions) -> bool:
     except UnicodeError:
         return False
     try:
-        if given.fields and text.lstrip().startswith("{"):
+        if input_.fields and text.lstrip().startswith("{"):
             json.loads(text)
         elif reading.weights and (fields := text.split()):
             float(fields[0 if reading.weights == "first" else -1])

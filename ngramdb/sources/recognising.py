@@ -1,84 +1,55 @@
-"""Decides for each input what it is to the store: new, known, grown, an older copy, or edited.
+"""Decides for each input what it is to the store, by its bytes: known, grown, an older copy, changed, or new.
 
 A file that starts with all the bytes of a source is that source. From 4 KiB up the bytes are proof enough. A shorter
-source must also be where it was, or have left that place with a clue that leads to this file.
+source must also be where it was, or have left that place with a clue that leads to this file. Any other file at a
+source's path has changed, unless that source is found under a rotated name.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
-from typing import Literal
 
-from ngramdb.base.errors import InputError, NgramDBError, RefusedError
+from ngramdb.base.errors import InputError, NgramDBError
 from ngramdb.base.resources import Resources
-from ngramdb.sources.fingerprints import ANY_NAME_FROM, StartIndex, checkpoint, checkpoints, outgrown_records
-from ngramdb.sources.looking import File, likeness_to, look_at, look_at_all
-from ngramdb.sources.places import Clue, Places, are_rotations, clues_to, input_at, weak_clues
-from ngramdb.sources.records import COUNTS, Fingerprint, Known, Source, new_source_name
-from ngramdb.sources.sketch import Likeness, is_distinctive
+from ngramdb.sources.fingerprints import ANY_NAME_FROM, StartIndex, outgrown_records
+from ngramdb.sources.looking import File, look_at, look_at_all
+from ngramdb.sources.places import Clue, Places, clues_to, input_at, recorded_paths, starting_with_all_of, weak_clues
+from ngramdb.sources.records import Known, Source, new_source_name
+from ngramdb.sources.rotation import RotatedFiles, is_rotation_of
+from ngramdb.sources.verdicts import Verdict
 from ngramdb.text.inputs.input import Input
 
-_WHAT_TO_DO = "--again adds it whole, and --exclude leaves it out"
+type OnError = Callable[[str, NgramDBError], None]
+"""Takes the name of an input that cannot be added, and the reason. It may raise that."""
 
 
-@dataclass(slots=True)
-class Verdict:
-    input: Input
-    outcome: Literal["added", "grown", "replaced", "skipped"]
-    source: str | None
-    """None for a skipped file of which nothing is to be recorded."""
-    earlier: Source | None = None
-    """What the store has of that source, unless the file is unchanged or only an older copy."""
-    seen: Fingerprint | None = None
-    """How the file started when it was judged."""
-    note: str = ""
-    left: list[str] = field(default_factory=list)
-    """The paths that the source has moved away from."""
-    content: bytes | None = None
-    absorbs: Source | None = None
-    """Another source that has turned out to be the start of this one, and so was counted twice."""
-    is_refused: bool = False
-
-    def has_all_of(self, source: Source) -> bool:
-        """Or is only an older copy of it."""
-        return self.earlier is not None or any(place.path == self.input.path for place in source.places)
-
-
-def as_new(given: Input) -> Verdict:
-    return Verdict(given, "added", new_source_name())
-
-
-def recognise(
-    inputs: list[Input],
-    known: Known,
-    on_error: Callable[[str, NgramDBError], None],
-    resources: Resources,
-    *,
-    may_replace: bool,
-) -> list[Verdict]:
-    """A verdict for each input, in their order. One that cannot be read or told is given to `on_error` instead."""
-    known.reveal(given.path for given in inputs if given.path)
+def recognise(inputs: list[Input], known: Known, on_error: OnError, resources: Resources) -> list[Verdict]:
+    """Returns a verdict for each input that can be read, in their order; and then those for unlisted files."""
+    known.reveal(input_.path for input_ in inputs if input_.path)
     places = {place.path: place for place in known.places}
     verdicts: dict[Input, Verdict] = {}
-    changed: list[Input] = []
+    to_look_at: list[Input] = []
     named = set()
-    for given in inputs:
-        place = places.get(given.path or "")
-        if not (given.path and given.status):
-            verdicts[given] = as_new(given)
-        elif given.identity in named:
-            verdicts[given] = Verdict(given, "skipped", None, note="named twice, read once")
-        elif place and place.stamp and place.stamp == given.status.stamp and not given.is_script:
-            verdicts[given] = Verdict(given, "skipped", place.source)
+    for input_ in inputs:
+        place = places.get(input_.path or "")
+        if not (input_.path and input_.status):
+            verdicts[input_] = Verdict.of_new_text(input_)
+        elif input_.identity in named:
+            verdicts[input_] = Verdict(input_, "skipped", None, note="named twice, read once")
+        elif place and place.stamp and place.stamp == input_.status.stamp and not input_.is_script:
+            verdicts[input_] = Verdict(input_, "skipped", place.source)
         else:
-            changed.append(given)
-        named.add(given.identity)
-    if changed:
-        verdicts |= {own.input: own for own in _Judge(changed, known, on_error, resources, may_replace).verdicts()}
-    in_order = [verdicts[given] for given in inputs if given in verdicts]
-    return list(_with_expired_files_anew(in_order, known)) if known.has_expired else in_order
+            to_look_at.append(input_)
+        named.add(input_.identity)
+    unlisted: list[Verdict] = []
+    if to_look_at:
+        judge = _Judge(to_look_at, known, on_error, resources)
+        verdicts |= {verdict.input: verdict for verdict in judge.verdicts()}
+        unlisted = judge.unlisted
+    in_order = [verdicts[input_] for input_ in inputs if input_ in verdicts]
+    return [*(_with_expired_files_anew(in_order, known) if known.has_expired else in_order), *unlisted]
 
 
 def _with_expired_files_anew(verdicts: list[Verdict], known: Known) -> Iterator[Verdict]:
@@ -86,44 +57,42 @@ def _with_expired_files_anew(verdicts: list[Verdict], known: Known) -> Iterator[
     taken = {verdict.source for verdict in verdicts if verdict.input.is_in_folder and verdict.outcome != "skipped"}
     for verdict in verdicts:
         source = known.sources.get(verdict.source or "")
-        is_named = not verdict.input.is_in_folder and verdict.source not in taken and verdict.outcome != "grown"
-        if is_named and source and not source.live_portions and verdict.has_all_of(source):
-            taken.add(verdict.source)
-            verdict = replace(verdict, outcome="added", earlier=source, note="")
-        elif is_named and source and verdict.outcome == "skipped" and source.live_portions != source.portions:
-            verdict = replace(verdict, note="part of it was taken out; to bring that back, uncount it and count it")
+        if source and verdict.outcome == "skipped" and not verdict.input.is_in_folder and verdict.source not in taken:
+            if not source.live_portions and verdict.has_all_of(source):
+                taken.add(verdict.source)
+                verdict = replace(verdict, outcome="added", earlier=source, replaces=[source], note="")
+            elif source.live_portions != source.portions:
+                verdict = replace(verdict, note="part of it was taken out; to bring that back, uncount it and count it")
         yield verdict
 
 
 class _Judge:
     """Its steps go from the best evidence to the weakest. A source has *left* if no earlier step has found it."""
 
-    def __init__(
-        self,
-        changed: list[Input],
-        known: Known,
-        on_error: Callable[[str, NgramDBError], None],
-        resources: Resources,
-        may_replace: bool,
-    ) -> None:
-        self._on_error = on_error
-        self._may_replace = may_replace
-        self._sources = [source for source in known.sources.values() if source.latest.is_file]
+    def __init__(self, inputs: list[Input], known: Known, on_error: OnError, resources: Resources) -> None:
+        self.unlisted: list[Verdict] = []
+        # A short stream has no place, and so nothing that could tell it from another with the same bytes.
+        self._sources = [
+            source for source in known.sources.values() if source.latest.is_file or source.latest.size >= ANY_NAME_FROM
+        ]
         versions = [portion.fingerprint for source in self._sources for portion in source.portions]
-        self._files = look_at_all(changed, versions, on_error, resources)
-        self._places = Places(self._sources, [given for file in self._files for given in file.inputs])
+        self._files = look_at_all(inputs, versions, on_error, resources)
+        judged = [input_ for file in self._files for input_ in file.inputs]
+        self._places = Places(self._sources, judged)
+        self._judged_paths = {input_.path for input_ in judged}
+        self._untouched = {(place.path, place.stamp) for place in known.places if place.stamp}
+        self._rotated_files = RotatedFiles()
         self._outgrown = outgrown_records(self._sources)
         self._verdicts: dict[File, Verdict] = {}
         self._found: dict[Source, list[File]] = defaultdict(list)
-        self._doubts: dict[File, str] = {}
+        self._suspects: dict[File, Source] = {}
 
     def verdicts(self) -> Iterator[Verdict]:
         self._find_sources()
         copies = self._find_older_copies()
-        self._doubt_older_copies_of_lost_files(copies)
         for file in self._files:
             if file not in self._verdicts and file not in copies:
-                self._judge_unknown(file)
+                self._verdicts[file] = self._judge_unknown(file)
         for copy, original in copies.items():
             self._verdicts[copy] = self._as_older_copy(copy, original)
         for file, verdict in self._verdicts.items():
@@ -131,7 +100,8 @@ class _Judge:
                 verdict.absorbs = verdict.absorbs or self._half_written_copy(file)
             yield verdict
             note = f"the same text as {file.input.name}, read once" if verdict.outcome != "skipped" else verdict.note
-            yield from (replace(verdict, input=twin, outcome="skipped", note=note, absorbs=None) for twin in file.twins)
+            for twin in file.twins:
+                yield replace(verdict, input=twin, outcome="skipped", note=note, replaces=[], absorbs=None)
 
     # Files that start with a source
 
@@ -146,27 +116,27 @@ class _Judge:
         for (size, digest), files in sorted(files_by_start.items(), reverse=True):
             sources = sources_by_digest.get(digest, [])
             for file in files:
-                at_home = (source for source in self._places.at_home_in(file) if source.latest.digest == digest)
+                at_home = (source for source in self._places.last_seen_in(file) if source.latest.digest == digest)
                 for source in chain(at_home, sources if size >= ANY_NAME_FROM else ()):
                     self._claim(file, source)
             unknown = [file for file in files if file not in self._verdicts]
             if size < ANY_NAME_FROM and unknown and (gone := list(filter(self._has_left, sources))):
-                self._follow_clues(unknown, gone)
+                self._follow_clues(unknown, gone, size)
 
-    def _follow_clues(self, files: list[File], sources: list[Source]) -> None:
+    def _follow_clues(self, files: list[File], sources: list[Source], size: int) -> None:
         """Each of these equal short sources has left its place, and can be only one of the files."""
         by_clue: dict[Clue, list[Source]] = defaultdict(list)
         for source in sources:
             for clue in clues_to(source):
                 by_clue[clue].append(source)
-        for equally_good_clues in zip(*map(self._places.strong_clues, files), strict=True):
+        for equally_good_clues in zip(*(self._places.strong_clues(file, size) for file in files), strict=True):
             for file, clue in zip(files, equally_good_clues, strict=True):
                 if found := self._first_unclaimed(by_clue[clue]):
                     self._claim(file, found)
         for file in files:
-            for clue in weak_clues(file, has_grown=not file.ends_at(sources[0].latest.size)):
+            for clue in weak_clues(file, has_grown=not file.ends_at(size)):
                 if suspect := self._first_unclaimed(by_clue[clue]):
-                    self._doubts[file] = f"starts with the text of {suspect.name}, which is gone, and may be that file"
+                    self._suspects[file] = suspect
 
     def _first_unclaimed(self, sources: list[Source]) -> Source | None:
         while sources and self._found.get(sources[-1]):
@@ -183,48 +153,50 @@ class _Judge:
         self._found[source].append(file)
         note = f"the first {source.latest.size:,} bytes are in the store; adding the rest" if has_grown else ""
         staying = {place.path for place in self._places.holding(source)}
+        left = [place.path for place in source.places if place.path not in staying]
         self._verdicts[file] = Verdict(
-            file.input,
-            "grown" if has_grown else "skipped",
-            source.latest.source,
-            source,
-            file.seen,
-            note,
-            [place.path for place in source.places if place.path not in staying],
+            file.input, "grown" if has_grown else "skipped", source.latest.source, source, file.seen, note, left
         )
 
     def _has_left(self, source: Source) -> bool:
         return not self._found.get(source) and not self._places.holding(source)
 
+    def _paths_of(self, source: Source) -> list[str]:
+        """Returns all that are known to have it now."""
+        listed = [input_.path or "" for file in self._found.get(source, ()) for input_ in file.inputs]
+        return listed + [place.path for place in self._places.holding(source)]
+
     # Files that a source starts with
 
     def _find_older_copies(self) -> dict[File, File | Source]:
-        """Long files that are the beginning of another: in this run, in its place on disk, or as it once was."""
+        """Finds long files that are the beginning of another: in this run, in its place on disk, or as it once was."""
         unknown = {file.seen.digest: file for file in self._files if self._may_be_a_copy(file)}
+        if not unknown:
+            return {}
         index = StartIndex(file.seen for file in unknown.values())
         copies: dict[File, File | Source] = {}
 
-        def find_in(original: File | Source, given: Input, reach: int) -> None:
-            for size, digest in look_at(given, index, reach).starts:
+        def find_in(original: File | Source, input_: Input, reach: int) -> None:
+            for size, digest in look_at(input_, index, reach).starts:
                 if size <= reach:
                     copies.setdefault(unknown[digest], original)
 
-        for file in sorted(self._files if unknown else [], key=lambda file: -file.seen.size):
+        for file in sorted(self._files, key=lambda file: -file.seen.size):
             if file not in copies and (reach := index.reach_within(file.seen)):
                 find_in(file, file.input, reach)
-        for source in self._sources if unknown else ():
+        for source in self._sources:
             if (reach := index.reach_within(source.latest.fingerprint)) and not self._found.get(source):
-                original = next(filter(None, map(input_at, self._places.holding(source))), None)
-                with suppress(InputError):
-                    if original:
+                originals = (input_at(place.path) for place in self._places.holding(source))
+                if original := next(filter(None, originals), None):
+                    with suppress(InputError):
                         find_in(source, original, reach)
             for earlier in filter(None, (unknown.get(portion.digest) for portion in source.portions)):
-                if not (source in self._places.at_home_in(earlier) and self._has_left(source)):
+                if not (source in self._places.last_seen_in(earlier) and self._has_left(source)):
                     copies.setdefault(earlier, source)
         return copies
 
     def _may_be_a_copy(self, file: File) -> bool:
-        """Also if it has grown from a short source: that may have been a copy that was still being written."""
+        """So may a file that has grown from a short source: that may have been a copy that was still being written."""
         verdict = self._verdicts.get(file)
         was_short = verdict and verdict.earlier and verdict.earlier.latest.size < ANY_NAME_FROM
         return file.is_long and file.is_whole and bool(verdict is None or was_short)
@@ -239,81 +211,48 @@ class _Judge:
         grown_from = self._verdicts[copy].earlier if copy in self._verdicts else None
         return Verdict(copy.input, "skipped", source, seen=copy.seen, note=note, absorbs=grown_from)
 
-    def _doubt_older_copies_of_lost_files(self, copies: dict[File, File | Source]) -> None:
-        """More than half of such a file is the start of a source that is gone. A start that many have is a header."""
-        unknown = [file for file in self._files if file.is_long and file not in self._verdicts and file not in copies]
-        by_start = {checkpoint(file.seen, file.seen.size): file for file in unknown if file.is_whole}
-        sharers = Counter(checkpoint(file.seen, file.seen.size) for file in unknown)
-        suspects = {}
-        for source in (own for own in self._sources if by_start and own not in self._outgrown):
-            for start in by_start.keys() & checkpoints(source.latest.fingerprint):
-                sharers[start] += 1
-                suspects[start] = source
-        for start, source in suspects.items():
-            if sharers[start] == 2 and self._has_left(source):
-                self._doubts[by_start[start]] = f"starts as {source.name} did, and may be another version of that file"
+    def _half_written_copy(self, file: File) -> Source | None:
+        """Finds the source that a long file was counted as, while it was still too short to be told for a copy."""
+        if not file.is_long:
+            return None
+        for source in self._places.last_seen_in(file):
+            start = source.latest
+            if start.layout and (start.size, start.digest) in file.starts and self._has_left(source):
+                is_no_whole_file = start.last_byte != ord("\n") or file.is_distinctive_within(start.size)
+                if is_no_whole_file:
+                    return source
+        return None
 
     # The others
 
-    def _judge_unknown(self, file: File) -> None:
-        name = file.input.name
-        doubt = f"{name} {self._doubts[file]}; {_WHAT_TO_DO}" if file in self._doubts else None
-        at_home = self._places.at_home_in(file)
-        near = [source for source in self._places.near(file) if is_distinctive(source.latest)]
-        for source in dict.fromkeys(at_home + near):
-            backup = self._backup_of(source, file) if source in at_home else None
-            if not (backup or self._has_left(source)) or (found := _likeness(file, source)) == "other":
-                continue
-            is_partly_out = 0 < len(source.live_portions) < len(source.portions)
-            has_erasures = any(portion.erased_below for portion in source.live_portions)
-            if found == "edited" and self._may_replace and not (backup or is_partly_out or has_erasures):
-                self._found[source].append(file)
-                note = "edited since it was counted; it replaces its earlier version"
-                left = [place.path for place in source.places]
-                self._verdicts[file] = Verdict(
-                    file.input, "replaced", source.latest.source, source, file.seen, note, left
-                )
-                return
-            was_edited = "was edited" if found == "edited" else "may have been edited"
-            counted = "counted" if source in at_home else f"counted as {source.name}"
-            mend = f"uncount {backup}, and count again without it" if backup else "uncount its earlier version first"
-            advice = _WHAT_TO_DO if source.latest.kind == COUNTS else f"{mend}; or {_WHAT_TO_DO}"
-            doubt = f"{name} {was_edited} since it was {counted}: {advice}"
-            if has_erasures:
-                doubt += "; counting it brings back any words that were erased from it"
-            if source not in at_home:  # The source's old place may now go to another file, so this one stands for it.
-                seen = source.latest.fingerprint
-                self._verdicts[file] = Verdict(file.input, "skipped", source.latest.source, seen=seen, is_refused=True)
-            break
-        if doubt:
-            self._on_error(name, RefusedError(doubt))
-        else:
-            self._verdicts[file] = Verdict(file.input, "added", new_source_name(), seen=file.seen, content=file.content)
+    def _judge_unknown(self, file: File) -> Verdict:
+        verdict = Verdict(file.input, "added", new_source_name(), seen=file.seen, content=file.content)
+        displaced = [source for source in self._places.last_seen_in(file) if self._stood_at(file, source)]
+        if changed := [source for source in displaced if not self._was_rotated(source, file, verdict)]:
+            verdict.outcome, verdict.replaces = "changed", list(filter(self._has_left, changed))
+        elif suspect := self._suspects.get(file):
+            verdict.outcome = "doubtful"
+            verdict.note = f"starts with the text of {suspect.name}, which is gone, and may be that file"
+        return verdict
 
-    def _backup_of(self, source: Source, file: File) -> str | None:
-        """Where it lives on as `a.txt.bak` would after an edit, and not as `a.txt.1` would after a rotation."""
-        paths = self._paths_of(source)
-        is_rotated = any(are_rotations(path, file.path) for path in paths)
-        return paths[0] if paths and is_distinctive(source.latest) and not is_rotated else None
+    def _stood_at(self, file: File, source: Source) -> bool:
+        """Whether the file has taken the source's place. `a.txt.gz` has not, while `a.txt` is still there."""
+        paths = {path for input_ in file.inputs for path in recorded_paths(input_)}
+        return bool(source.places) and (any(place.path in paths for place in source.places) or self._has_left(source))
 
-    def _paths_of(self, source: Source) -> list[str]:
-        """All that have it now."""
-        listed = [given.path or "" for file in self._found.get(source, ()) for given in file.inputs]
-        return listed + [place.path for place in self._places.holding(source)]
-
-    def _half_written_copy(self, file: File) -> Source | None:
-        """A copy that was counted while it was still too short to be told for one."""
-        for source in self._places.at_home_in(file) if file.is_long else ():
-            own = source.latest
-            is_no_whole_file = own.last_byte != ord("\n") or is_distinctive(own)
-            if own.layout and is_no_whole_file and (own.size, own.digest) in file.starts and self._has_left(source):
-                return source
-        return None
-
-
-def _likeness(file: File, source: Source) -> Likeness:
-    found = likeness_to(file, source.latest)
-    was_cut_back = any(
-        (portion.size, portion.digest) in file.starts and is_distinctive(portion) for portion in source.portions
-    )
-    return "unclear" if found == "other" and was_cut_back else found
+    def _was_rotated(self, source: Source, file: File, verdict: Verdict) -> bool:
+        """Whether the source has a rotated name now: among the inputs, or else in the file's folder."""
+        if any(is_rotation_of(path, file.path) for path in self._paths_of(source)):
+            return True
+        text = source.latest.fingerprint
+        for path in self._rotated_files.beside(file.path):
+            input_ = None if path in self._judged_paths else input_at(path)
+            if not (input_ and input_.status) or (path, input_.status.stamp) in self._untouched:
+                continue  # It is known to have other text.
+            if rotated := starting_with_all_of(text, input_):
+                input_ = replace(input_, fields=file.input.fields)
+                self.unlisted.append(Verdict(input_, "skipped", source.latest.source, seen=text, is_unlisted=True))
+                if not rotated.ends_at(text.size):
+                    verdict.note = f"was rotated to {path}, which had grown by then; count that file too"
+                return True
+        return False

@@ -30,7 +30,6 @@ class Fingerprint(NamedTuple):
     checkpoints: bytes
     """Short digests of the first 1, 2, 4, 8, ... bytes."""
     last_byte: int | None = None
-    sketch: bytes | None = None
 
 
 class Portion(NamedTuple):
@@ -45,7 +44,6 @@ class Portion(NamedTuple):
     digest: bytes
     checkpoints: bytes
     last_byte: int | None = None
-    sketch: bytes | None = None
     source: str = ""
     """A random name, which stays through renames, edits and merges."""
     version: int = 1
@@ -72,19 +70,19 @@ class Portion(NamedTuple):
 
     @property
     def is_last_unit_out(self) -> bool:
-        """If so, the end of that unit stays out too, when it is written."""
+        """Whether its last unit was taken out. If so, the end of that unit stays out too, when it is written."""
         return bool(self.removal or self.lost_its_end)
 
     @property
     def fingerprint(self) -> Fingerprint:
-        return Fingerprint(self.size, self.digest, self.checkpoints, self.last_byte, self.sketch)
+        return Fingerprint(self.size, self.digest, self.checkpoints, self.last_byte)
 
     @property
     def statistics(self) -> Statistics:
         return Statistics(self.sentences or 0, self.words or 0, self.oovs or 0)
 
     def at_most(self, found: Statistics) -> Statistics:
-        """For text that is taken out of it. Erased words, and the unknown word itself, were no OOVs when it came."""
+        """Caps the OOVs of text that is taken out: erased words and the unknown word were none when it came."""
         return found if self.oovs is None else found._replace(oovs=min(found.oovs, self.oovs))
 
     @property
@@ -96,13 +94,13 @@ class Portion(NamedTuple):
     def fields(self) -> tuple[str, ...]:
         return fields_of_kind(self.kind)
 
-    def reading(self, given: ReadOptions) -> ReadOptions:
-        """The caller's way of reading, but with this portion's encoding and weights where they are known."""
-        given = replace(given, fields=(), as_is=True, is_of_counts=self.kind == COUNTS)
+    def reading(self, reading: ReadOptions) -> ReadOptions:
+        """Returns the caller's way of reading, but with this portion's encoding and weights where they are known."""
+        reading = replace(reading, fields=(), as_is=True, is_of_counts=self.kind == COUNTS)
         if self.layout is None:
-            return given
-        own = json.loads(self.layout)
-        return replace(given, **{name: own.get(name, getattr(PLAIN_READING, name)) for name in _LAYOUT})
+            return reading
+        layout = json.loads(self.layout)
+        return replace(reading, **{name: layout.get(name, getattr(PLAIN_READING, name)) for name in _LAYOUT})
 
 
 class Place(NamedTuple):
@@ -154,18 +152,18 @@ class Known:
         self.places = list(places)
         self.has_expired = has_expired
         self._load_portions = load_portions
-        self._given_paths: list[str] | None = None
+        self._listed_paths: list[str] | None = None
 
     def reveal(self, paths: Iterable[str]) -> None:
         """Gives the records those names back that `erase` has hidden, where these paths or the disk have them."""
-        self._given_paths = [*(self._given_paths or ()), *paths]
+        self._listed_paths = [*(self._listed_paths or ()), *paths]
         self.places = self._revealed(self.places)
         vars(self).pop("sources", None)
 
     def _revealed[Record: (Portion, Place)](self, records: list[Record]) -> list[Record]:
-        if self._given_paths is None or not (hidden := HiddenNames(record.path for record in records)):
+        if self._listed_paths is None or not (hidden := HiddenNames(record.path for record in records)):
             return records
-        real = hidden.real_paths(self._given_paths)
+        real = hidden.real_paths(self._listed_paths)
         return [record._replace(path=real.get(record.path, record.path)) for record in records]
 
     @cached_property
@@ -184,7 +182,7 @@ def new_source_name() -> str:
 
 
 def kind_of_text(fields: Sequence[str]) -> str:
-    """For no field, or for one: each field of a file is a source of its own."""
+    """Returns the kind for no field, or for one. Each field of a file is a source of its own."""
     return _IN_A_FIELD + fields[0] if fields else TEXT
 
 
@@ -193,8 +191,8 @@ def fields_of_kind(kind: str) -> tuple[str, ...]:
 
 
 def layout_of(reading: ReadOptions, filter_: str | None = None, *, is_apart: bool = False) -> str:
-    own = {name: value for name in _LAYOUT if (value := getattr(reading, name)) != getattr(PLAIN_READING, name)}
-    return json.dumps(own | ({"filter": filter_} if filter_ else {}) | ({"apart": True} if is_apart else {}))
+    layout = {name: value for name in _LAYOUT if (value := getattr(reading, name)) != getattr(PLAIN_READING, name)}
+    return json.dumps(layout | ({"filter": filter_} if filter_ else {}) | ({"apart": True} if is_apart else {}))
 
 
 def time_of_a_file(nanoseconds: int) -> str:

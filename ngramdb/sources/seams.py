@@ -43,29 +43,29 @@ class Seam(NamedTuple):
     """What stands between spaces on both sides of the counted part's end, if that was within a word."""
 
 
-def seam_after(counted: Portion, given: Input, settings: Settings, reading: ReadOptions) -> Seam:
-    """In a file that has grown since that portion."""
-    size, is_prose = counted.size, _is_prose(given, settings, reading)
+def seam_after(counted: Portion, input_: Input, settings: Settings, reading: ReadOptions) -> Seam:
+    """Finds the seam in a file that has grown since that portion."""
+    size, is_prose = counted.size, _is_prose(input_, settings, reading)
     if counted.last_byte == ord("\n") and has_plain_newlines(reading) and not is_prose:
         return Seam(size, size)
     # What goes on from a sentence that was taken out would go with it. That is right only within its line.
     if is_prose and counted.is_last_unit_out:
-        seams = [_seam(counted, given, reading, cut) for cut in (_sentence_cutter(settings), _line_cutter(given))]
+        seams = [_seam(counted, input_, reading, cut) for cut in (_sentence_cutter(settings), _line_cutter(input_))]
         return min(seams, key=lambda seam: seam.end)
-    seam = _seam(counted, given, reading, _sentence_cutter(settings) if is_prose else _line_cutter(given))
-    if seam.end > seam.start and _has_rows(given, reading):
-        return _row_around(size, given, reading)._replace(cut_word=seam.cut_word)
+    seam = _seam(counted, input_, reading, _sentence_cutter(settings) if is_prose else _line_cutter(input_))
+    if seam.end > seam.start and _has_rows(input_, reading):
+        return _row_around(size, input_, reading)._replace(cut_word=seam.cut_word)
     return seam
 
 
-def start_in_older_formats(before: Portion, given: Input, settings: Settings, reading: ReadOptions) -> int:
-    """Of the portion after this one. Up to format 0003, each began with all of the last line, paragraph or row."""
+def start_in_older_formats(before: Portion, input_: Input, settings: Settings, reading: ReadOptions) -> int:
+    """Finds where the next portion starts. Up to format 0003, each began with the last line, paragraph or row."""
     if reading.columns is not None:
         return 0
-    if has_columns(given):
-        return _row_around(before.size, given, reading, has_grown=False).start
-    cut = paragraph_starts if _is_prose(given, settings, reading) else _line_cutter(given)
-    for excerpt in _excerpts(before, given, reading):
+    if has_columns(input_):
+        return _row_around(before.size, input_, reading, has_grown=False).start
+    cut = paragraph_starts if _is_prose(input_, settings, reading) else _line_cutter(input_)
+    for excerpt in _excerpts(before, input_, reading):
         cuts = cut(excerpt.text[: excerpt.middle])
         if cuts or excerpt.starts_the_file:
             return excerpt.byte_at(cuts[-1]) if cuts else 0
@@ -73,12 +73,12 @@ def start_in_older_formats(before: Portion, given: Input, settings: Settings, re
 
 
 def has_plain_newlines(reading: ReadOptions) -> bool:
-    """UTF-16 has not."""
+    """Whether a newline is the one byte that it is in ASCII. In UTF-16 it is not."""
     return b"\n".decode(reading.encoding, "ignore") == "\n"
 
 
-def _seam(counted: Portion, given: Input, reading: ReadOptions, cut: _Cutter) -> Seam:
-    for excerpt in _excerpts(counted, given, reading):
+def _seam(counted: Portion, input_: Input, reading: ReadOptions, cut: _Cutter) -> Seam:
+    for excerpt in _excerpts(counted, input_, reading):
         text, middle = excerpt.text, excerpt.middle
         # An excerpt may start or end within a word, so its outermost cuts are not to be trusted.
         cuts, old_cuts = cut(text)[: None if excerpt.ends_the_file else -1], cut(text[:middle])
@@ -102,38 +102,38 @@ def _seam(counted: Portion, given: Input, reading: ReadOptions, cut: _Cutter) ->
     raise AssertionError("the excerpts never end")
 
 
-def _excerpts(counted: Portion, given: Input, reading: ReadOptions) -> Iterator[Excerpt]:
-    """Wider and wider ones around the end of the portion."""
+def _excerpts(counted: Portion, input_: Input, reading: ReadOptions) -> Iterator[Excerpt]:
+    """Yields wider and wider excerpts around the end of the portion."""
     for widening in count():
-        with closing(given.chunks(_CHUNK_BYTES)) as chunks:
-            checked = starting_with(chunks, counted.fingerprint, given.name)
+        with closing(input_.chunks(_CHUNK_BYTES)) as chunks:
+            checked = starting_with(chunks, counted.fingerprint, input_.name)
             yield Excerpt(checked, reading.encoding, counted.size, _FIRST_REACH * 32**widening)
 
 
-def _row_around(size: int, given: Input, reading: ReadOptions, *, has_grown: bool = True) -> Seam:
+def _row_around(size: int, input_: Input, reading: ReadOptions, *, has_grown: bool = True) -> Seam:
     """A row may have several lines, and only the whole table shows where they start."""
-    with TemporaryBytes() as copies, closing(given.chunks(_CHUNK_BYTES)) as chunks:
-        table = Table(copy := copies.copy(chunks), given.name, reading)
+    with TemporaryBytes() as copies, closing(input_.chunks(_CHUNK_BYTES)) as chunks:
+        table = Table(copy := copies.copy(chunks), input_.name, reading)
         last_old_line, table = table.up_to(size).lines, table if has_grown else table.up_to(size)
-        rows = rows_of_text(table, given.fields) if reading.columns is None else rows_of_counts(table, reading.columns)
-        lines = np.concatenate([[1], *(some.places for some in rows)])
+        rows = rows_of_text(table, input_.fields) if reading.columns is None else rows_of_counts(table, reading.columns)
+        lines = np.concatenate([[1], *(block.places for block in rows)])
         later = lines[lines > last_old_line]
         start = table.byte_at_line(int(lines[lines <= last_old_line][-1]))
         return Seam(start, table.byte_at_line(int(later[0]))) if len(later) else Seam(start, copy.size, is_last=True)
 
 
-def _is_prose(given: Input, settings: Settings, reading: ReadOptions) -> bool:
-    return not reading.is_of_counts and has_paragraphs(settings, reading, given)
+def _is_prose(input_: Input, settings: Settings, reading: ReadOptions) -> bool:
+    return not reading.is_of_counts and has_paragraphs(settings, reading, input_)
 
 
-def _has_rows(given: Input, reading: ReadOptions) -> bool:
-    return has_columns(given) or (reading.columns is not None and "years" not in reading.columns)
+def _has_rows(input_: Input, reading: ReadOptions) -> bool:
+    return has_columns(input_) or (reading.columns is not None and "years" not in reading.columns)
 
 
 def _sentence_cutter(settings: Settings) -> _Cutter:
     return SentenceSplitter(settings.tokens).sentence_starts
 
 
-def _line_cutter(given: Input) -> _Cutter:
-    line_end = _NEWLINE if given.is_kaldi_table else LINE_END  # To Kaldi, a carriage return is a space.
+def _line_cutter(input_: Input) -> _Cutter:
+    line_end = _NEWLINE if input_.is_kaldi_table else LINE_END  # To Kaldi, a carriage return is a space.
     return lambda text: [found.end() for found in line_end.finditer(text)]

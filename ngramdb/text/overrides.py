@@ -19,28 +19,28 @@ class SettingsOverrides:
     """A setting that was not chosen is left to the store, or to the default. It can be used again, and pickled."""
 
     def __init__(self, options: SettingsKeywords) -> None:
-        self._given: dict[str, Any] = {}
+        self._chosen: dict[str, Any] = {}
         require_known_keywords(options, SETTING_NAMES)
         for name, value in options.items():
             if value is not None:
-                self._given[name] = _plain(name, value)
+                self._chosen[name] = _plain(name, value)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._given
+        return name in self._chosen
 
     def drop(self, *names: str) -> None:
-        """For settings that the caller has since changed in the store."""
-        self._given = {name: value for name, value in self._given.items() if name not in names}
+        """Forgets settings that the caller has since changed in the store."""
+        self._chosen = {name: value for name, value in self._chosen.items() if name not in names}
 
     def over(self, defaults: Settings, reading: ReadOptions) -> Settings:
-        """This reads the files that the lists were given as."""
-        plain = {name: value for name, value in self._given.items() if name not in _READERS}
+        """Returns the defaults with these overrides. It reads the lists that were given as files."""
+        plain = {name: value for name, value in self._chosen.items() if name not in _READERS}
         if plain.get("prose"):  # Kaldi's tables are verbatim by default.
             plain.setdefault("verbatim", False)
         settings = replace(defaults, **plain)
         for name, read in _READERS.items():
-            if name in self._given:
-                lists: dict[str, Any] = {name: read(self._given[name], Tokenizer(settings), reading)}
+            if name in self._chosen:
+                lists: dict[str, Any] = {name: read(self._chosen[name], Tokenizer(settings), reading)}
                 settings = replace(settings, **lists)
         return settings
 

@@ -37,8 +37,9 @@ class Tokenizer:
         self.keeps_text = self.keeps_spelling and not cuts_words
 
     def split(self, text: str) -> list[str]:
-        if self._may_be_plain and text.isascii() and "<" not in text:  # Most queries: nothing to normalise or cut out.
-            return FIELD.findall(text.lower() if self.settings.lower else text)
+        # Most queries have nothing to normalise or cut out, and no white space but spaces.
+        if self._may_be_plain and text.isascii() and text.isprintable() and "<" not in text:
+            return (text.lower() if self.settings.lower else text).split()
         return FIELD.findall(self.spaced(" ".join(self.fields(text)) if self.has_phrases else text))
 
     def fields(self, text: str) -> list[str]:

@@ -26,7 +26,10 @@ _MILLISECONDS_FOR_LOOK_UPS_TO_DRAIN = 25
 def transaction(
     store: StoreFile, name: str, claim: Claim, cache_bytes: int, *, create: bool, is_brief: bool
 ) -> Iterator[Connection]:
-    """A brief write shuts readers out for its moment, which takes half the syncs of going to WAL mode and back."""
+    """Locks the file, and commits the block's changes.
+
+    A brief write shuts readers out for its moment, which takes half the syncs of going to WAL mode and back.
+    """
     store.require_lockable(name)
     with store.claims.writing(claim), claim.cleanup as cleanup:
         if not create:
@@ -47,11 +50,11 @@ def transaction(
         _require_transaction(connection)
         if claim.wants_vacuum:  # If we are killed before that, the next write sees to it.
             connection.rows("UPDATE state SET has_traces = 1")
-        has_traces = connection.value("SELECT max(has_traces) FROM state")
+        needs_vacuum = has_traces(connection)
         commit(connection, staged or store.path)
         if claim.must_leave_no_trace:
             _wipe(connection, store, claim)
-        elif has_traces:
+        elif needs_vacuum:
             _vacuum(connection)
         # Closing does this too, but only for the last to close. A failure here leaves the change safe in the log.
         with suppress(StoreError):
@@ -60,7 +63,7 @@ def transaction(
 
 @contextmanager
 def step(connection: Connection) -> Iterator[Connection]:
-    """All or nothing, within a larger transaction."""
+    """Makes the block all or nothing, within a larger transaction."""
     _require_transaction(connection)
     connection.rows("SAVEPOINT step")
     try:
@@ -76,7 +79,7 @@ def step(connection: Connection) -> Iterator[Connection]:
 
 
 def begin_in_private(connection: Connection, cache_bytes: int, *, is_new: bool, has_steps: bool = False) -> None:
-    """For a file that a failure discards. Only the steps of a caller's transaction need a journal there."""
+    """Begins to write a file that a failure discards. Only the steps of a caller's transaction need a journal."""
     _set_up(connection, _CACHE_BYTES_FOR_APPENDS if is_new else cache_bytes, is_brief=False)
     if is_new:
         connection.rows(f"PRAGMA page_size = {_PAGE_BYTES}")
@@ -161,7 +164,7 @@ def _swapped(connection: Connection) -> StoreError:
 def _wipe(connection: Connection, store: StoreFile, claim: Claim) -> None:
     """Old pages stay in the file until the log is played into it, which waits for every reader of the old state."""
     try:
-        _rewrite(connection)
+        rewrite(connection)
         for _ in attempts(FOR_A_READER):
             if (rows := connection.rows_unless_locked("PRAGMA wal_checkpoint(TRUNCATE)")) and not rows[0][0]:
                 return
@@ -172,12 +175,16 @@ def _wipe(connection: Connection, store: StoreFile, claim: Claim) -> None:
 
 def _vacuum(connection: Connection) -> None:
     try:
-        _rewrite(connection)
+        rewrite(connection)
     except StoreError as error:
         log.warning("the change is saved, but what was taken out stays in unused space until the next write: %s", error)
 
 
-def _rewrite(connection: Connection) -> None:
-    """Only this clears all unused space. SQLite's `secure_delete` misses the copies that splitting a page leaves."""
+def has_traces(connection: Connection) -> bool:
+    return bool(connection.value("SELECT max(has_traces) FROM state"))
+
+
+def rewrite(connection: Connection) -> None:
+    """Clears all unused space. SQLite's `secure_delete` misses the copies that splitting a page leaves."""
     connection.rows("VACUUM")
     connection.rows("UPDATE state SET has_traces = NULL")

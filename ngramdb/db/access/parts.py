@@ -20,7 +20,7 @@ _OPEN_FILES_A_PART = 4
 
 
 class Parts:
-    """As it stands, for a single file, which has both the records and all n-grams."""
+    """A single file, which has both the records and all n-grams. Subclasses stand for a folder."""
 
     is_one_file = True
 
@@ -39,7 +39,7 @@ class Parts:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, part: int) -> Connection:
-        """To read the part's n-grams. Each part has ids of its own for words and nodes."""
+        """Returns the connection for reading a part. Each part has ids of its own for words and nodes."""
         return self.records
 
     @property
@@ -48,11 +48,11 @@ class Parts:
         return range(len(self))
 
     def to_write(self, part: int) -> Connection:
-        """Within a write. From then on, reading the part shows the changes."""
+        """Returns the connection for writing a part. From then on, reading the part shows the changes."""
         return self[part]
 
     def make_empty(self) -> None:
-        """Within a write: removes all n-grams and words."""
+        """Removes all n-grams and words."""
         self.records.rows("DELETE FROM nodes")
         self.records.rows("DELETE FROM vocab")
 
@@ -79,8 +79,9 @@ class Parts:
             try:
                 return list(pool.map(function, range(len(self)) if parts is None else parts))
             except BaseException:
-                for connection in self.connections if pool.size > 1 else ():
-                    connection.interrupt()
+                if pool.size > 1:
+                    for connection in self.connections:
+                        connection.interrupt()
                 raise
 
 

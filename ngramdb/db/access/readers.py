@@ -14,7 +14,7 @@ from ngramdb.db.tables import ledger, totals
 
 
 class FileReader:
-    """It owns the threads that read through its connections, so that they end before those close."""
+    """Reads one file. It owns the threads that use its connections, so that they end before those close."""
 
     def __init__(self, connections: list[Connection], resources: Resources) -> None:
         self.resources = resources
@@ -27,8 +27,8 @@ class FileReader:
             self._idle.put(connection)
 
     def ngrams(self, order: int | None = None) -> int:
-        """How many there are, up to an order."""
-        return sum(own.types for own in self.totals[:order])
+        """Returns how many there are, up to an order."""
+        return sum(of_order.types for of_order in self.totals[:order])
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -39,7 +39,7 @@ class FileReader:
             self._idle.put(connection)
 
     def map[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """On as many threads as there are connections."""
+        """Calls it with each item, on as many threads as there are connections."""
         return self._threads.map(function, items)
 
     def beside[Result](self, function: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
@@ -55,22 +55,19 @@ class FileReader:
 
 
 class StoreReader:
-    """One state of all parts of a store."""
+    """Reads all parts of a store, and its records."""
 
     def __init__(self, readers: list[Parts], resources: Resources) -> None:
         parts = readers[0]
         self.resources, self.cuts, self.is_one_file = resources, parts.cuts, parts.is_one_file
-        own = resources.for_one_of(len(parts))
-        self.each = [FileReader([reader[part] for reader in readers], own) for part in range(len(parts))]
-        self.records = self.each[0] if parts.is_one_file else FileReader([parts.records], own)
+        share = resources.for_one_of(len(parts))
+        self.each = [FileReader([reader[part] for reader in readers], share) for part in range(len(parts))]
+        self.records = self.each[0] if parts.is_one_file else FileReader([parts.records], share)
         self.settings, self.state = self.records.settings, self.records.state
         self.totals = totals.of_store(parts)
 
-    def ngrams(self, order: int | None = None) -> int:
-        return sum(own.types for own in self.totals[:order])
-
     def pruned(self, order: int) -> Pruned:
-        """Shares and scores are of the whole text, whatever was pruned."""
+        """Returns what pruning took. Shares and scores are of the whole text."""
         with self.records.connection() as connection:
             return totals.load_pruned(connection).get(order, Pruned())
 

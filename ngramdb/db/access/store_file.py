@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock, Timer
-from typing import Any, ClassVar
+from typing import ClassVar
 from weakref import WeakValueDictionary
 
 from ngramdb.base.errors import RefusedError, StoreError
@@ -23,6 +23,7 @@ from ngramdb.db.access.connection import Connection
 from ngramdb.db.access.parts import FolderParts, MissingPartError, Parts
 from ngramdb.db.folder.manifest import MANIFEST
 from ngramdb.db.tables import schema
+from ngramdb.db.tables.old_formats import show_as_current
 
 _LINGER_SECONDS = 0.1
 _MOST_OPEN_PARTS = 128
@@ -60,7 +61,7 @@ class StoreFile:
             )
 
     def open(self, name: str) -> Connection:
-        """A connection to a store that is one file. Messages call the store `name`."""
+        """Connects to a store that is one file. Messages call the store `name`."""
         self.require_file(name)
         return self.connect(self.path, name)
 
@@ -72,7 +73,7 @@ class StoreFile:
             raise StoreError(f"{name} is not a file, so it is not an ngramdb store; check the path")
 
     def connect(self, path: Path, name: str, *, is_new: bool = False) -> Connection:
-        """To any file of the store, or to one that is to become it."""
+        """Connects to any file of the store, or to one that is to become it."""
         self.require_lockable(name)
         with self.opening:
             self.connections.append(connection := Connection(path, name))
@@ -87,9 +88,8 @@ class StoreFile:
     def close(self, connection: Connection) -> None:
         was_in_wal = connection.is_open and self._has_wal()
         self.drop(connection)
-        if was_in_wal and set(self.connections[:]) <= set(
-            look_ups.connections if (look_ups := self._for_look_ups) else ()
-        ):
+        look_ups = self._for_look_ups
+        if was_in_wal and set(self.connections[:]) <= set(look_ups.connections if look_ups else ()):
             with self.look_up_lock:
                 self._drop_look_up_connections()
             self._leave_wal()
@@ -104,8 +104,8 @@ class StoreFile:
 
     @contextmanager
     def reading(self, name: str, claim: Claim, cache_bytes: int, most: int = 1) -> Iterator[list[Parts]]:
-        """Up to `most` sets of connections that all see one commit; or that of the caller's own transaction."""
-        own = self.claims.transaction_of(claim.holder)
+        """Opens up to `most` sets of connections that all see one commit; or uses the caller's own transaction."""
+        callers_connection = self.claims.transaction_of(claim.holder)
         with self.claims.reading(claim), claim.cleanup as cleanup:
 
             def prepared(connection: Connection) -> Connection:
@@ -113,28 +113,30 @@ class StoreFile:
                 connection.limit_cache(cache_bytes)
                 return connection
 
-            if own:
-                readers = [Parts(own)]
+            if callers_connection:
+                readers = [Parts(callers_connection)]
             elif self.path.is_dir():
                 readers = _open_folder(self.path, name, lambda *file: prepared(self.connect(*file)), most)
             else:
                 readers = list(map(Parts, _begin_together(*[prepared(self.open(name)) for _ in range(most)])))
+            if not callers_connection:
+                show_as_current(readers[0].records)
             claim.connection = readers[0].records
             yield readers
 
-    def look_up[Result](self, name: str, question: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-        """`question(parts, *arguments)`, on the store that is at the path now."""
+    def look_up[Result](self, name: str, question: Callable[[Parts], Result]) -> Result:
+        """Asks the question of the store that is at the path now."""
         with self.look_up_lock:
             parts = self._for_look_ups
             if parts is None or parts.is_outdated:
                 self._drop_look_up_connections()
                 parts = self._for_look_ups = self._open_for_look_ups(name)
             try:
-                return question(parts, *arguments)
+                return question(parts)
             except MissingPartError:
                 if not parts.is_outdated:
                     raise
-                return self.look_up(name, question, arguments)
+                return self.look_up(name, question)
             finally:
                 # In WAL mode even an idle connection holds a lock, so it lingers only for look-ups that follow at once.
                 if parts.is_one_file and self._closer is None and os.access(self._wal_text, os.F_OK):
@@ -148,9 +150,12 @@ class StoreFile:
             connection.rows(f"PRAGMA mmap_size = {0 if sys.platform == 'win32' else 2**40}")
             return connection
 
-        if not self.path.is_dir():
-            return Parts(mapped(self.open(name)))
-        return _of_one_commit(self.path, lambda: FolderParts(self.path, name, lambda *own: mapped(self.connect(*own))))
+        def open_folder() -> Parts:
+            return FolderParts(self.path, name, lambda *file: mapped(self.connect(*file)))
+
+        parts = _of_one_commit(self.path, open_folder) if self.path.is_dir() else Parts(mapped(self.open(name)))
+        show_as_current(parts.records)
+        return parts
 
     def close_idle_connections(self) -> None:
         """Closes the connection for look-ups."""
@@ -197,7 +202,7 @@ def _begin_together(first: Connection, *others: Connection) -> list[Connection]:
 
 
 def _open_folder(folder: Path, name: str, connect: Callable[[Path, str], Connection], most: int) -> list[Parts]:
-    """All files are opened now. They stay readable when a write replaces them."""
+    """Opens all files at once. They stay readable when a write replaces them."""
 
     def open_all() -> list[Parts]:
         first = FolderParts(folder, name, connect)

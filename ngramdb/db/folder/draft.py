@@ -38,8 +38,8 @@ class Draft:
     def deliver(self, folder: Path, *, vacuum: bool = False) -> str:
         """Finishes it, and moves it into the store's folder. Returns its name there, which is still a hidden one."""
         committing.commit(self.connection, self._path)
-        if vacuum:
-            self.connection.rows("VACUUM")
+        if vacuum or committing.has_traces(self.connection):
+            committing.rewrite(self.connection)
         self.connection.close()
         with explaining_os_errors(f"write to {folder}"):
             shutil.move(self._path, delivered := manifest.new_draft(folder))

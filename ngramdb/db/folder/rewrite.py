@@ -1,10 +1,11 @@
 """One write to a store in parts: drafts of the parts that change, and then a new manifest, which commits them all."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
-from ngramdb.base.cuts import Cut, Cuts
+from ngramdb.base.cuts import Cut, Cuts, Sample
 from ngramdb.base.errors import StoreError, explaining_os_errors
 from ngramdb.base.resources import Resources
 from ngramdb.db.access import paths
@@ -22,13 +23,26 @@ from ngramdb.db.trie import lookup
 from ngramdb.files import disk
 
 _MOST_TIMES_THE_MEAN = 2
+_GROWTH_BEFORE_ANOTHER_TRY = 1.25
+"""Where even cuts were not possible, they are tried again only once the largest part has grown so much."""
 _AFTER_ALL_WORDS = ("\U0010ffff",)
 _NO_FILE = ""
 """In place of the name of a part that is empty so far."""
 
 
+class Addend(Protocol):
+    """Counts that can write themselves to the parts, from this process or from a cluster's workers."""
+
+    def samples(self, parts: int) -> Iterable[Sample]: ...
+
+    def write_to(self, parts: Rewrite) -> None: ...
+
+    def all_in(self, parts: Rewrite) -> AbstractContextManager[Addend]:
+        """Takes all that the parts hold, to be written again in the same way."""
+
+
 class Rewrite(FolderParts):
-    """`manifest` is the one that will be committed, as far as it is known."""
+    """The parts during a write. `manifest` is the one that will be committed, as far as it is known."""
 
     def __init__(self, store: StoreFile, name: str, resources: Resources, new_parts: int, cleanup: ExitStack) -> None:
         self._store, self._resources, self._new_parts = store, resources, new_parts
@@ -53,18 +67,23 @@ class Rewrite(FolderParts):
             self._opened[part] = self._draft(part, self.manifest.parts[part])
         return self._opened[part]
 
-    @property
-    def needs_new_cuts(self) -> bool:
-        """Where even cuts were not possible, they are tried again only once the largest part has grown."""
+    def add_evenly(self, addend: Addend) -> None:
+        """Adds counts. The first ones choose the cuts, and later ones may make new cuts necessary."""
+        if not totals.ngrams_in(self):
+            self._cut_and_fill(addend)
+            return
+        addend.write_to(self)
         sizes = self._sizes()
-        return max(sizes) > max(_MOST_TIMES_THE_MEAN * sum(sizes) / len(sizes), 1.25 * self.manifest.largest_when_cut)
+        is_uneven = max(sizes) > _MOST_TIMES_THE_MEAN * sum(sizes) / len(sizes)
+        if is_uneven and max(sizes) > _GROWTH_BEFORE_ANOTHER_TRY * self.manifest.largest_when_cut:
+            with addend.all_in(self) as everything:
+                self._cut_and_fill(everything)
 
-    @contextmanager
-    def cut_anew(self, cuts: Cuts) -> Iterator[None]:
-        """Makes all parts empty, for the block to fill."""
+    def _cut_and_fill(self, addend: Addend) -> None:
+        cuts = Cuts.even(addend.samples(len(self)), len(self))
         self.make_empty()
         self.cuts = cuts
-        yield
+        addend.write_to(self)
         self.manifest = self.manifest._replace(cuts=cuts, largest_when_cut=max(self._sizes()))
 
     def make_empty(self) -> None:
@@ -74,13 +93,13 @@ class Rewrite(FolderParts):
         self.manifest = self.manifest._replace(cuts=self.cuts, largest_when_cut=0)
 
     def file_of(self, part: int) -> str:
-        """The name of a file in the folder that has all that the part has by now; or none, for an empty part."""
+        """Returns the name of a file in the folder that has all that the part has by now; none for an empty one."""
         if part in self._drafts:
             self.replace(part, self._drafts[part].deliver(self.folder))
         return self.manifest.parts[part]
 
     def replace(self, part: int, file: str) -> None:
-        """By a file that has been delivered to the folder."""
+        """Replaces a part by a file that has been delivered to the folder."""
         if draft := self._drafts.pop(part, None):
             draft.close()
         self._opened.pop(part, None)
@@ -115,7 +134,7 @@ class Rewrite(FolderParts):
 
     def _sizes(self) -> list[int]:
         settings = ledger.load_settings(self.records)
-        sizes = [sum(own.types for own in totals.load(self[part], settings)) for part in self.filled]
+        sizes = [sum(of_order.types for of_order in totals.load(self[part], settings)) for part in self.filled]
         return sizes + [0] * (len(self) - len(sizes))
 
     def _load_manifest(self) -> Manifest:
@@ -152,7 +171,7 @@ class Rewrite(FolderParts):
 
 @contextmanager
 def rewriting(store: StoreFile, name: str, claim: Claim, resources: Resources, new_parts: int) -> Iterator[Rewrite]:
-    """With `new_parts`, it may make the store."""
+    """Locks the folder, and commits the block's changes. With `new_parts`, it may make the store."""
     folder = store.path
     store.require_lockable(name)
     with store.claims.writing(claim), claim.cleanup as cleanup:
@@ -171,7 +190,7 @@ def rewriting(store: StoreFile, name: str, claim: Claim, resources: Resources, n
 
 
 def _first_words_in(part: Connection, start: Cut) -> Cut | None:
-    """The latest cut that leaves all of its n-grams in the part."""
+    """Returns the latest cut that leaves all of its n-grams in the part."""
     first_child = (
         "SELECT word, nodes.id FROM nodes JOIN vocab ON vocab.id = word_id WHERE parent_id = ? ORDER BY word LIMIT 1"
     )

@@ -1,11 +1,11 @@
-"""Counts to the parts of a store, all parts at once; and cutting the trie, so that the parts are of about one size."""
+"""Gives each part of a store its share of some counts, all parts at once. A single file gets them as they come."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, closing
-from dataclasses import replace
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ngramdb.base.cuts import SAMPLES_A_RANGE, Cuts
+from ngramdb.base.cuts import SAMPLES_A_RANGE, Sample
 from ngramdb.base.resources import Resources
 from ngramdb.base.threads import closing_generator, running_ahead
 from ngramdb.counts.batch import Batch
@@ -14,64 +14,72 @@ from ngramdb.counts.value import Counts
 from ngramdb.db.access.connection import Connection
 from ngramdb.db.access.parts import Parts
 from ngramdb.db.access.readers import StoreReader
-from ngramdb.db.folder.rewrite import Rewrite
-from ngramdb.db.tables import totals
+from ngramdb.db.folder.rewrite import Addend, Rewrite
 from ngramdb.db.trie.store_counts import stored_counts
 from ngramdb.db.trie.upsert import add_counts
 from ngramdb.files.disk import syncing_ahead
 
 type Taker = Callable[[Connection, Counts], object]
+"""It is given a part to write, and the counts that belong there."""
 
 
 def spread(parts: Parts, counts: Counts, resources: Resources, take: Taker) -> None:
-    """`take` is given each part that the counts reach, to write, and the counts that belong there."""
+    """Calls `take` for each part that the counts reach."""
     if parts.is_one_file:
         with prepared(counts.batches, resources) as batches:
             take(parts.to_write(0), replace(counts, batches=batches))
     else:
         with buffered(counts, resources) as buffer:
-            _from_buffer(parts, buffer, resources, take)
+            _LocalAddend(buffer, resources, take).write_to(parts)
 
 
 def spread_evenly(parts: Parts, counts: Counts, resources: Resources, add: Taker) -> None:
-    """For counts that are added. The first ones choose the cuts, and later ones may make new cuts necessary."""
-    if not isinstance(parts, Rewrite):
-        spread(parts, counts, resources, add)
-    elif not totals.ngrams_in(parts):
-        _cut_and_fill(parts, counts, resources, add)
+    """Spreads counts that are added, which may make new cuts necessary."""
+    if isinstance(parts, Rewrite):
+        with buffered(counts, resources) as buffer:
+            parts.add_evenly(_LocalAddend(buffer, resources, add))
     else:
         spread(parts, counts, resources, add)
-        if parts.needs_new_cuts:
-            with closing(StoreReader([parts], resources)) as snapshots:
-                _cut_and_fill(parts, stored_counts(snapshots), resources, add_counts)
 
 
 def prepared(batches: Iterable[Batch], resources: Resources) -> AbstractContextManager[Iterable[Batch]]:
-    """While this thread is in SQLite, others make the next batches."""
+    """Has other threads make the next batches, while this one is in SQLite."""
     return running_ahead(batches) if resources.threads > 1 else closing_generator(batches)
 
 
-def _cut_and_fill(parts: Rewrite, counts: Counts, resources: Resources, add: Taker) -> None:
-    with buffered(counts, resources) as buffer:
-        cuts = Cuts.even(buffer.samples(SAMPLES_A_RANGE * len(parts)), len(parts))
-        with parts.cut_anew(cuts):
-            _from_buffer(parts, buffer, resources, add)
+@dataclass
+class _LocalAddend:
+    """Counts that this process writes, with a thread for each part."""
 
+    buffer: BufferedCounts
+    resources: Resources
+    take: Taker
 
-def _from_buffer(parts: Parts, buffer: BufferedCounts, resources: Resources, take: Taker) -> None:
-    ranges, done = parts.cuts.ranges, [0] * len(parts)
+    def samples(self, parts: int) -> list[Sample]:
+        return self.buffer.samples(SAMPLES_A_RANGE * parts)
 
-    def reported(part: int, batches: Iterable[Batch]) -> Iterator[Batch]:
-        for batch in batches:
-            yield batch
-            done[part] += len(batch)
-            resources.progress("writing", min(sum(done), buffer.nodes), buffer.nodes)
+    def write_to(self, parts: Parts) -> None:
+        ranges, done, total = parts.cuts.ranges, [0] * len(parts), self.buffer.nodes
 
-    def give(part: int) -> None:
-        counts = buffer.counts(ranges[part])
-        if len(counts.words):
-            connection = parts.to_write(part)
-            with syncing_ahead(Path(connection.path)):
-                take(connection, replace(counts, batches=reported(part, counts.batches)))
+        def reported(part: int, batches: Iterable[Batch]) -> Iterator[Batch]:
+            for batch in batches:
+                yield batch
+                done[part] += len(batch)
+                self.resources.progress("writing", min(sum(done), total), total)
 
-    parts.map(give, resources)
+        def write(part: int) -> None:
+            counts = self.buffer.counts(ranges[part])
+            if len(counts.words):
+                connection = parts.to_write(part)
+                with syncing_ahead(Path(connection.path)):
+                    self.take(connection, replace(counts, batches=reported(part, counts.batches)))
+
+        parts.map(write, self.resources)
+
+    @contextmanager
+    def all_in(self, parts: Rewrite) -> Iterator[Addend]:
+        with (
+            closing(StoreReader([parts], self.resources)) as reader,
+            buffered(stored_counts(reader), self.resources) as buffer,
+        ):
+            yield _LocalAddend(buffer, self.resources, add_counts)

@@ -7,10 +7,11 @@ from ngramdb.base.numbers import Count
 from ngramdb.base.results import Collocate
 from ngramdb.base.settings import Association
 from ngramdb.db.access.readers import FileReader, StoreReader
-from ngramdb.db.search.matching import ANY_WORD, Slot, matching, word_ids_of
+from ngramdb.db.search.matching import matching, word_ids_of
 from ngramdb.db.search.ranking import log_likelihood_ratio
 from ngramdb.db.search.word_counts import WordCounts
 from ngramdb.db.trie.rows import NodeRows
+from ngramdb.text.query_parser import ANY_WORD, Slot
 
 
 def collocates(

@@ -1,7 +1,6 @@
 """The n-grams that match a pattern, found level by level from its first word that is not `*`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,27 +10,19 @@ from ngramdb.db.access.readers import FileReader
 from ngramdb.db.tables.schema import ROOT
 from ngramdb.db.trie.rows import NodeIndex, NodeRows, RowFormat, fetch_rows
 from ngramdb.db.trie.scan import scan, stacked
+from ngramdb.text.query_parser import ANY_WORD, Slot
 
 _CHILDREN = "json_each(:parents) AS parents CROSS JOIN nodes ON parent_id = parents.value WHERE {}"
 _WORDS_THAT_START_SO = "word_id IN (SELECT id FROM vocab WHERE word BETWEEN :text AND :text || char(1114111))"
 
 
-class Slot(NamedTuple):
-    """One place of a pattern: a word, or the start of one."""
-
-    text: str
-    is_start: bool = False
-
-    def condition(self, *, by_key: bool) -> str:
-        """The slot as SQL. `by_key` looks each word up under each parent, which pays for one word or one parent."""
-        if not self.is_start:
-            return "word_id = (SELECT id FROM vocab WHERE word = :text)"
-        if not self.text:
-            return "true"
-        return _WORDS_THAT_START_SO if by_key else f"+{_WORDS_THAT_START_SO}"  # A `+` keeps SQLite off the key.
-
-
-ANY_WORD = Slot("", is_start=True)
+def _condition(slot: Slot, *, by_key: bool) -> str:
+    """Returns the slot as SQL. `by_key` looks each word up under each parent, which pays for one word or one parent."""
+    if not slot.is_start:
+        return "word_id = (SELECT id FROM vocab WHERE word = :text)"
+    if not slot.text:
+        return "true"
+    return _WORDS_THAT_START_SO if by_key else f"+{_WORDS_THAT_START_SO}"  # A `+` keeps SQLite off the key.
 
 
 def matching(reader: FileReader, slots: Sequence[Slot]) -> dict[int, NodeRows]:
@@ -42,7 +33,7 @@ def matching(reader: FileReader, slots: Sequence[Slot]) -> dict[int, NodeRows]:
     for order, slot in enumerate(slots[first - 1 :], first):
         with_ids = order < len(slots)
         if order == first > 1:
-            pieces = scan(reader, order, with_ids=with_ids, where=slot.condition(by_key=False), text=slot.text)
+            pieces = scan(reader, order, with_ids=with_ids, where=_condition(slot, by_key=False), text=slot.text)
         else:
             pieces = _children(reader, parents, slot, with_ids)
         levels[order] = stacked([no_rows, *pieces])
@@ -66,7 +57,7 @@ def word_ids_of(reader: FileReader, order: int, rows: NodeRows, known: Mapping[i
 
 
 def _children(reader: FileReader, parents: Array, slot: Slot, with_ids: bool) -> Iterator[NodeRows]:
-    source, size = _CHILDREN.format(slot.condition(by_key=len(parents) == 1)), reader.resources.batch_nodes
+    source, size = _CHILDREN.format(_condition(slot, by_key=len(parents) == 1)), reader.resources.batch_nodes
 
     def fetch(start: int) -> NodeRows:
         parameters = {"parents": json_array(parents[start : start + size]), "text": slot.text}

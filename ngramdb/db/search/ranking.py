@@ -11,11 +11,12 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.numbers import Count
 from ngramdb.base.results import Ranked
 from ngramdb.db.access.readers import FileReader, StoreReader
-from ngramdb.db.search.matching import ANY_WORD, Slot, matching, word_ids_of
+from ngramdb.db.search.matching import matching, word_ids_of
 from ngramdb.db.search.word_counts import WordCounts
 from ngramdb.db.tables import vocab
 from ngramdb.db.trie.rows import NodeIndex, NodeRows
 from ngramdb.db.trie.scan import fetch_children, parents_of_order, stacked
+from ngramdb.text.query_parser import ANY_WORD, Slot
 
 _MOST_TIES = 10_000
 """How many n-grams that tie for the last place are spelled to choose among them by their words."""

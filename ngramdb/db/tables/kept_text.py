@@ -19,7 +19,7 @@ _TEXT = schema.kept_text.c
 _ID, _NUMBER = np.dtype("<i4"), np.dtype("<i8")
 
 
-class Packed(NamedTuple):
+class _Packed(NamedTuple):
     """A row of the table. Each column is a zstd frame of little-endian numbers."""
 
     parts: bytes
@@ -29,61 +29,64 @@ class Packed(NamedTuple):
     words: bytes
 
 
-def add(connection: Connection, blocks: Iterable[Kept], resources: Resources) -> None:
-    for row in resources.map(_packed, (block for block in blocks if len(block.lengths))):
-        connection.execute(insert(schema.kept_text), row._asdict())
+class KeptText:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self._connection = connection
+        self._weight = np.dtype("<f8") if settings.fractional else _NUMBER
 
+    def add(self, blocks: Iterable[Kept], resources: Resources) -> None:
+        for row in resources.map(_packed, (block for block in blocks if len(block.lengths))):
+            self._connection.execute(insert(schema.kept_text), row._asdict())
 
-def load(connection: Connection, portions: Collection[int] | None = None) -> Iterator[tuple[int, Packed]]:
-    """The blocks with their ids: all, or those that have text of these portions."""
-    for block_id, runs in connection.execute(select(_TEXT.id, _TEXT.parts).order_by(_TEXT.id)):
-        if portions is None or any(portion in portions for portion in _numbers(runs, _NUMBER)[::2].tolist()):
-            columns = (_TEXT[name] for name in Packed._fields)
-            yield block_id, Packed(*connection.execute(select(*columns).where(_TEXT.id == block_id))[0])
+    def blocks(self, portions: Collection[int] | None = None) -> Iterator[Kept]:
+        """Yields all the text, or just that of these portions."""
+        wanted = np.fromiter(portions or (), np.int64)
+        for _, row in self._rows(portions):
+            block = self._unpacked(row)
+            yield block if portions is None else block.select(np.isin(block.portions, wanted))
 
+    def map[Result](self, function: Callable[[Kept], Result], resources: Resources) -> Iterator[Result]:
+        """Calls it with each block, on all threads."""
+        return resources.map(lambda row: function(self._unpacked(row)), (row for _, row in self._rows(None)))
 
-def blocks(connection: Connection, settings: Settings, portions: Collection[int] | None = None) -> Iterator[Kept]:
-    """All the text, or just that of these portions."""
-    wanted = np.fromiter(portions or (), np.int64)
-    for _, row in load(connection, portions):
-        block = unpacked(row, settings)
-        yield block if portions is None else block.select(np.isin(block.portions, wanted))
+    def rewrite(self, change: Callable[[Kept], Kept], portions: Collection[int] | None = None) -> None:
+        """Changes each block. `change` returns the very block that it was given, if that stays as it is."""
+        for block_id, row in self._rows(portions):
+            old = self._unpacked(row)
+            new = change(old)
+            if not len(new.lengths):
+                self._connection.execute(delete(schema.kept_text).where(_TEXT.id == block_id))
+            elif new is not old:
+                self._connection.execute(update(schema.kept_text).where(_TEXT.id == block_id), _packed(new)._asdict())
 
+    def _rows(self, portions: Collection[int] | None) -> Iterator[tuple[int, _Packed]]:
+        """Yields the rows with their ids: all, or those that have text of these portions."""
+        columns = select(*(_TEXT[name] for name in _Packed._fields))
+        for block_id, runs in self._connection.execute(select(_TEXT.id, _TEXT.parts).order_by(_TEXT.id)):
+            if portions is None or any(portion in portions for portion in _numbers(runs, _NUMBER)[::2].tolist()):
+                yield block_id, _Packed(*self._connection.execute(columns.where(_TEXT.id == block_id))[0])
 
-def rewrite(
-    connection: Connection, settings: Settings, change: Callable[[Kept], Kept], portions: Collection[int] | None = None
-) -> None:
-    """`change` returns the very block that it was given, if that stays as it is."""
-    for block_id, row in load(connection, portions):
-        new = change(old := unpacked(row, settings))
-        if not len(new.lengths):
-            connection.execute(delete(schema.kept_text).where(_TEXT.id == block_id))
-        elif new is not old:
-            connection.execute(update(schema.kept_text).where(_TEXT.id == block_id), _packed(new)._asdict())
+    def _unpacked(self, row: _Packed) -> Kept:
+        runs = _numbers(row.parts, _NUMBER)
+        weights = None if row.weights is None else _numbers(row.weights, self._weight)
+        lengths = _numbers(row.lengths, _ID).astype(np.int64)
+        return Kept(_numbers(row.words, _ID), lengths, np.repeat(runs[::2], runs[1::2]), weights)
 
 
 def unused_word_ids(connection: Connection, settings: Settings) -> Array:
-    """The words that stand in no n-gram, and not in the kept text either, as they may after an edit."""
+    """Finds the words that stand in no n-gram, and not in the kept text either, as they may after an edit."""
     word_ids = vocab.unused_ids(connection)
-    for block in blocks(connection, settings) if len(word_ids) else ():
-        word_ids = word_ids[~np.isin(word_ids, block.ids)]
+    if len(word_ids):
+        for block in KeptText(connection, settings).blocks():
+            word_ids = word_ids[~np.isin(word_ids, block.ids)]
     return word_ids
 
 
-def unpacked(row: Packed, settings: Settings) -> Kept:
-    runs = _numbers(row.parts, _NUMBER)
-    weights = (
-        None if row.weights is None else _numbers(row.weights, np.dtype("<f8") if settings.fractional else _NUMBER)
-    )
-    lengths = _numbers(row.lengths, _ID).astype(np.int64)
-    return Kept(_numbers(row.words, _ID), lengths, np.repeat(runs[::2], runs[1::2]), weights)
-
-
-def _packed(block: Kept) -> Packed:
+def _packed(block: Kept) -> _Packed:
     starts = run_starts(block.portions)
     runs = np.column_stack([block.portions.take(starts), np.diff(starts, append=len(block.portions))])
     weights = None if block.weights is None else _frame(block.weights, block.weights.dtype.newbyteorder("<"))
-    return Packed(_frame(runs, _NUMBER), _frame(block.lengths, _ID), weights, _frame(block.ids, _ID))
+    return _Packed(_frame(runs, _NUMBER), _frame(block.lengths, _ID), weights, _frame(block.ids, _ID))
 
 
 def _frame(numbers: Array, dtype: np.dtype[np.generic]) -> bytes:

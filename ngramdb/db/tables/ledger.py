@@ -2,7 +2,6 @@
 
 import json
 import os
-import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import Column, bindparam, delete, func, insert, select, update
 
 from ngramdb.base.errors import StoreError
-from ngramdb.base.results import Event, Statistics
+from ngramdb.base.results import Event, Statistics, utc_now
 from ngramdb.base.settings import SETTING_NAMES, Settings
 from ngramdb.db.access.connection import Connection
 from ngramdb.db.tables import schema
@@ -28,7 +27,7 @@ class State(NamedTuple):
 
 
 def find_settings(connection: Connection) -> Settings | None:
-    """None while the store is being made."""
+    """Returns the settings, or None while the store is being made."""
     if connection.settings is None and (rows := connection.rows("SELECT name, json FROM settings")):
         connection.settings = _parsed_settings(tuple(rows))
     return connection.settings
@@ -50,7 +49,7 @@ def _parsed_settings(rows: tuple[tuple[str, str], ...]) -> Settings:
 
 
 def save_settings(connection: Connection, settings: Settings) -> None:
-    """Once in a store's life. The views come with them, as they depend on the order."""
+    """Saves them, once in a store's life. The views come with them, as they depend on the order."""
     rows = [{"name": name, "json": json.dumps(getattr(settings, name), ensure_ascii=False)} for name in SETTING_NAMES]
     connection.execute(insert(schema.settings), rows)
     create_views(connection, settings.order)
@@ -85,13 +84,13 @@ def note_pruned(connection: Connection, order: int | None) -> None:
 
 def add_statistics(connection: Connection, added: Statistics) -> None:
     old = load_state(connection)
-    update_state(connection, **{name: max(getattr(old, name) + own, 0) for name, own in added._asdict().items()})
+    update_state(connection, **{name: max(getattr(old, name) + more, 0) for name, more in added._asdict().items()})
 
 
 def record(connection: Connection, action: str, detail: str, *, adds_counts: bool = False) -> None:
     detail = detail.encode(errors="backslashreplace").decode()  # A file's name need not be UTF-8.
     run = os.urandom(16).hex() if adds_counts else None
-    connection.rows("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", (now(), action, detail, run))  # For each `add`.
+    connection.rows("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", (utc_now(), action, detail, run))
 
 
 def load_history(connection: Connection, last: int | None) -> list[Event]:
@@ -117,7 +116,7 @@ def copy_history(source: Connection, target: Connection, *, only_new_runs: bool 
 
 
 def forget_runs(connection: Connection, runs: Iterable[str]) -> None:
-    """Their counts have been taken out, so a store that has them may be merged again."""
+    """Forgets runs whose counts were taken out, so that a store that has them may be merged again."""
     if rows := [{"forgotten": run} for run in set(runs) & load_runs(connection).keys()]:
         is_forgotten = schema.history.c.run == bindparam("forgotten")
         connection.execute(update(schema.history).where(is_forgotten).values(run=None), rows)
@@ -132,12 +131,12 @@ def reword(connection: Connection, column: Column[str], reworded: Callable[[str]
 
 
 def actions(connection: Connection) -> set[str]:
-    """All that the history has."""
+    """Returns the kinds of event that the history has."""
     return {action for (action,) in connection.execute(select(schema.history.c.action).distinct())}
 
 
 def change_token(connection: Connection) -> list[tuple[object, ...]]:
-    """It stays the same until counts change or the store is upgraded. A store without history has an empty one."""
+    """Returns the format and the last event. A store without history has an empty token."""
     return connection.rows("SELECT * FROM alembic_version JOIN history ON id = (SELECT max(id) FROM history)")
 
 
@@ -148,12 +147,3 @@ def forget_counts(connection: Connection) -> None:
     connection.execute(delete(schema.spans).where(schema.spans.c.n > 0))
     connection.execute(update(schema.history).values(run=None))
     update_state(connection, sentences=0, words=0, oovs=0, lowest_pruned_order=None, stale=0)
-
-
-def now() -> str:
-    return _as_text(int(time.time()))
-
-
-@lru_cache(maxsize=1)
-def _as_text(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))

@@ -5,7 +5,7 @@ from sqlalchemy import Column, Index, Integer, LargeBinary, MetaData, Numeric, T
 from ngramdb.base.errors import StoreError
 from ngramdb.db.access.connection import Connection
 
-REVISION = "0004"
+REVISION = "0005"
 APPLICATION_ID = int.from_bytes(b"NGDB")
 ROOT = 0
 
@@ -106,7 +106,7 @@ inputs = Table(
     Column("digest", LargeBinary, nullable=False),
     Column("checkpoints", LargeBinary, nullable=False),
     Column("last_byte", Integer),
-    Column("sketch", LargeBinary),
+    Column("sketch", LargeBinary),  # Always NULL. SQLite cannot drop a column while a user's view is broken.
     Column("source", Text),
     Column("version", Integer),
     Column("is_file", Integer),
@@ -172,19 +172,18 @@ def require_known_format(connection: Connection) -> str:
     store = connection.name
     if connection.value("PRAGMA application_id") != APPLICATION_ID:
         raise StoreError(f"{store} is another program's database, not an ngramdb store; check the path")
-    version = str(connection.value("SELECT coalesce(max(version_num), '') FROM alembic_version"))
+    version = format_of(connection)
     if version > REVISION:
         raise StoreError(f"{store} has format {version}, newer than this release's {REVISION}; upgrade ngramdb")
     return version
 
 
-def has_table(connection: Connection, table: Table) -> bool:
-    """A store of an older format is read as it is."""
-    return bool(connection.rows("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", (table.name,)))
+def format_of(connection: Connection) -> str:
+    return str(connection.value("SELECT coalesce(max(version_num), '') FROM alembic_version"))
 
 
 def watch_for_edits(connection: Connection) -> None:
-    """At rest, triggers note any other program's edit."""
+    """Creates the triggers that note any other program's edit, while the store is at rest."""
     for table, event in _WATCHED:
         connection.change(
             f"CREATE TRIGGER IF NOT EXISTS after_{table}_{event} AFTER {event.upper()} ON {table}"
@@ -193,6 +192,6 @@ def watch_for_edits(connection: Connection) -> None:
 
 
 def stop_watching(connection: Connection) -> None:
-    """Our own transactions update the totals themselves, and a trigger would double the time of each row."""
+    """Drops the triggers. Our own transactions update the totals, and a trigger would double the time of each row."""
     for table, event in _WATCHED:
         connection.change(f"DROP TRIGGER IF EXISTS after_{table}_{event}")

@@ -29,7 +29,7 @@ def load(connection: Connection, settings: Settings) -> list[Totals]:
 
 
 def of_store(parts: Parts) -> list[Totals]:
-    """Of all parts together."""
+    """Returns the totals of all parts together."""
     settings = ledger.load_settings(parts.records)
     return added([load(parts[part], settings) for part in parts.filled], settings, repeated_unigrams(parts))
 
@@ -38,19 +38,19 @@ def added(each: list[list[Totals]], settings: Settings, repeated_unigrams: int) 
     return [
         Totals(
             n,
-            sum(own[n - 1].types for own in each) - repeated_unigrams * (n == 1),
-            sum((own[n - 1].tokens for own in each), settings.count_type()),
+            sum(of_part[n - 1].types for of_part in each) - (repeated_unigrams if n == 1 else 0),
+            sum((of_part[n - 1].tokens for of_part in each), settings.count_type()),
         )
         for n in range(1, settings.order + 1)
     ]
 
 
 def ngrams_in(parts: Parts) -> int:
-    return sum(own.types for own in of_store(parts))
+    return sum(of_order.types for of_order in of_store(parts))
 
 
 def repeated_unigrams(parts: Parts, nodes: str = "nodes") -> int:
-    """A divided word has a row in several parts, and is still one n-gram."""
+    """Counts the extra rows of divided words. Such a word has a row in several parts, and is still one n-gram."""
     sql = f"SELECT 1 FROM vocab CROSS JOIN {nodes} ON parent_id = 0 AND word_id = vocab.id WHERE word = ?"
     filled, repeats = set(parts.filled), 0
     for word in parts.cuts.divided_words:
@@ -68,7 +68,7 @@ def add(connection: Connection, order: int, types: int, tokens: Count) -> None:
 
 
 def adjust(connection: Connection, settings: Settings, order: int, types: int, tokens: Count) -> None:
-    """After the nodes were changed. What remains of a rounded sum may be all error, and is then counted anew."""
+    """Follows a change of the nodes. What remains of a rounded sum may be all error, and is then counted anew."""
     if tokens < 0:
         before = load(connection, settings)[order - 1].tokens
         has_shrunk = before + tokens <= 0 or _magnitude(before + tokens) < _magnitude(before)
@@ -101,14 +101,12 @@ def add_spans(connection: Connection, spans: Iterable[tuple[int, int, int]]) -> 
 
 
 def load_pruned(connection: Connection) -> dict[int, Pruned]:
-    """By order. A store of the first format does not know."""
-    if not schema.has_table(connection, schema.pruned):
-        return {}
+    """Returns what pruning has taken, by order."""
     return {n: Pruned(*sums) for n, *sums in connection.execute(select(schema.pruned))}
 
 
 def note_losses(connection: Connection, by_order: Mapping[int, Pruned]) -> None:
-    """Marks the store as pruned, if there are any."""
+    """Adds to what pruning has taken, and marks the store as pruned if that is anything."""
     for order, pruned in by_order.items():
         row = insert(schema.pruned).values(n=order, tokens=_bindable(pruned.tokens), marks=pruned.marks)
         sums = {name: schema.pruned.c[name] + row.excluded[name] for name in Pruned._fields}
@@ -117,7 +115,7 @@ def note_losses(connection: Connection, by_order: Mapping[int, Pruned]) -> None:
 
 
 def forget_pruned(connection: Connection, orders: Iterable[int]) -> None:
-    """For orders whose counts were replaced, and so are no part of the earlier whole."""
+    """Forgets the losses of orders whose counts were replaced, and so are no share of the earlier whole."""
     connection.execute(delete(schema.pruned).where(schema.pruned.c.n.in_(list(orders))))
 
 

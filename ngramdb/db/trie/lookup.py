@@ -53,12 +53,13 @@ def word_of(connection: Connection, word_id: int) -> str:
 
 def find_in_parts(parts: Parts, words: Sequence[str]) -> Count | None:
     """The n-gram's count, from whichever part has it; None if it is not stored."""
-    if not words:
-        return None
-    for part in parts.cuts.parts_under(words):
-        if node := find_node(parts[part], words):
-            return node[1]
-    return None
+    if parts.is_one_file:  # Each look-up comes here, so the usual cases take the shortest way.
+        node = find_node(parts.records, words)
+    elif len(words) > 1:
+        node = find_node(parts[parts.cuts.part_of(words)], words)
+    else:  # A divided word may stand only in a later part.
+        node = next(filter(None, (find_node(parts[part], words) for part in parts.cuts.parts_under(words))), None)
+    return node[1] if node else None
 
 
 def continuations(parts: Parts, context: Sequence[str], n: int) -> tuple[list[tuple[str, Count]], Count]:

@@ -1,30 +1,21 @@
 """The text in one column of a table."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import ReadOptions
-from ngramdb.base.strings import Strings, joined, string
-from ngramdb.text.inputs.input import Input, Opened
+from ngramdb.base.strings import Strings, string
+from ngramdb.text.inputs.input import Opened
 from ngramdb.text.tables.columns import as_text_column
 from ngramdb.text.tables.headers import columns_named, find_header, rows_by_delimiter
 from ngramdb.text.tables.table import Rows, Table, wanted_rows
 
 _MOST_NAMES = 12
-_CHUNK_BYTES = 2**21
 
 
 def texts_in_table(opened: Opened, reading: ReadOptions) -> Iterator[Rows]:
     return wanted_rows(opened, reading, partial(rows_of_text, fields=opened.input.fields))
-
-
-def column_as_lines(given: Input, reading: ReadOptions) -> Generator[bytes]:
-    """As far as it can be read. This is for telling what a table is, and counting it will report any fault."""
-    with suppress(InputError), closing(given.chunks(_CHUNK_BYTES)) as chunks:
-        for (texts,), _, _ in texts_in_table(Opened(given, chunks), reading):
-            yield joined(texts, "\n").encode() + b"\n"
 
 
 def column_names(table: Table) -> list[str]:

@@ -8,15 +8,15 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Select
 lazy import pyarrow as pa
 
 from ngramdb.base.errors import InputError, RefusedError, SettingsError, StoreError
 from ngramdb.base.settings import Name
 from ngramdb.db.access import paths
 from ngramdb.db.access.connection import Connection
-from ngramdb.db.store import Database
+from ngramdb.db.store import Store
 from ngramdb.db.tables import ledger, schema
+from ngramdb.db.trie.lookup import VOCABULARY
 from ngramdb.files.names import display_name
 lazy from ngramdb.db.trie.check import recompute_records
 
@@ -53,7 +53,7 @@ class QueryResult(Iterator[tuple[Any, ...]]):
         self._source.close()
 
     def to_arrow(self) -> Any:
-        """The remaining rows as a `pyarrow.Table`, for `.to_pandas()` or `polars.from_arrow`."""
+        """Returns the remaining rows as a `pyarrow.Table`, for `.to_pandas()` or `polars.from_arrow`."""
         places = [str(place) for place in range(len(self.columns))]  # Columns may share a name.
         tables = [pa.table([pa.nulls(0)] * len(places), places)]
         try:
@@ -65,18 +65,18 @@ class QueryResult(Iterator[tuple[Any, ...]]):
 
 
 def read(
-    database: Database, sql: str, parameters: Parameters, attach: Mapping[str, Name], *, each_part: bool = False
+    store: Store, sql: str, parameters: Parameters, attach: Mapping[str, Name], *, each_part: bool = False
 ) -> QueryResult:
-    """With `each_part`, a first column says which part a row is from."""
+    """Runs a statement that only reads. With `each_part`, a first column says which part a row is from."""
     parameters = _plain(parameters)
     if not each_part:
-        database.require_one_file("sql without --each-part (each_part=True)")
+        store.require_one_file("sql without --each-part (each_part=True)")
 
     def header_and_rows(part: int, connection: Connection) -> Iterator[tuple[Any, ...]]:
         with _users_statement(connection):
             cursor = connection.cursor(sql, parameters)
         if not part:
-            yield ("part",) * each_part + _header(cursor)
+            yield ("part", *_header(cursor)) if each_part else _header(cursor)
         while True:
             with connection, _blaming_the_query():
                 rows = cursor.fetchmany(_ROWS_A_FETCH)
@@ -85,33 +85,33 @@ def read(
             yield from ((part, *row) for row in rows) if each_part else rows
 
     def of_all_parts() -> Generator[tuple[Any, ...]]:
-        with database.reading(held_by_caller=True) as parts:
-            for part, connection in enumerate(parts):
+        with store.read(held_by_caller=True) as snapshot:
+            for part, connection in enumerate(snapshot.parts):
                 for name, path in attach.items():
                     _attach(connection, name, path)
                 connection.rows("PRAGMA query_only = ON")
                 yield from header_and_rows(part, connection)
 
-    if not (own := database.own_transaction):
+    if not (callers := store.callers_connection):
         return QueryResult(of_all_parts())
     if attach:
         raise RefusedError("other files cannot be attached within a transaction")
-    with _read_only(own):
-        return _fetched_whole(header_and_rows(0, own))  # Later writes would go on under the cursor.
+    with _read_only(callers):
+        return _fetched_whole(header_and_rows(0, callers))  # Later writes would go on under the cursor.
 
 
-def stream(database: Database, query: Select[Any]) -> QueryResult:
-    """One of our own queries, whose rows may be many."""
-    return read(database, str(query.compile(compile_kwargs={"literal_binds": True})), (), {})
+def vocabulary(store: Store) -> QueryResult:
+    store.require_one_file("vocab")
+    return read(store, str(VOCABULARY.compile(compile_kwargs={"literal_binds": True})), (), {})
 
 
-def write(database: Database, sql: str, parameters: Parameters, attach: Mapping[str, Name]) -> QueryResult:
+def write(store: Store, sql: str, parameters: Parameters, attach: Mapping[str, Name]) -> QueryResult:
     if attach:
         raise SettingsError("files can be attached only to a query that reads")
-    database.require_one_file("sql --write")
+    store.require_one_file("sql --write")
     parameters = _plain(parameters)
-    with database.writing(needs_sound_trie=False) as parts:
-        connection = parts.records
+    with store.write(as_it_is=True) as transaction:
+        connection = transaction.parts.records
         changes = connection.value("SELECT total_changes()")
         with _users_statement(connection) as edited:
             cursor = connection.cursor(sql, parameters)
@@ -119,8 +119,8 @@ def write(database: Database, sql: str, parameters: Parameters, attach: Mapping[
         if edited & _TRIE and connection.value("SELECT total_changes()") > changes:
             ledger.update_state(connection, stale=1)
         ledger.record(connection, "sql", sql)
-        if ledger.is_stale(connection) and (problems := recompute_records(connection, database.resources)):
-            log.warning("%s is now damaged (%s); run 'ngramdb check'", database.name, problems[0])
+        if ledger.is_stale(connection) and (problems := recompute_records(connection, store.resources)):
+            log.warning("%s is now damaged (%s); run 'ngramdb check'", store.name, problems[0])
     return result
 
 
