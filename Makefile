@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALL = "$(BIN)/pip" install --quiet
 
-.PHONY: demo test peers lint install-check windows-check kills docs bench
+.PHONY: demo test test-all peers lint install-check windows-check kills docs bench
 
 demo: $(VENV)/.base
 	@folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && cp examples/harbour.txt "$$folder" && cd "$$folder" && \
@@ -16,6 +16,9 @@ demo: $(VENV)/.base
 	ngramdb ppl model.arpa harbour.txt
 
 test: $(VENV)/.test
+	"$(BIN)/pytest" -n auto -m "not slow"
+
+test-all: $(VENV)/.test
 	"$(BIN)/pytest" -n auto
 
 # Without these, the tests that give our models to KenLM and pyctcdecode are skipped.

@@ -20,6 +20,8 @@ from ngramdb import ClusterError, InputError, NgramStore, RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.cluster import shuffle, workers
 
+pytestmark = pytest.mark.slow
+
 TEXT = prose(3000)
 SMALL_TASKS = 2**18
 """Memory for some 20 KB of text a task."""
@@ -119,6 +121,18 @@ def test_run_after_run(client, counts, store):
     os.rename("logs/app.log", "logs/app.log.1")
     assert counts.count_files("logs", cluster=client) == store.count_files("logs")
     assert_same(counts, store)
+
+
+def test_a_changed_file_and_a_rotated_one(client, counts):
+    counts.count_files([write("a.txt", "a\n"), write("app.log", "b\n")], cluster=client)
+    os.rename("app.log", "app.log.1")
+    names = [write("a.txt", "c\n"), write("app.log", "d\n")]
+    with pytest.raises(RefusedError, match=r"^a\.txt has changed"):
+        counts.count_files(names, cluster=client)
+    counts.count_files(names, cluster=client, if_changed="skip")
+    reference.assert_holds(counts, [["a"], ["b"], ["d"]])
+    counts.count_files([*names, "app.log.1"], cluster=client, if_changed="add")
+    reference.assert_holds(counts, [["a"], ["b"], ["c"], ["d"]])
 
 
 def test_uneven_parts_are_cut_anew(client):

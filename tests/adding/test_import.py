@@ -108,6 +108,7 @@ def test_fractional_binary_counts_need_float(run):
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("size", [1, 2, 5, 10, 17_000])
 @pytest.mark.parametrize("count", [0, 1, 3, 16_368, 40_000])
+@pytest.mark.slow
 def test_a_binary_file_shows_which_kind_of_count_it_holds(size, order, count):
     whole = reference.added({(f"w{n}", "x")[:order]: count for n in range(size)})
     with new_store(fractional=True) as store:

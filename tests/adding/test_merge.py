@@ -84,7 +84,7 @@ def test_a_shard_that_keeps_its_text_adds_only_its_gains():
         for step, (log, page) in enumerate(
             [("a\nb", "1 2 3 4 5"), ("a\nbc\n", "1 2 3 4 5"), ("a\nbc\nd\n", "1 2 3 4 6")]
         ):
-            shard.count_files([write("app.log", log), write("page.txt", page)])
+            shard.count_files([write("app.log", log), write("page.txt", page)], if_changed="replace")
             shard.count_sentences([f"step{step}"])
             shutil.copy("shard.db", f"{step}.db")
             expected = f"own\n{page}\n{log}".splitlines() + [f"step{earlier}" for earlier in range(step + 1)]

@@ -20,6 +20,7 @@ from ngramdb.base.strings import strings
 LINES = reference.zipfian(4000)
 
 
+@pytest.mark.slow
 def test_any_number_of_threads_gives_the_same_bytes(monkeypatch):
     monkeypatch.setattr("ngramdb.base.resources._MEMORY_A_THREAD", 1)
     weights = np.random.default_rng(0).random(len(LINES))

@@ -98,6 +98,7 @@ def test_an_output_keeps_its_link_and_its_permissions(run):
 @pytest.mark.parametrize(
     "command", [["export"], ["export", "--binary"], ["sql", "SELECT * FROM ngrams"], ["lm"], ["dump"]]
 )
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly(store, command):
     store.count_sentences(reference.zipfian(15_000, vocabulary=5000))
     with started(*command) as process:
@@ -169,6 +170,7 @@ def test_the_locale_changes_nothing(store):
     ],
     ids=lambda command: command[0],
 )
+@pytest.mark.slow
 def test_words_reach_a_terminal_as_text(store, command):
     store.count_files(write("a.txt", "[noise]\n[/bold]\n\x1b[31m\x9bred\n"))
     shown = on_a_terminal(*command)
@@ -176,6 +178,7 @@ def test_words_reach_a_terminal_as_text(store, command):
     assert "\x1b" not in shown
 
 
+@pytest.mark.slow
 def test_what_a_terminal_shows():
     assert "reading" in on_a_terminal("count", write("a.txt", "a b\na b\na 語\n"))
     assert on_a_terminal("next", "a").splitlines() == [

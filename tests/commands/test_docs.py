@@ -38,6 +38,7 @@ def assert_current(page, text):
     assert SECONDS.sub("", page.read_text()) == SECONDS.sub("", text), "the page is stale; run `make docs`"
 
 
+@pytest.mark.slow
 @pages_with("```console")
 def test_shell_examples(page):
     def rerun(block):

@@ -34,7 +34,7 @@ def test_every_public_method_refuses_an_unknown_keyword(store, model):
     for method in methods:
         parameters = inspect.signature(method).parameters
         if options := [own for own in parameters.values() if own.kind is own.VAR_KEYWORD]:
-            assert "Options" in str(options[0].annotation)
+            assert "Keywords" in str(options[0].annotation)
             with_options += 1
             for keyword in "weigths", "columns":
                 with pytest.raises(TypeError, match=keyword):
@@ -66,6 +66,7 @@ def test_a_keyword_that_would_have_no_effect(store, model, call):
         call(store, model)
 
 
+@pytest.mark.slow
 def test_every_flag_that_is_repeated_with_another_value(run):
     commands = dict(typer.main.get_command(app).commands)
     commands |= {f"model {name}": command for name, command in commands.pop("model").commands.items()}

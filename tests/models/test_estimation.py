@@ -40,6 +40,7 @@ def test_small_and_degenerate_texts(lines, smoothing, order, options):
 
 @pytest.mark.parametrize("min_count", [0, 2])
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_a_text_with_enough_data_for_every_discount(method, min_count, caplog):
     lines, smoothing = reference.zipfian(2500, vocabulary=3000), Smoothing(method, min_count=min_count)
     with NgramStore(order=4) as store:
@@ -60,6 +61,7 @@ def test_good_turing_leaves_something_even_where_it_discounts_nothing(run):
 
 @pytest.mark.parametrize("order", range(1, 7))
 @pytest.mark.parametrize("consumer", ["kenlm", "pocketsphinx", "kaldilm"])
+@pytest.mark.slow
 def test_other_programs_load_every_model_and_score_as_we_do(consumer, order):
     if consumer == "pocketsphinx" and order > 5:
         pytest.skip("PocketSphinx loads no model above order 5")

@@ -70,6 +70,7 @@ def test_a_binary_model_scores_as_the_model_that_it_was_made_from(model, lines):
 
 
 @pytest.mark.parametrize("order", range(1, 7))
+@pytest.mark.slow
 def test_the_kenlm_module_scores_it_as_the_arpa_file(store, order):
     all_models = [
         model_of(TEXT, Smoothing(method, min_count=least), order=order)

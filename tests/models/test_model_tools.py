@@ -174,6 +174,7 @@ def test_other_programs_load_every_result(consumer):
 
 @pytest.mark.parametrize("smoothing", ["modified-kn", Smoothing("absolute", interpolate=False, discount=0.9)])
 @pytest.mark.parametrize("order", [1, 3])
+@pytest.mark.slow
 def test_sentences_are_as_likely_as_the_model_says(smoothing, order):
     model, size = model_of(zipfian(60, vocabulary=5), smoothing, order=order), 30_000
     drawn = Counter(map(tuple, model.sample(size, seed=1, start="w1")))

@@ -167,6 +167,7 @@ BINARY = b"SRILM_BINARY_COUNTS_001\nmaxorder "
     ],
     ids=range(8),
 )
+@pytest.mark.slow
 def test_a_huge_declared_size_is_refused_under_a_cap(arguments, data):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (4 * 2**30, 4 * 2**30))

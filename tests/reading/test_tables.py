@@ -164,6 +164,7 @@ def test_text_that_is_not_unicode(run, name, content):
     assert run("split", *arguments, "--errors", "ignore").stdout == "a\nb\n"
 
 
+@pytest.mark.slow
 def test_a_refused_parquet_file_never_aborts_the_process():
     write("a.parquet", parquet(text=[["a"] * 9] * 50_000))
     results = [finished("count", "a.parquet", "--field", "text") for _ in range(12)]
@@ -255,20 +256,18 @@ def test_a_row_of_one_column_that_looks_like_a_header(run):
 
 @pytest.mark.parametrize("keep_text", [False, True])
 @pytest.mark.parametrize("save", [pl.DataFrame.write_csv, pl.DataFrame.write_parquet])
-def test_a_table_is_known_by_its_text_when_it_is_written_again(save, keep_text):
+def test_a_table_that_is_written_again_has_changed(save, keep_text):
     lines = reference.prose(400)
     table = pl.DataFrame({"text": list(map(" ".join, lines))})
     with NgramStore(keep_text=keep_text) as store:
         save(table[:190], "table")
         store.count_files("table", field="text")
         save(table[:200].with_row_index(), "table")
-        if keep_text:
+        with pytest.raises(RefusedError, match="has changed"):
             store.count_files("table", field="text")
-        else:
-            with pytest.raises(RefusedError, match="edited"):
-                store.count_files("table", field="text")
+        store.count_files("table", field="text", if_changed="replace" if keep_text else "skip")
         save(table[200:], "table")
-        store.count_files("table", field="text")
+        store.count_files("table", field="text", if_changed="add")
         assert_holds(store, lines if keep_text else lines[:190] + lines[200:])
 
 
@@ -401,6 +400,7 @@ ODD_WORDS = [
 
 @pytest.mark.parametrize("fractional", [False, True])
 @pytest.mark.parametrize("table_format", ["csv", "parquet"])
+@pytest.mark.slow
 def test_an_exported_table_comes_back(table_format, fractional):
     with NgramStore(verbatim=True, fractional=fractional, memory=2**18) as store:
         store.count_sentences([ODD_WORDS, *reference.SAMPLE], [2.5 if fractional else 2] * 801)

@@ -35,13 +35,19 @@ def test_a_folder_run_after_run(store, bucket):
     assert_holds(store, SECOND)
 
 
-def test_a_pattern_and_an_edit(store, bucket):
+def test_a_pattern_and_a_change(bucket):
+    store = NgramStore(keep_text=True)
     upload(f"{bucket}/1.txt", text_of(FIRST))
     upload(f"{bucket}/2.log", text_of(SECOND))
     assert outcomes(store.count_files(f"{bucket}/*.txt")) == {"1.txt": "added"}
     upload(f"{bucket}/1.txt", text_of([["changed"], *FIRST[1:]]))
-    with pytest.raises(RefusedError, match="edited"):
+    with pytest.raises(RefusedError, match="has changed"):
         store.count_files(f"{bucket}/1.txt")
+    upload(f"{bucket}/1.txt", text_of(SECOND))
+    store.count_files(f"{bucket}/1.txt", if_changed="add")
+    upload(f"{bucket}/1.txt", "last\n")
+    store.count_files(f"{bucket}/1.txt", if_changed="replace")
+    assert_holds(store, [*FIRST, ["last"]])
 
 
 def test_equal_short_files_are_two_texts(store, bucket):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from helpers import reference
 from helpers.reference import assert_holds, memories, prose, sentences, text_of, write
 from ngramdb import InputError, NgramStore, RefusedError
-from ngramdb.db.access import committing as transaction
+from ngramdb.db.access import committing
 
 
 def without(lines, erased):
@@ -89,7 +89,7 @@ def test_files_whose_names_have_the_words_stay_known():
         assert b"anna" not in all_bytes()
         write("d/anna.txt", "hi\nthere\n")
         write("d/ben.txt", text_of(prose(9)[1:]))
-        store.count_files("d")
+        store.count_files("d", if_changed="replace")
         assert_holds(store, [["hi"], ["there"], *prose(9)[1:]])
         assert {source.label for source in store.sources()} == {"2021-11"}
 
@@ -149,10 +149,10 @@ def test_an_edit_does_not_bring_the_word_back():
         shard.count_files([write("a.txt", text_of(lines)), write("b.txt", text_of(prose(30, 1)))])
         store.merge("shard.db")
         store.erase("swordfish")
-        store.count_files(write("b.txt", text_of(prose(30, 1)[1:])))
-        with pytest.raises(RefusedError, match="erased"):
-            store.count_files(write("a.txt", text_of(lines[1:])))
-        shard.count_files("a.txt")
+        store.count_files(write("b.txt", text_of(prose(30, 1)[1:])), if_changed="replace")
+        with pytest.raises(RefusedError, match="erase again"):
+            store.count_files(write("a.txt", text_of(lines[1:])), if_changed="replace")
+        shard.count_files("a.txt", if_changed="replace")
         with pytest.raises(RefusedError, match="erased"):
             store.merge("shard.db")
         assert_holds(store, [*without(lines, {"swordfish"}), *prose(30, 1)[1:]])
@@ -194,7 +194,7 @@ TAKING_OUT = {
     "uncount": lambda store: store.uncount("a.txt"),
     "by date": lambda store: store.uncount(before="2001-01-01"),
     "subtract": lambda store: store.merge("shard.db", subtract=True),
-    "replace": lambda store: store.count_files(write("a.txt", text_of(prose(900)))),
+    "replace": lambda store: store.count_files(write("a.txt", text_of(prose(900))), if_changed="replace"),
     "prune": lambda store: store.drop_text() or store.prune(2),
     "clear": lambda store: store.clear(),
 }
@@ -222,7 +222,7 @@ def test_and_the_files_of_a_store_in_parts():
 def test_the_next_write_clears_the_traces_that_a_kill_has_left(store, monkeypatch):
     store.count_files(write("a.txt", " ".join(f"{at}swordfish" for at in range(9000))))
     with monkeypatch.context() as killed:
-        killed.setattr(transaction, "_rewrite", lambda _: None)
+        killed.setattr(committing, "rewrite", lambda _: None)
         store.uncount("a.txt")
     assert b"swordfish" in all_bytes()
     store.add("a")

@@ -6,7 +6,6 @@ import os
 import shutil
 import tempfile
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
@@ -125,24 +124,26 @@ class Files(RuleBasedStateMachine):
             copy.unlink()
 
     @has_logs
-    @rule(number=which, place=st.floats(0, 0.9))
-    def edit(self, number, place):
+    @rule(number=which, place=st.floats(0, 0.9), choice=st.sampled_from(["add", "replace"]))
+    def edit(self, number, place, choice):
         self.count()
         log = self.pick(number)
         before, at = log.text, int(place * len(log.text))
         log.text = f"{before[:at]}x{before[at:]}"
         self.save(log)
-        if self.store.settings.keep_text and log.had_an_erased_word:
-            with (
-                pytest.raises(RefusedError, match="erased")
-                if "<unk>" in chain(*log.counted)
-                else suppress(RefusedError)
-            ):
-                self.store.count_files(self.folder)
+        with pytest.raises(RefusedError, match=f"{log.path.name} has changed") as refusal:
+            self.store.count_files(self.folder)
+        self.store.count_files(self.folder, if_changed="skip")
+        if choice == "add":
+            self.of_deleted_files += log.counted
+            self.store.count_files(self.folder, if_changed="add")
+        elif "--if-changed replace" in str(refusal.value):
+            assert "<unk>" not in chain(*log.counted)
+            self.store.count_files(self.folder, if_changed="replace")
+        elif self.store.settings.keep_text:
+            assert log.had_an_erased_word
             self.store.uncount(log.path)
-        elif not self.store.settings.keep_text:
-            with pytest.raises(RefusedError, match=log.path.name):
-                self.store.count_files(self.folder)
+        else:
             self.store.uncount(reference.write(self.root / f"earlier{next(self.numbers)}", before))
         log.counted, log.counted_text = [], ""
         self.count()

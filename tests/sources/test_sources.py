@@ -2,10 +2,8 @@
 
 import gzip
 import os
-import random
 import re
 import shutil
-import subprocess
 import time
 from datetime import datetime
 from itertools import count, permutations
@@ -15,7 +13,7 @@ import pytest
 
 from helpers import reference
 from helpers.reference import assert_holds, prose, text_of, write
-from ngramdb import NgramStore, RefusedError
+from ngramdb import NgramStore
 
 LINES = reference.zipfian(600)
 EARLY, LATE = text_of(LINES[:400]), text_of(LINES[400:])
@@ -116,25 +114,6 @@ def test_a_log_that_is_rotated_night_after_night(store, lines):
     assert sorted(Path(own.name).name for own in store.sources()) == [f"app.log.{n}.gz" for n in (1, 2, 3, 4)]
 
 
-@pytest.mark.skipif(not shutil.which("logrotate"), reason="logrotate is not installed")
-@pytest.mark.parametrize("how", ["create\ncompress\ndelaycompress", "copytruncate\ncompress", "create"])
-def test_real_logrotate(store, how):
-    write("rotate.conf", f"{Path('logs/app.log').absolute()} {{\nrotate 2\n{how}\n}}\n")
-    everything = []
-    for night, lines in enumerate([20, 1, 300, 1, 2, 20]):
-        day = prose(2 * lines, night)
-        for half in day[:lines], day[lines:]:
-            Path("logs").mkdir(exist_ok=True)
-            with open("logs/app.log", "a") as log:
-                log.write(text_of(half))
-            if half[0] is day[0]:
-                store.count_files("logs")
-        subprocess.run(["logrotate", "--force", "--state", "state", "rotate.conf"], check=True)
-        everything += day
-    store.count_files("logs")
-    assert_holds(store, everything)
-
-
 @pytest.mark.parametrize("move", [os.rename, lambda old, new: (shutil.copytree(old, new), shutil.rmtree(old))])
 def test_a_folder_of_small_files_is_renamed(store, move):
     for number, text in enumerate(["yes\n", "yes\n", "no\n"]):
@@ -176,6 +155,7 @@ def test_a_compressed_twin_and_a_hard_link_count_once(store, runs, text):
 
 @pytest.mark.parametrize("order", list(permutations(["short.txt", "middle.txt", "long.txt"])))
 @pytest.mark.parametrize("together", [True, False])
+@pytest.mark.slow
 def test_older_copies_are_not_counted_twice(store, order, together):
     for name, end in ("short.txt", 5000), ("middle.txt", 9001), ("long.txt", None):
         write(name, (EARLY + LATE)[:end])
@@ -183,12 +163,6 @@ def test_older_copies_are_not_counted_twice(store, order, together):
         store.count_files(names)
     store.count_files(order)
     assert_holds(store, LINES)
-
-
-def test_what_may_be_an_older_copy_of_a_lost_file_is_refused(run):
-    run("count", write("a.txt", EARLY + LATE))
-    os.remove("a.txt")
-    assert "b.txt" in run.fails("count", write("b.txt", EARLY))
 
 
 @pytest.mark.parametrize("lines", [20, 400])
@@ -211,78 +185,6 @@ def test_files_that_are_rotated_while_they_are_read(lines, moment):
         assert_holds(store, [line for day in days for line in day])
 
 
-EDITS = {
-    "a letter": lambda text: text.replace("w", "v", 1),
-    "the last letter": lambda text: text[:-2] + "x\n",
-    "the last line": lambda text: text[: text.rindex("\n", 0, -1) + 1],
-    "a new first line": lambda text: "title\n" + text,
-    "line ends": lambda text: text.replace("\n", "\r\n"),
-}
-
-
-@pytest.mark.parametrize("edit", EDITS)
-@pytest.mark.parametrize("lines", [3, 20, 5000])
-def test_an_edited_file_is_refused_or_replaced(store, edit, lines):
-    store.count_files(write("a.txt", text := text_of(before := prose(lines))))
-    write("a.txt", edited := EDITS[edit](text))
-    if store.settings.keep_text:
-        assert store.count_files("a.txt").files[0].outcome == "replaced"
-        assert_holds(store, [line.split() for line in edited.splitlines()])
-    else:
-        with pytest.raises(RefusedError, match=r"a\.txt was edited.*uncount"):
-            store.count_files("a.txt")
-        assert_holds(store, before)
-
-
-@pytest.mark.parametrize("backup", ["a.txt.bak", "b.txt"])
-def test_an_edit_is_not_hidden_by_a_backup(store, backup):
-    store.count_files(write("d/a.txt", text := text_of(prose(400))))
-    write(f"d/{backup}", text)
-    write("d/a.txt", text.replace("w", "v", 1))
-    with pytest.raises(RefusedError, match=r"a\.txt was edited"):
-        store.count_files("d")
-
-
-def test_a_short_file_that_is_cut_back_to_an_earlier_version_is_refused(store):
-    for lines in 6, 60:
-        store.count_files(write("a.txt", text_of(prose(60)[:lines])))
-    with pytest.raises(RefusedError, match="may have been edited"):
-        store.count_files(write("a.txt", text_of(prose(60)[:6])))
-
-
-@pytest.mark.parametrize("kept", [slice(30), slice(70, None), slice(None, None, -1)])
-def test_a_file_that_is_cut_down_or_rearranged_is_refused(store, kept):
-    store.count_files(write("a.txt", text_of(prose(100))))
-    with pytest.raises(RefusedError, match="may have been edited"):
-        store.count_files(write("a.txt", text_of(prose(100)[kept])))
-
-
-@pytest.mark.parametrize(
-    "days", [[text_of(prose(12) + prose(4, day)) for day in (1, 2)], ["turn on the light\n", "turn on the radio\n"]]
-)
-def test_similar_text_replaces_nothing(store, days):
-    store.count_files(write("today.txt", days[0]))
-    with pytest.raises(RefusedError, match="may have been edited"):
-        store.count_files(write("today.txt", days[1]))
-
-
-def test_another_days_draw_of_the_same_queries_counts(store):
-    days = [random.Random(day).choices(prose(30), k=30) for day in range(40)]
-    for day in days:
-        store.count_files(write("today.txt", text_of(day)))
-    assert store.info().sentences == 40 * 30
-
-
-def test_a_refusal_outlasts_the_run():
-    with NgramStore() as store:
-        store.count_files(write("d/app.log", text := text_of(prose(20))))
-        write("d/app.log.1", text.replace("w", "v", 1))
-        write("d/app.log", "fresh\n")
-        for _ in range(3):
-            assert [file.name for file in store.count_files("d", keep_going=True).failed] == ["d/app.log.1"]
-        assert_holds(store, [*prose(20), ["fresh"]])
-
-
 @pytest.mark.parametrize("end", [6000, None])
 def test_a_copy_that_was_caught_half_written(store, end):
     write("d/a.txt", EARLY)
@@ -293,23 +195,9 @@ def test_a_copy_that_was_caught_half_written(store, end):
             assert_holds(store, LINES[:400])
 
 
-def test_an_edit_among_repeated_lines_is_not_missed(store):
-    store.count_files(write("a.txt", text := text_of(prose(8)) * 100))
-    with pytest.raises(RefusedError, match="may have been edited"):
-        store.count_files(write("a.txt", text.replace("w", "v", 1)))
-
-
-@pytest.mark.parametrize("lines", [1, 3, 20, 400])
-def test_a_file_that_is_overwritten_with_other_text_counts(store, lines):
-    days = [reference.zipfian(lines, day) for day in range(5)]
-    for day in days:
-        store.count_files(write("today.txt", text_of(day)))
-    assert_holds(store, [line for day in days for line in day])
-
-
 def test_only_the_last_text_at_a_path_can_grow_there(store):
     for text in "yes\n", "no\nmaybe\n", "yes\nother\n":
-        store.count_files(write("a.txt", text))
+        store.count_files(write("a.txt", text), if_changed="add")
     assert store.info().sentences == 5
 
 
@@ -357,6 +245,27 @@ def test_stdin_and_pipes_always_count(run):
     for name in "a.txt", "-", "cat a.txt |":
         run("count", name, stdin=EARLY)
     assert run.counts()["<s>"] == 1200
+
+
+def test_text_from_stdin_is_known_when_it_comes_as_a_file(run):
+    run("count", "-", stdin=EARLY)
+    assert "already in the store" in run("count", write("a.txt", EARLY)).stderr
+    run("count", write("a.txt", EARLY + LATE))
+    assert run.counts()["<s>"] == 600
+    run("uncount", "a.txt")
+    assert run.counts() == {}
+
+
+def test_a_short_file_is_known_after_another_writer_came_between():
+    def write_once(stage, done, total):
+        if stage == "reading" and not other["b"]:
+            other.count_sentences(["b"])
+
+    with NgramStore() as other, NgramStore(progress=write_once) as store:
+        other.count_sentences(["c"])
+        store.count_files(write("a.txt", "a\n"))
+        store.count_files(write("a.txt", "a\nd\n"))
+        assert_holds(store, [["a"], ["b"], ["c"], ["d"]])
 
 
 def test_a_file_named_twice_is_read_once(run):

@@ -225,7 +225,7 @@ def test_a_folder_takes_no_text_from_other_sources(store):
 def test_a_file_keeps_its_label_and_goes_without_its_options(kept):
     records = [f'{{"t": "line {number}"}}\n' for number in range(9)]
     kept.count_files(write("a.jsonl", "".join(records)), field="t", label="anna")
-    kept.count_files(write("a.jsonl", "".join(records[1:])), field="t")
+    kept.count_files(write("a.jsonl", "".join(records[1:])), field="t", if_changed="replace")
     assert [(source.label, source.sentences) for source in kept.sources()] == [("anna", 8)]
     kept.uncount("a.jsonl")
     assert_holds(kept, [])
@@ -235,5 +235,5 @@ def test_an_edit_does_not_bring_back_what_has_left_the_window(kept):
     kept.count_files(write("a.txt", text_of(FIRST)), date="2020-01-01")
     kept.count_files(write("a.txt", text := text_of(FIRST + SECOND)))
     kept.uncount(before="2021-01-01")
-    with pytest.raises(RefusedError, match="was edited"):
-        kept.count_files(write("a.txt", text.replace("w", "v", 1)))
+    with pytest.raises(RefusedError, match="brings back what was taken out"):
+        kept.count_files(write("a.txt", text.replace("w", "v", 1)), if_changed="replace")

@@ -170,6 +170,7 @@ def test_kaldis_own_kneser_ney(run, order, text):
 
 
 @needs_shared
+@pytest.mark.slow
 class TestRecipes:
     WORDS = tuple(f"w{rank}" for rank in range(280))
 

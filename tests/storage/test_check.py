@@ -30,6 +30,7 @@ def counted(run):
 
 @pytest.mark.parametrize("problem", DAMAGE)
 @pytest.mark.parametrize("by_ngramdb", [True, False])
+@pytest.mark.slow
 def test_damage_is_named_and_refused(run, problem, by_ngramdb):
     if by_ngramdb:
         assert "damaged" in run("sql", "--write", DAMAGE[problem]).stderr

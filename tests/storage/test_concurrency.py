@@ -16,6 +16,8 @@ from ngramdb import NgramStore
 from ngramdb.db.access.connection import Connection
 from ngramdb.db.access.lock_file import hold_lock
 
+pytestmark = pytest.mark.slow
+
 LINES = reference.zipfian(3000)
 
 

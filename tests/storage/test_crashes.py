@@ -22,6 +22,8 @@ from helpers.processes import NGRAMDB, PATIENCE, contents, finished, make_first_
 from helpers.reference import text_of, write
 from ngramdb import NgramStore
 
+pytestmark = pytest.mark.slow
+
 # Each is run on a copy of a store, or on none. A small cache makes SQLite write long before it commits.
 WRITING_COMMANDS = [
     (None, "count", "{}/more.txt", "--memory", "16M"),

@@ -12,6 +12,8 @@ from helpers import reference
 from helpers.reference import write
 from ngramdb import NgramStore
 
+pytestmark = pytest.mark.slow
+
 BUDGET_MB = 64
 NOISE_MB = 20
 """The peak of one and the same run varies by so much."""

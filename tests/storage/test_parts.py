@@ -1,5 +1,6 @@
 """A store in parts gives what a single file gives."""
 
+import itertools
 import json
 import os
 import pickle
@@ -160,6 +161,7 @@ def test_kept_text_stays_in_a_single_file(run):
 
 @pytest.mark.parametrize("first_run", [0, 3, 6000])
 @pytest.mark.parametrize("vocab", [None, [f"w{rank}" for rank in range(3, 200)]])
+@pytest.mark.slow
 def test_parts_are_even(first_run, vocab):
     """Also after a first run that is nothing like the rest."""
     text = zipfian(6000, vocabulary=5000) + [[f"0x{at}", f"0y{at}", f"0z{at}"] for at in range(2000)]
@@ -223,6 +225,24 @@ def test_a_commit_between_reading_the_manifest_and_opening_a_part(counts, monkey
     counts.close()
     monkeypatch.setattr(store_file.StoreFile, "connect", late)
     assert ask(counts) == 2 * SAMPLE_COUNTS["w5",]
+
+
+def test_a_folder_that_appears_while_we_look_is_not_yet_a_store(monkeypatch):
+    def stat_and_then_make_the_folder(path, **options):
+        try:
+            return stat(path, **options)
+        finally:
+            if str(path).endswith("counts") and next(looks) == moment:
+                os.makedirs("counts", exist_ok=True)
+
+    stat = os.stat
+    for moment in range(10):  # noqa: B007
+        store, looks = NgramStore("counts", parts=2), itertools.count()
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "stat", stat_and_then_make_the_folder)
+            store.count_sentences(["a"])
+        assert store["a"] == 1
+        shutil.rmtree("counts")
 
 
 def test_threads_forks_and_copies_of_the_object_take_turns():
@@ -357,6 +377,7 @@ def test_a_private_store_stays_private(counts):
     assert {path.stat().st_mode & 0o777 for path in Path("counts").iterdir()} == {0o600}
 
 
+@pytest.mark.slow
 def test_more_parts_than_the_usual_limit_on_open_files():
     def limited_to(*limits):
         return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits)}

@@ -35,6 +35,8 @@ from ngramdb import InputError, NgramStore, RefusedError, StoreError
 from ngramdb.base import errors
 from ngramdb.db.access import claims, paths
 
+pytestmark = pytest.mark.slow
+
 LINES = reference.zipfian(3000)
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -11,6 +11,8 @@ from helpers import reference
 from helpers.processes import PATIENCE, finished, started
 from ngramdb import NgramStore
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("SEEDS", 2))
 
 

@@ -152,11 +152,8 @@ def test_the_first_format_still_knows_its_files(first_format):
     assert_holds(first_format, [*LINES, ["yes"], ["yes"]])
 
 
-@pytest.mark.parametrize("seen_again", [False, True])
-def test_an_edit_of_a_file_of_the_first_format_is_refused(first_format, seen_again):
-    if seen_again:
-        first_format.count_files("d")
-    write("d/app.log", text_of([["new"], *LINES[:400]] if seen_again else LINES[:399]))
+def test_an_edit_of_a_file_of_the_first_format_is_refused(first_format):
+    write("d/app.log", text_of([["new"], *LINES[:400]]))
     with pytest.raises(RefusedError, match=r"app\.log"):
         first_format.count_files("d")
 
@@ -170,6 +167,31 @@ def test_short_files_of_the_first_format(store):
     assert [file.outcome for file in store.count_files("d", keep_going=True).files] == ["skipped", "failed"]
 
 
+@pytest.mark.parametrize("parts", [None, 2])
+def test_the_samples_of_lines_that_earlier_formats_kept_are_cleared(parts):
+    with NgramStore(parts=parts) as store:
+        store.count_files([write("a.txt", "a\n"), write("b.txt", "b\n")])
+        store.uncount("b.txt")
+    (records,) = Path("ngrams.db").glob("records*") if parts else ["ngrams.db"]
+    plain_sql("UPDATE inputs SET sketch = CAST('a sample of lines' AS BLOB)", records)
+    plain_sql("UPDATE alembic_version SET version_num = '0004'", records)
+    plain_sql("CREATE VIEW broken AS SELECT * FROM no_such_table", records)
+    store.count_sentences(["c"])
+    assert not any(b"a sample of lines" in file.read_bytes() for file in Path().rglob("*") if file.is_file())
+    assert store.count_files("a.txt").sentences == 0
+
+
+def test_sql_sees_an_older_store_in_the_current_format(first_format):
+    before = Path("ngrams.db").read_bytes()
+    as_read = [list(first_format.sql(f"SELECT * FROM {table}")) for table in ("inputs", "counted_files", "kept_text")]
+    assert Path("ngrams.db").read_bytes() == before
+    first_format.add("a")
+    assert list(map(set, as_read)) == [
+        set(plain_sql(f"SELECT * FROM {table}")) for table in ("inputs", "counted_files", "kept_text")
+    ]
+
+
+@pytest.mark.slow
 def test_a_kill_during_the_migration(first_format):
     killed = """
 import os, sqlalchemy, ngramdb
