@@ -66,10 +66,6 @@ class Settings:
     def count_type(self) -> type[int] | type[float]:
         return float if self.fractional else int
 
-    @property
-    def count_dtype(self) -> str:
-        return "float64" if self.fractional else "int64"
-
     def has_in_vocabulary(self, word: str) -> bool:
         if self.vocab is None or word in self.special_words:
             return True

@@ -91,7 +91,7 @@ class Tally:
     """Adds windows up into the counts of n-grams."""
 
     order: int
-    dtype: str
+    dtype: type[int] | type[float]
     with_prefixes: bool
     """Whether a window counts for each of its prefixes, as in text, or only for itself, as in a count file."""
     resources: Resources

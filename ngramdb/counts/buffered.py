@@ -50,7 +50,7 @@ class BufferedCounts:
         for batch in self._within(wanted):
             for level in batch.levels:
                 is_used[level.word] = True
-        new_ids, count_type = np.cumsum(is_used, dtype=np.int32) - 1, self._settings.count_dtype
+        new_ids, count_type = np.cumsum(is_used, dtype=np.int32) - 1, self._settings.count_type
         batches = (
             batch.renamed(new_ids).with_counts([level.counts.astype(count_type) for level in batch.levels])
             for batch in self._within(wanted)

@@ -115,7 +115,7 @@ class CountFiles:
     def _of_lines(self, corpus: Corpus, cleanup: ExitStack) -> Counts:
         corpus.sort_words()
         corpus.rename(self._stored_spelling(corpus.words))
-        tally = Tally(corpus.longest_line, self.settings.count_dtype, False, self.resources)
+        tally = Tally(corpus.longest_line, self.settings.count_type, False, self.resources)
         batches = cleanup.enter_context(closing(tally.batches(corpus, line_windows, corpus.frequency)))
         return Counts(self.settings, corpus.words, batches)
 

@@ -52,7 +52,7 @@ def add_up_sentences(
 ) -> Generator[Batch]:
     """Counts sentences into batches that are sorted by the blocks' word ids. `frequency` has each id's."""
     windows_of = partial(sentence_windows, marks=marks, order=settings.order)
-    tally = Tally(settings.order, settings.count_dtype, True, resources)
+    tally = Tally(settings.order, settings.count_type, True, resources)
     return tally.batches(with_overlaps(blocks, settings.order), windows_of, frequency)
 
 

@@ -28,7 +28,7 @@ class Trie:
         batches = [Batch([])]
         for counts, new_ids in zip(addends, ranks, strict=True):
             if counts.is_sorted:
-                batches.append(Batch(whole_trie(counts.batches, counts.settings.count_dtype)).renamed(new_ids))
+                batches.append(Batch(whole_trie(counts.batches, counts.settings.count_type)).renamed(new_ids))
             else:
                 batches += (batch.renamed(new_ids) for batch in counts.batches)
         self._batch = Batch.joining(batches).merged()

@@ -39,12 +39,12 @@ class TextRemoval:
         """What each portion has lost."""
         self._words_go_with_their_unigrams = self._parts.is_one_file and self._holds_only_plain_text()
 
-    def kept_portions(self, portions: Iterable[Portion]) -> None:
+    def subtract_kept(self, portions: Iterable[Portion]) -> None:
         if ids := {portion.id for portion in portions if not portion.removal}:
             wanted = np.fromiter(ids, np.int64)
-            self._subtract_kept(lambda block: np.isin(block.portions, wanted), ids)
+            self._subtract_found(lambda block: np.isin(block.portions, wanted), ids)
 
-    def last_sentences(self, how_many: Mapping[Portion, int]) -> None:
+    def subtract_last_sentences(self, how_many: Mapping[Portion, int]) -> None:
         """Takes out the last sentences of each portion's kept text."""
         staying = {portion.id: portion.statistics.sentences - last for portion, last in how_many.items()}
 
@@ -57,34 +57,34 @@ class TextRemoval:
             return is_found
 
         if staying:
-            self._subtract_kept(find, staying.keys())
+            self._subtract_found(find, staying.keys())
 
-    def text(self, counts: Counts, portions: list[Portion]) -> None:
+    def subtract_text(self, counts: Counts, portions: list[Portion]) -> None:
         """Takes out counted text, each input of which is from its portion. Without portions, it may be from any."""
         if self._settings.keep_text:
             ids = np.array([portion.id for portion in portions] or [0] * (max(counts.by_input, default=0) + 1))
             text = as_kept(counts.text, self.transaction.word_ids(counts.words), ids)
             wanted = Wanted(text, by_portion=bool(portions))
             if portions:
-                self._subtract_kept(wanted.find_in, set(ids.tolist()), wanted)
+                self._subtract_found(wanted.find_in, set(ids.tolist()), wanted)
             else:
                 self._subtract_wherever_kept(wanted)
         elif portions:
             by_portion = {portions[at].id: portions[at].at_most(lost) for at, lost in counts.by_input.items()}
             self._reduce(by_portion)
-            self.counts(replace(counts, statistics=sum(by_portion.values(), Statistics())))
+            self.subtract_counts(replace(counts, statistics=sum(by_portion.values(), Statistics())))
         else:
-            self.counts(counts)
+            self.subtract_counts(counts)
 
-    def counts(self, counts: Counts) -> None:
+    def subtract_counts(self, counts: Counts) -> None:
         """Subtracts counts from each part's trie, and leaves any kept text as it is."""
         spread(self._parts, counts, self._resources, lambda part, share: self._subtraction_from(part).of_counts(share))
         self._statistics += counts.statistics
 
-    def counts_of_a_store(self, counts: Counts, text: Wanted | None, portions: Collection[int] | None) -> None:
+    def subtract_store(self, counts: Counts, text: Wanted | None, portions: Collection[int] | None) -> None:
         """Takes out another store's counts, with its kept text if this one keeps text."""
         self._words_go_with_their_unigrams = False
-        self.counts(counts)
+        self.subtract_counts(counts)
         if text:
             self._cut_from_kept_text(text.find_in, portions, lambda _: None)
             self._require_found(text)
@@ -121,10 +121,10 @@ class TextRemoval:
             loses_its_end.update(zip(block.portions[last_rows].tolist(), is_found[last_rows].tolist(), strict=True))
             return is_found
 
-        self._subtract_kept(find, None, wanted)
+        self._subtract_found(find, None, wanted)
         self.transaction.sources.note_lost_ends(compress(loses_its_end, loses_its_end.values()))
 
-    def _subtract_kept(
+    def _subtract_found(
         self, find: Callable[[Kept], Array], portions: Collection[int] | None, wanted: Wanted | None = None
     ) -> None:
         resources = self._resources

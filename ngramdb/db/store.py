@@ -81,14 +81,14 @@ class Store:
 
     @contextmanager
     def read(
-        self, *, in_bulk: bool = False, held_by_caller: bool = False, as_it_is: bool = False
+        self, *, in_bulk: bool = False, held_by_caller: bool = False, unchecked: bool = False
     ) -> Iterator[Snapshot]:
         """Opens one state of the store.
 
-        `in_bulk` is for a job that sweeps the trie: it gets threads, and totals that are up to date unless `as_it_is`.
+        `in_bulk` is for a job that sweeps the trie: it gets threads, and totals that are up to date unless `unchecked`.
         A read is `held_by_caller` if the library's user consumes it bit by bit, and then leaves no threads running.
         """
-        if in_bulk and not as_it_is:
+        if in_bulk and not unchecked:
             self.refresh_totals()
         threads = self.resources.threads if in_bulk and not held_by_caller else 1
         cache_bytes = _CACHE_BYTES_FOR_SWEEPS if in_bulk else self.resources.cache_bytes
@@ -105,15 +105,15 @@ class Store:
         reading: ReadOptions = PLAIN_READING,
         *,
         is_brief: bool = False,
-        as_it_is: bool = False,
+        unchecked: bool = False,
     ) -> Iterator[Transaction]:
         """Opens a transaction, which commits all of the block's changes or none.
 
-        With `creating`, it may make the store by those settings. Unless `as_it_is`, a damaged trie is refused.
+        With `creating`, it may make the store by those settings. Unless `unchecked`, a damaged trie is refused.
         """
         with ExitStack() as stack:
             parts = self._begin(stack, create=self.may_create and creating is not None, is_brief=is_brief)
-            if not as_it_is:
+            if not unchecked:
                 self._recompute_stale_totals(parts)
             if creating and (stored := ledger.find_settings(parts.records)) in (None, creating):
                 if stored is None:

@@ -81,8 +81,8 @@ class Transaction(Snapshot):
 
     # Taking out
 
-    def subtract(self, *, force: bool) -> TextRemoval:
-        """Begins to take text out. The result takes any number of pieces, and must be finished."""
+    def begin_removal(self, *, force: bool) -> TextRemoval:
+        """Returns the object that subtracts text and counts, in any number of pieces. It must be finished."""
         return TextRemoval(self, force=force)
 
     def erase(self, word_ids: Array) -> int:
@@ -100,10 +100,12 @@ class Transaction(Snapshot):
         return path.old_count, edits.remove_subtrie(self.parts.records, self.settings, len(words), *path.key)
 
     def clear(self) -> None:
-        edits.clear(self.parts)
+        self.parts.make_empty()
+        ledger.forget_counts(self.parts.records)
 
     def drop_text(self) -> None:
-        edits.drop_text(self.parts.records)
+        self.parts.records.rows("DELETE FROM kept_text")
+        self.change_settings(keep_text=False)
 
     def vacuum_after_commit(self, *, must_leave_no_trace: bool = False) -> None:
         """Has the files rewritten. With `must_leave_no_trace`, the write returns only when no old page is left."""

@@ -110,7 +110,7 @@ def write(store: Store, sql: str, parameters: Parameters, attach: Mapping[str, N
         raise SettingsError("files can be attached only to a query that reads")
     store.require_one_file("sql --write")
     parameters = _plain(parameters)
-    with store.write(as_it_is=True) as transaction:
+    with store.write(unchecked=True) as transaction:
         connection = transaction.parts.records
         changes = connection.value("SELECT total_changes()")
         with _users_statement(connection) as edited:

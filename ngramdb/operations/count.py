@@ -36,7 +36,7 @@ def count_files(
 
     def count(plan: Plan) -> Added:
         cut_off = cut_off_for(store, plan, min_count)
-        sentences = read_sentences(plan.text.opened(resources), plan.settings, reading, resources, cut_lines=True)
+        sentences = read_sentences(plan.new_text.opened(resources), plan.settings, reading, resources, cut_lines=True)
         with count_blocks(sentences, plan.settings, resources) as counts:
             if plan.options.dry_run:
                 return plan.report(Added(*counts.statistics), plan.portions(counts.by_input))
@@ -85,7 +85,7 @@ def record_count(transaction: Transaction, added: Added, names: list[str], cut_o
 
 def cut_off_for(store: Store, plan: Plan, min_count: Count | Sequence[Count] | None) -> CutOff | None:
     """Checks `--min-count` before the text is read. A run that is repeated has no new text, and so nothing to cut."""
-    if min_count is None or not plan.text.additions:
+    if min_count is None or not plan.new_text.additions:
         return None
     if plan.settings.keep_text:
         raise SettingsError("--min-count does not go with --keep-text; count everything, and then prune")

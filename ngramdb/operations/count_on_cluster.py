@@ -35,7 +35,7 @@ def count_on_cluster(
 ) -> Added:
     def count(plan: Plan) -> Added:
         cut_off = cut_off_for(store, plan, min_count)
-        buffers, by_input = count_on(workers, plan.text, plan.settings, options.reading)
+        buffers, by_input = count_on(workers, plan.new_text, plan.settings, options.reading)
         statistics = sum(by_input.values(), Statistics())
         if plan.options.dry_run:
             return plan.report(Added(*statistics), plan.portions(by_input))

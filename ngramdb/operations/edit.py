@@ -55,14 +55,14 @@ def remove(store: Store, ngram: Ngram, prefix: Ngram) -> Count:
 
 
 def clear(store: Store) -> None:
-    with store.write(as_it_is=True) as transaction:
+    with store.write(unchecked=True) as transaction:
         transaction.clear()
         transaction.record("clear", "all n-grams")
         transaction.vacuum_after_commit()
 
 
 def drop_text(store: Store) -> None:
-    with store.write(as_it_is=True) as transaction:
+    with store.write(unchecked=True) as transaction:
         transaction.drop_text()
         transaction.record("drop-text", "the counts stay")
         transaction.vacuum_after_commit(must_leave_no_trace=True)
@@ -93,7 +93,7 @@ def prune(store: Store, min_count: Count | Sequence[Count], *, force: bool, dry_
 
 
 def repair(store: Store) -> int:
-    with store.write(as_it_is=True) as transaction:
+    with store.write(unchecked=True) as transaction:
         removed = transaction.repair()
         transaction.record("repair", f"{removed:,} unreachable nodes removed")
         return removed

@@ -34,7 +34,7 @@ def import_files(
     def import_(plan: Plan) -> Added:
         files = CountFiles(plan.settings, store.resources, options.reading, cut, limit_vocab)
         note_unstored = partial(files.note_skipped, "they are not in the store") if intersect else None
-        with files.read(plan.text.opened(store.resources)) as all_counts:
+        with files.read(plan.new_text.opened(store.resources)) as all_counts:
             if plan.options.dry_run:
                 for counts in all_counts:
                     if not counts.is_sorted:  # A binary file is read only as its batches are taken.

@@ -52,14 +52,14 @@ def subtract_stores(store: Store, paths: list[Name], *, force: bool) -> Removed:
     _require_some(paths)
     with store.write() as transaction:
         require_unpruned(transaction, force=force)
-        removal = transaction.subtract(force=force)
+        removal = transaction.begin_removal(force=force)
         for path in paths:
             with _opened(transaction, path, store.resources) as other:
                 require_unpruned(other.snapshot, force=force)
                 known = transaction.sources.known()
                 portions, are_all = other.our_equal_portions(known, force=force)
                 among = {portion.id for portion in portions} if are_all else None
-                removal.counts_of_a_store(other.snapshot.counts(), other.wanted_text(), among)
+                removal.subtract_store(other.snapshot.counts(), other.wanted_text(), among)
                 transaction.sources.retire(portions, known)
                 transaction.forget_runs(other.snapshot.runs)
                 transaction.record("subtract", other.name)

@@ -36,11 +36,11 @@ class OtherStore:
         shared_runs = [event for run, event in their_runs.items() if run in our_runs]
         gains_are_text = all(event.action == "count" for run, event in their_runs.items() if run not in our_runs)
         can_tell = bool(shared_runs) and self._ours.settings.keep_text and gains_are_text
-        our_files = (portion for portion in _portions_of(ours.values()) if portion.is_file and not portion.removal)
-        their_files = (
-            portion for portion in self._portions if portion.is_file and not (can_tell and portion.source in ours)
-        )
-        if file := first_shared_file(our_files, (portion for portion in their_files if not portion.removal)):
+        our_text = [portion for portion in _portions_of(ours.values()) if not portion.removal]
+        their_text = [
+            portion for portion in self._portions if not (portion.removal or (can_tell and portion.source in ours))
+        ]
+        if file := first_shared_file(our_text, their_text):
             self._refuse(file.path, is_a_file=True)
         if shared_runs and not can_tell:
             self._refuse(f"the {shared_runs[0].action} of {shared_runs[0].time}")
@@ -100,9 +100,9 @@ class OtherStore:
                     fragments[last] = later[0].takes_over
         self._add_portions(gained)
         added = self._count_copied_text()
-        removal = self._ours.subtract(force=True)
-        removal.kept_portions(outdated)
-        removal.last_sentences(fragments)
+        removal = self._ours.begin_removal(force=True)
+        removal.subtract_kept(outdated)
+        removal.subtract_last_sentences(fragments)
         removed = removal.finish(leaves_no_trace=bool(outdated))
         self._ours.sources.forget(outdated)
         names = {portion.source for portion in gained}

@@ -61,13 +61,22 @@ class Planner:
                         raise
 
     def confirm(self, plan: Plan, locked: Snapshot) -> None:
-        """Checks under the lock that the plan still holds. If not, the job ends here and starts again."""
+        """Brings the plan up to date under the lock. If it has read the wrong text, `until_done` runs the job again."""
         if locked.settings != plan.settings:
             raise _OutdatedPlanError
-        if locked.change_token != self._change_token:
-            verdicts = self._judge(locked.sources.known, plan.settings, bool(locked.state.lowest_pruned_order))
-            if _decisions(verdicts) != _decisions(plan.verdicts):
-                raise _OutdatedPlanError
+        if locked.change_token == self._change_token:
+            return
+        verdicts = self._judge(locked.sources.known, plan.settings, bool(locked.state.lowest_pruned_order))
+        decisions = {verdict.input: _decision(verdict) for verdict in verdicts}
+        sources = locked.sources.known().sources
+        for planned in plan.verdicts:
+            if planned.outcome != "skipped" or planned.absorbs:
+                if decisions.get(planned.input) != _decision(planned):
+                    raise _OutdatedPlanError
+            elif planned.earlier and planned.source == planned.earlier.latest.source:
+                source = sources.get(planned.source)
+                if not source or source.latest.id != planned.earlier.latest.id:
+                    planned.seen, planned.left = None, []  # The other writer has recorded a later state of that file.
 
     def _plan(self) -> Plan:
         self._failures = dict(self._unreadable)
@@ -118,7 +127,11 @@ class Planner:
             known = known_of(kind)
             found = self._recognise(inputs, known)
             verdicts += self._wholly_imported(found, known) if self._options.reading.is_of_counts else found
-        return settle_changes(verdicts, self._options, settings, self._fail, is_pruned=is_pruned)
+        verdicts = settle_changes(verdicts, self._options, settings, self._fail, is_pruned=is_pruned)
+        # A file that fails in one field is added in none, and its copies are not recorded as known.
+        failed = [verdict for verdict in verdicts if verdict.input.name in self._failures]
+        left_out = {verdict.source for verdict in failed if verdict.outcome != "skipped"}
+        return [verdict for verdict in verdicts if verdict.source not in left_out]
 
     def _recognise(self, inputs: list[Input], known: Known) -> list[Verdict]:
         return recognise(inputs, known, self._fail, self._store.resources)
@@ -160,11 +173,7 @@ class Planner:
         self._failures[name] = str(error)
 
 
-def _decisions(verdicts: list[Verdict]) -> list[object]:
-    """Returns all that decides what is read and what is taken out."""
-    decisions: list[object] = []
-    for verdict in verdicts:
-        if verdict.outcome != "skipped" or verdict.absorbs:
-            touched = filter(None, [verdict.earlier, verdict.absorbs, *verdict.replaces])
-            decisions.append((verdict.input, verdict.outcome, [source.portions for source in touched]))
-    return decisions
+def _decision(verdict: Verdict) -> object:
+    """Returns all that decides what is read of a file, and what is taken out for it."""
+    touched = filter(None, [verdict.earlier, verdict.absorbs, *verdict.replaces])
+    return verdict.outcome, [source.portions for source in touched]

@@ -17,7 +17,7 @@ from ngramdb.sources.records import Place, Portion
 def add_put_off_units(transaction: Transaction, plan: Plan, portions: list[Portion]) -> Added:
     """Adds the finished units from whose beginning words were erased, and updates their portions. Those stay erased."""
     rereading, added = Rereading(transaction, plan.options.reading), Added()
-    for number, addition in enumerate(plan.text.additions):
+    for number, addition in enumerate(plan.new_text.additions):
         if not addition.is_put_off:
             continue
         unfinished, portion, unit = addition.unfinished_unit, portions[number], Added()
@@ -51,19 +51,21 @@ def take_out_superseded(transaction: Transaction, plan: Plan, portions: list[Por
     replaced = [portion for verdict in plan.verdicts for source in verdict.replaces for portion in source.portions]
     unfinished = {
         portion.id: addition.unfinished_unit
-        for portion, addition in zip(portions, plan.text.additions, strict=True)
+        for portion, addition in zip(portions, plan.new_text.additions, strict=True)
         if addition.finishes and not addition.finishes.is_last_unit_out
     }
     copies = {verdict.absorbs: verdict.input for verdict in plan.verdicts if verdict.absorbs}
     if not (replaced or unfinished or copies):
         return
     reading, sources = plan.options.reading, transaction.sources
-    removal = transaction.subtract(force=True)  # After an edit of the counts, the store may have less of that text.
-    removal.kept_portions(replaced)
+    removal = transaction.begin_removal(
+        force=True
+    )  # After an edit of the counts, the store may have less of that text.
+    removal.subtract_kept(replaced)
     take_out_passages(removal, list(unfinished.values()), reading)
     for source, input_ in copies.items():
         if plan.settings.keep_text:
-            removal.kept_portions(source.portions)
+            removal.subtract_kept(source.portions)
         else:
             take_out_passages(removal, list(passages_of(input_, source, plan.settings, reading)), reading)
     removal.finish(leaves_no_trace=any(not portion.removal for portion in replaced))
@@ -78,16 +80,16 @@ def take_out_superseded(transaction: Transaction, plan: Plan, portions: list[Por
 
 def names_in(transaction: Transaction, plan: Plan) -> list[str]:
     """Returns the names of the inputs that were read, for the history; or none, if all were empty."""
-    if not any(text.size for text in plan.text.fingerprints):
+    if not any(text.size for text in plan.new_text.fingerprints):
         return []
     hidden = transaction.sources.hidden_names()
-    return list(dict.fromkeys(hidden.blanked(addition.verdict.input.name) for addition in plan.text.additions))
+    return list(dict.fromkeys(hidden.blanked(addition.verdict.input.name) for addition in plan.new_text.additions))
 
 
 def _places(plan: Plan) -> Iterator[Place]:
     """An empty file has no source, and only takes an older place away."""
-    inputs = (addition.verdict.input for addition in plan.text.additions)
-    as_read = dict(zip(inputs, plan.text.fingerprints, strict=True))
+    inputs = (addition.verdict.input for addition in plan.new_text.additions)
+    as_read = dict(zip(inputs, plan.new_text.fingerprints, strict=True))
     for verdict in plan.verdicts:
         input_, text = verdict.input, as_read.get(verdict.input, verdict.seen)
         if input_.path and input_.status and verdict.source and text:

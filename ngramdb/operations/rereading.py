@@ -33,9 +33,9 @@ def take_out_passages(removal: TextRemoval, passages: list[Passage], reading: Re
         with Rereading(removal.transaction, reading).counts_of(group) as all_counts:
             for counts in all_counts:
                 if group[0].portion.kind == COUNTS:
-                    removal.counts(counts)
+                    removal.subtract_counts(counts)
                 else:
-                    removal.text(counts, [passage.portion for passage in group])
+                    removal.subtract_text(counts, [passage.portion for passage in group])
 
 
 class Rereading:

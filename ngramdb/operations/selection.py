@@ -84,7 +84,9 @@ class SourceSelection:
             self._find([replace(input_, fields=(field,)) for input_ in inputs], {kind: self._by_kind[kind]})
 
     def _find(self, inputs: list[Input], by_kind: dict[str, Known]) -> None:
-        doubted, accounted_for, older_copies = set[str](), set[Input](), []
+        """Chooses what `count` would recognise, and leaves the other inputs to `_find_unrecognised`."""
+        recognised, older_copies = set[Input](), []
+        changed: dict[Input, list[Source]] = {}
         has_folder_of_sources = bool(self._chosen)
         for kind, known in by_kind.items():
             originals = {replace(input_, fields=fields_of_kind(kind)): input_ for input_ in inputs}
@@ -93,27 +95,28 @@ class SourceSelection:
                     continue
                 input_, source = originals[verdict.input], known.sources.get(verdict.source or "")
                 if verdict.outcome in ("changed", "doubtful"):
-                    doubted.add(input_.name)
+                    changed.setdefault(input_, []).extend(filter(None, [verdict.earlier]))
                 elif source and verdict.has_all_of(source):
                     self._choose(source, input_)
-                    accounted_for.add(input_)
+                    recognised.add(input_)
                     has_folder_of_sources |= input_.is_in_folder
                 elif source:
                     older_copies.append((input_, source))
                 elif verdict.outcome == "skipped":  # Another input has the same text.
-                    accounted_for.add(input_)
-        accounted_for |= {input_ for input_, source in older_copies if source.latest.source in self._chosen}
-        unknown = [input_ for input_ in inputs if input_ not in accounted_for]
-        if has_folder_of_sources:
-            # Their text could be that of other sources, which must stay.
-            strangers = [input_ for input_ in unknown if input_.is_in_folder and input_.name not in doubted]
+                    recognised.add(input_)
+        recognised |= {input_ for input_, source in older_copies if source.latest.source in self._chosen}
+        for input_ in recognised & changed.keys():  # Only some of its fields were counted as it is now.
+            self._choose_earlier_versions(input_, changed.pop(input_))
+        others = [input_ for input_ in inputs if input_ not in recognised]
+        if has_folder_of_sources:  # The text of its other files could be that of other sources, which must stay.
+            strangers = [input_ for input_ in others if input_.is_in_folder and input_ not in changed]
             if names := [input_.name for input_ in strangers if input_.path not in self._by_name]:
                 log.warning("left out, as no source of the store: %s", listed(names))
-            unknown = [input_ for input_ in unknown if not input_.is_in_folder or input_.name in doubted]
-        if unknown:
-            self._find_by_digest(unknown, _sources_in(by_kind), doubted)
+            others = [input_ for input_ in others if not input_.is_in_folder or input_ in changed]
+        if others:
+            self._find_unrecognised(others, _sources_in(by_kind), changed)
 
-    def shorter_records(self) -> Iterator[Portion]:
+    def outgrown_records(self) -> Iterator[Portion]:
         """Finds the records that must go too, as release 0.1.0 recorded a file anew each time that it had grown."""
         by_digest = defaultdict(list)
         for source in _sources_in(self._by_kind):
@@ -127,37 +130,56 @@ class SourceSelection:
                     if portion.path == first.path or portion.size >= ANY_NAME_FROM:
                         yield portion
 
-    def _find_by_digest(self, inputs: list[Input], sources: list[Source], doubted: set[str]) -> None:
-        """Chooses by bytes alone. Text that came through a pipe has no place, and a file's may now come through one."""
+    def _find_unrecognised(
+        self, inputs: list[Input], sources: list[Source], changed: dict[Input, list[Source]]
+    ) -> None:
+        """Chooses by the best evidence that is left. Text that came through a pipe, for one, has no place."""
         by_digest = defaultdict(list)
-        kinds = {source.latest.kind for source in sources}
         for source in sources:
             for how_many, portion in enumerate(source.portions, 1):
                 if not portion.removal:
                     by_digest[portion.digest].append(_Choice(source, None, how_many))
+        kinds = {source.latest.kind for source in sources}
         uncounted = {(portion.path, portion.digest) for portion in self._snapshot.sources.uncounted()}
         hidden = self._snapshot.sources.hidden_names()
         for input_ in inputs:
             digest = look_at(input_, NO_FILES).seen.digest
-            equals = [choice for choice in by_digest[digest] if choice.source.latest.source not in self._chosen]
-            counted_there = [choice for choice in equals if choice.source.latest.path == (input_.path or input_.name)]
-            was_taken_out = input_.path and (hidden.hide(input_.path), digest) in uncounted
-            by_name = [] if was_taken_out else self._by_name.get(input_.path or "", [])[::-1]
-            if was_taken_out and not counted_there:
+            equal = [choice for choice in by_digest[digest] if choice.source.latest.source not in self._chosen]
+            counted_there = [choice for choice in equal if choice.source.latest.path == (input_.path or input_.name)]
+            named = [source for source in self._by_name.get(input_.path or "", []) if source.latest.kind in kinds]
+            if counted_there:
+                self._choose_one_of_each_kind(counted_there, input_)
+            elif changed.get(input_) and (self._snapshot.settings.keep_text or not equal):
+                self._choose_earlier_versions(input_, changed[input_])
+            elif input_.path and (hidden.hide(input_.path), digest) in uncounted:
                 raise RefusedError(f"{input_.name} has already been taken out of the store")
-            named = [_Choice(source, None) for source in by_name if source.latest.kind in kinds]
-            if found := counted_there + named + equals:
-                for best in {choice.source.latest.kind: choice for choice in reversed(found)}.values():
-                    self._choose(best.source, input_, best.how_many_portions)
-            elif input_.name in doubted:
-                raise RefusedError(
-                    f"{input_.name} is not as it was when it was counted; uncount a copy of that version"
-                )
+            elif named or equal:
+                newest_first = sorted(named, key=lambda source: -source.latest.id)
+                self._choose_one_of_each_kind([_Choice(source, None) for source in newest_first] + equal, input_)
+            elif input_ in changed:
+                raise _not_as_counted(input_)
             else:
                 self.other_text.append(input_)
 
+    def _choose_earlier_versions(self, changed: Input, sources: list[Source]) -> None:
+        if not self._snapshot.settings.keep_text:
+            raise _not_as_counted(changed)
+        for source in sources:
+            self._choose(source, None)
+
+    def _choose_one_of_each_kind(self, best_first: list[_Choice], input_: Input) -> None:
+        by_kind: dict[str, _Choice] = {}
+        for choice in best_first:
+            by_kind.setdefault(choice.source.latest.kind, choice)
+        for choice in by_kind.values():
+            self._choose(choice.source, input_, choice.how_many_portions)
+
     def _choose(self, source: Source, input_: Input | None, how_many_portions: int | None = None) -> None:
         self._chosen.setdefault(source.latest.source, _Choice(source, input_, how_many_portions))
+
+
+def _not_as_counted(input_: Input) -> RefusedError:
+    return RefusedError(f"{input_.name} is not as it was when it was counted; uncount a copy of that version")
 
 
 def _raise(name: str, error: NgramDBError) -> None:

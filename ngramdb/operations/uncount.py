@@ -43,9 +43,9 @@ def uncount_inputs(
             )
             selection.find(inputs)
 
-            removal = transaction.subtract(force=force)
+            removal = transaction.begin_removal(force=force)
             if transaction.settings.keep_text:
-                removal.kept_portions(selection.portions)
+                removal.subtract_kept(selection.portions)
             else:
                 take_out_passages(removal, list(selection.passages()), reading)
             if other_text := selection.other_text:
@@ -55,11 +55,11 @@ def uncount_inputs(
                     open_each(other_text, resources), settings, reading, resources, cut_lines=True
                 )
                 with count_blocks(sentences, settings, resources) as counts:
-                    removal.text(counts, [])
+                    removal.subtract_text(counts, [])
             removed = removal.finish()
 
             transaction.sources.retire(selection.portions, selection.known)
-            transaction.sources.forget(selection.shorter_records())
+            transaction.sources.forget(selection.outgrown_records())
             hidden = transaction.sources.hidden_names()
             _record(transaction, removed, f"of {listed([hidden.blanked(display_name(name)) for name in names])}")
             return removed
@@ -82,8 +82,8 @@ def uncount_kept(store: Store, label: str | None, before: str | date | None, *, 
         if not chosen:
             return Removed()
 
-        removal = transaction.subtract(force=force)
-        removal.kept_portions(chosen)
+        removal = transaction.begin_removal(force=force)
+        removal.subtract_kept(chosen)
         removed = removal.finish()
 
         if limit is None:

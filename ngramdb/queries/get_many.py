@@ -27,7 +27,7 @@ def get_many(store: Store, ngrams: Iterable[Sentence]) -> list[Count]:
             if parser.settings.prose:
                 for text in (ngram for ngram in asked if isinstance(ngram, str)):
                     parser.refuse_a_pattern(text)
-            counts = np.zeros(len(asked), parser.settings.count_dtype)
+            counts = np.zeros(len(asked), parser.settings.count_type)
             for positions, block in from_python(asked, parser.tokenizer, snapshot.spell, strict=False):
                 counts[positions] = snapshot.counts_of(_over_sorted_words(parser, block))
             results += counts.tolist()

@@ -34,5 +34,5 @@ def zipf(store: Store) -> list[tuple[int, Count]]:
 
 
 def problems(store: Store) -> list[str]:
-    with store.read(in_bulk=True, as_it_is=True) as snapshot:
+    with store.read(in_bulk=True, unchecked=True) as snapshot:
         return snapshot.problems()

@@ -29,11 +29,11 @@ def settle_changes(
         return verdicts
     answers: dict[str | None, Verdict | None] = {}
     replaced: set[Source] = set()
+    others = 0 if options.keep_going else len({verdict.input.name for verdict in questions}) - 1
+    also = f" ({how_many(others, 'other file')} too: see --dry-run --keep-going)" if others else ""
     for verdict in questions:
         answers[verdict.source] = None
         if problem := _objection_to(verdict, options, settings, is_pruned):
-            others = {other.input.name for other in questions if not options.keep_going} - {verdict.input.name}
-            also = f" ({how_many(len(others), 'other file')} too: see --dry-run --keep-going)" if others else ""
             on_error(verdict.input.name, RefusedError(f"{verdict.input.name} {problem}{also}"))
         else:
             answers[verdict.source] = _as_asked(verdict, options, replaced)
@@ -81,10 +81,10 @@ def _as_asked(verdict: Verdict, options: RunOptions, replaced: set[Source]) -> V
     what = verdict.note if verdict.outcome == "doubtful" else _CHANGED
     if options.if_changed == "skip":
         return Verdict(verdict.input, "skipped", None, note=f"{what}; skipped")
-    if options.if_changed == "add":
-        return replace(verdict, outcome="added", replaces=[], note=f"{what}; added as new text")
-    if not (earlier := [source for source in verdict.replaces if source not in replaced]):
-        return replace(verdict, outcome="added", replaces=[], note=f"{what}; added, as another file had its old text")
+    earlier = [source for source in verdict.replaces if source not in replaced]
+    if options.if_changed == "add" or not earlier:
+        why = "as new text" if options.if_changed == "add" else "beside its old text, which another file has too"
+        return replace(verdict, outcome="added", earlier=None, replaces=[], note=f"{what}; added {why}")
     replaced.update(earlier)
     return replace(
         verdict,
@@ -107,4 +107,6 @@ def _with_answers(verdicts: list[Verdict], answers: dict[str | None, Verdict | N
         elif answer.input is verdict.input:
             yield answer
         else:
-            yield replace(verdict, source=answer.source, seen=verdict.seen if answer.source else None)
+            yield replace(
+                verdict, source=answer.source, earlier=answer.earlier, seen=verdict.seen if answer.source else None
+            )

@@ -3,6 +3,8 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from operator import attrgetter
 
 from ngramdb.base.errors import FileChangedError
 from ngramdb.sources.records import Fingerprint, Portion, Source
@@ -130,7 +132,8 @@ def outgrown_records(sources: list[Source]) -> set[Source]:
 def first_shared_file(ours: Iterable[Portion], theirs: Iterable[Portion]) -> Portion | None:
     """Finds one of their files that is also one of ours, or grew from it or into it.
 
-    The bytes are gone, so this is the best evidence: more than half of the shorter file is shared.
+    The bytes are gone, so this is the best evidence: more than half of the shorter file is shared. Text from a
+    pipe is the same only as a file: two pipes always count.
     """
 
     def key(portion: Portion, size: int) -> tuple[str, str | None, bytes]:
@@ -140,13 +143,16 @@ def first_shared_file(ours: Iterable[Portion], theirs: Iterable[Portion]) -> Por
         return [key(portion, 1 << power) for power in range(portion.size.bit_length())]
 
     by_last, by_any = defaultdict(list), defaultdict(list)
-    for portion in ours:
+    for portion in filter(attrgetter("size"), ours):
         by_last[key(portion, portion.size)].append(portion)
         for start in keys(portion):
             by_any[start].append(portion)
-    for portion in theirs:
+    for portion in filter(attrgetter("size"), theirs):
         shorter = (other for start in keys(portion) for other in by_last.get(start, ()) if other.size < portion.size)
-        others = by_any.get(key(portion, portion.size), ())
-        if any(other.size > portion.size or other.digest == portion.digest for other in others) or next(shorter, None):
+        longer = by_any.get(key(portion, portion.size), ())
+        alike = chain(
+            shorter, (other for other in longer if other.size > portion.size or other.digest == portion.digest)
+        )
+        if any(portion.is_file or other.is_file for other in alike):
             return portion
     return None

@@ -28,6 +28,7 @@ class Places:
         self._being_judged = {path for input_ in being_judged for path in recorded_paths(input_)}
         self._by_path: dict[str, list[Source]] = defaultdict(list)
         self._by_inode: dict[str | None, list[tuple[Source, Place]]] = defaultdict(list)
+        self._names: set[str] = set()
         self._holding: dict[Source, list[Place]] = {}
         for source in sources:
             if is_url(source.latest.path) and not source.places:  # Another link with the same name has its place.
@@ -35,6 +36,7 @@ class Places:
             for place in source.places:
                 self._by_path[without_compression_suffix(place.path)].append(source)
                 self._by_inode[place.inode].append((source, place))
+                self._names.add(os.path.basename(place.path))
 
     def last_seen_in(self, file: File) -> list[Source]:
         """Returns the sources that this very file had: at its path, compressed or not, or at a hard link."""
@@ -65,6 +67,7 @@ class Places:
             ("inode and time", inode if file.input.status.inode else None, modified),
             ("name and time", os.path.basename(before_rotation(file.path)), modified),
             ("rotated", logs[-1] if logs else without_compression_suffix(file.path)),
+            ("rotated elsewhere", max(logs_behind(os.path.basename(file.path)) & self._names, default=None)),
             ("any name", "enough lines" if file.is_distinctive_within(size) else None),
         ]
 
@@ -82,6 +85,7 @@ def clues_to(source: Source) -> Iterator[Clue]:
         yield "inode and time", place.inode, place.modified
         yield "name and time", os.path.basename(before_rotation(path)), place.modified
         yield from (("rotated", log) for log in (path, *logs_behind(path)))
+        yield "rotated elsewhere", os.path.basename(place.path)
         yield "name", os.path.basename(path)
         yield "inode", place.inode
     yield "any name", "enough lines"

@@ -71,7 +71,7 @@ class Plan:
     is_for_a_new_store: bool = False
 
     @cached_property
-    def text(self) -> NewText:
+    def new_text(self) -> NewText:
         """What is to be read."""
         reading = self.options.reading
         additions = [each for verdict in self.verdicts for each in additions_for(verdict, self.settings, reading)]
@@ -84,7 +84,7 @@ class Plan:
     def has_work(self) -> bool:
         """Whether there is text to add, a place to record, or a store to make."""
         makes_the_store = self.is_for_a_new_store and not self.failures
-        return bool(self.text.additions or any(verdict.seen for verdict in self.verdicts) or makes_the_store)
+        return bool(self.new_text.additions or any(verdict.seen for verdict in self.verdicts) or makes_the_store)
 
     def trial(self, verdicts: list[Verdict]) -> Plan:
         """Returns a plan that only reads these inputs."""
@@ -96,7 +96,9 @@ class Plan:
         """Returns the record of each addition, once the text has been read."""
         portions, previous_input = [], None
         filter_ = self.options.filter if was_filtered else None
-        for number, (addition, text) in enumerate(zip(self.text.additions, self.text.fingerprints, strict=True)):
+        for number, (addition, text) in enumerate(
+            zip(self.new_text.additions, self.new_text.fingerprints, strict=True)
+        ):
             input_, earlier = addition.verdict.input, addition.verdict.earlier
             modified = input_.status.modified if input_.status else None
             portion = self.options.new_portion(first_id + number, input_.path or input_.name, text, modified)
@@ -121,9 +123,9 @@ class Plan:
     def report(self, added: Added, portions: Sequence[Portion]) -> Added:
         """Returns the run's result with a line for each input."""
         by_input: dict[Input, Statistics] = defaultdict(Statistics)
-        for addition, portion in zip(self.text.additions, portions, strict=False):
+        for addition, portion in zip(self.new_text.additions, portions, strict=False):
             by_input[addition.verdict.input] += portion.statistics
-        finished = {addition.verdict.input for addition in self.text.additions if addition.finishes}
+        finished = {addition.verdict.input for addition in self.new_text.additions if addition.finishes}
         files = []
         for verdict in self.verdicts:
             assert verdict.outcome not in ("changed", "doubtful")
@@ -138,7 +140,7 @@ class Plan:
         notes = [verdict.note or (_KNOWN if verdict.outcome == "skipped" else "")]
         if finishes_a_unit and (self.options.label or self.options.date):
             notes.append("its unfinished end keeps its date and label")
-        if verdict.input in self.text.held_back:
+        if verdict.input in self.new_text.held_back:
             notes.append(_HELD_BACK)
         note = "; ".join(filter(None, notes))
         if note and len(self.options.reading.fields) > 1:

@@ -89,14 +89,17 @@ class _Judge:
 
     def verdicts(self) -> Iterator[Verdict]:
         self._find_sources()
-        copies = self._find_older_copies()
+        copies = {
+            copy: original for copy, original in self._find_older_copies().items() if not self._is_cut(copy, original)
+        }
         for file in self._files:
             if file not in self._verdicts and file not in copies:
                 self._verdicts[file] = self._judge_unknown(file)
         for copy, original in copies.items():
             self._verdicts[copy] = self._as_older_copy(copy, original)
         for file, verdict in self._verdicts.items():
-            if file in copies or (verdict.earlier and len(self._paths_of(verdict.earlier)) > 1):
+            is_shared = verdict.earlier and verdict.outcome != "changed" and len(self._paths_of(verdict.earlier)) > 1
+            if file in copies or is_shared:
                 verdict.absorbs = verdict.absorbs or self._half_written_copy(file)
             yield verdict
             note = f"the same text as {file.input.name}, read once" if verdict.outcome != "skipped" else verdict.note
@@ -191,9 +194,14 @@ class _Judge:
                     with suppress(InputError):
                         find_in(source, original, reach)
             for earlier in filter(None, (unknown.get(portion.digest) for portion in source.portions)):
-                if not (source in self._places.last_seen_in(earlier) and self._has_left(source)):
-                    copies.setdefault(earlier, source)
+                copies.setdefault(earlier, source)
         return copies
+
+    def _is_cut(self, file: File, original: File | Source) -> bool:
+        """Whether the file had all of that text before. Then it has changed, and is no older copy."""
+        verdict = self._verdicts.get(original) if isinstance(original, File) else None
+        source = verdict.earlier if verdict else original
+        return source in self._places.last_seen_in(file) and isinstance(source, Source) and self._stood_at(file, source)
 
     def _may_be_a_copy(self, file: File) -> bool:
         """So may a file that has grown from a short source: that may have been a copy that was still being written."""
@@ -229,7 +237,8 @@ class _Judge:
         verdict = Verdict(file.input, "added", new_source_name(), seen=file.seen, content=file.content)
         displaced = [source for source in self._places.last_seen_in(file) if self._stood_at(file, source)]
         if changed := [source for source in displaced if not self._was_rotated(source, file, verdict)]:
-            verdict.outcome, verdict.replaces = "changed", list(filter(self._has_left, changed))
+            verdict.outcome, verdict.earlier = "changed", changed[0]
+            verdict.replaces = list(filter(self._has_left, changed))
         elif suspect := self._suspects.get(file):
             verdict.outcome = "doubtful"
             verdict.note = f"starts with the text of {suspect.name}, which is gone, and may be that file"
@@ -251,8 +260,9 @@ class _Judge:
                 continue  # It is known to have other text.
             if rotated := starting_with_all_of(text, input_):
                 input_ = replace(input_, fields=file.input.fields)
-                self.unlisted.append(Verdict(input_, "skipped", source.latest.source, seen=text, is_unlisted=True))
+                self.unlisted.append(Verdict(input_, "skipped", source.latest.source, source, text, is_unlisted=True))
+                verdict.note = f"added as new text, since the old was rotated to {path}"
                 if not rotated.ends_at(text.size):
-                    verdict.note = f"was rotated to {path}, which had grown by then; count that file too"
+                    verdict.note += ", which had grown by then; count that file too"
                 return True
         return False

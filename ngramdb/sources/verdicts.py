@@ -11,11 +11,14 @@ from ngramdb.text.inputs.input import Input
 class Verdict:
     input: Input
     outcome: Literal["added", "grown", "replaced", "skipped", "changed", "doubtful"]
-    """The last two are open questions, which a `Plan` settles as the user has said."""
+    """The last two are open questions, which `settle_changes` answers as the user has said."""
     source: str | None
     """None for a skipped file of which nothing is to be recorded."""
     earlier: Source | None = None
-    """What the store has of that source, unless the file is unchanged or only an older copy."""
+    """What the store has of that source, unless the file is unchanged or only an older copy.
+
+    For a changed file, it is the source that stood at its path.
+    """
     seen: Fingerprint | None = None
     """How the file started when it was judged."""
     note: str = ""

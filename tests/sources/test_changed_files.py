@@ -88,6 +88,55 @@ def test_replace_takes_out_only_the_last_version(kept):
     assert_holds(kept, [["a"], ["c"]])
 
 
+def test_uncount_of_a_changed_file_takes_the_version_that_was_last_there(kept):
+    for text, choice in ("a\n", "refuse"), ("b\n", "replace"), ("c\n", "add"):
+        kept.count_files(write("a.txt", text), if_changed=choice)
+    kept.uncount(write("a.txt", "d\n"))
+    assert_holds(kept, [["b"]])
+
+
+@pytest.mark.parametrize(("name", "saved"), [("a.txt", bytes), ("a.txt.gz", gzip.compress)])
+def test_the_advice_for_a_file_with_erased_words_can_be_followed(kept, name, saved):
+    kept.count_files(write("a.txt", "a\n"))
+    kept.count_files(write("a.txt", "b secret\n"), if_changed="replace")
+    kept.erase("secret")
+    os.remove("a.txt")
+    with pytest.raises(RefusedError, match="uncount it, count it"):
+        kept.count_files(write(name, saved(b"a\n")), if_changed="replace")
+    kept.uncount(name)
+    kept.count_files(name)
+    assert_holds(kept, [["a"]])
+
+
+def test_a_table_whose_fields_are_of_two_versions(kept):
+    kept.count_files(write("t.csv", "a,b,c\nx1,y1,z1\n"), field=["a", "b"])
+    added = kept.count_files(write("t.csv", "a,b,c\nx2,y2,z2\n"), field=["a", "c"], keep_going=True)
+    assert [file.outcome for file in added.files] == ["failed"]
+    kept.count_files("t.csv", field="a", if_changed="replace")
+    assert_holds(kept, [["x2"], ["y1"]])
+    kept.uncount("t.csv")
+    assert_holds(kept, [])
+
+
+@pytest.mark.parametrize("named", ["d", "d/a.txt"])
+def test_a_file_that_is_cut_down_is_no_older_copy(kept, named):
+    write("d/copy.txt", text := text_of(prose(400)))
+    write("d/a.txt", text)
+    kept.count_files("d")
+    write("d/a.txt", text_of(prose(400)[:300]))
+    os.utime("d/copy.txt")
+    with pytest.raises(RefusedError, match=r"a\.txt has changed"):
+        kept.count_files(named)
+
+
+def test_a_short_log_that_is_copied_to_another_folder_and_truncated(store):
+    store.count_files(write("logs/app.log", "a\n"))
+    os.utime(write("logs/old/app.log.1", "a\nb\n"), (1, 1))
+    write("logs/app.log", "c\n")
+    store.count_files("logs")
+    assert_holds(store, [["a"], ["b"], ["c"]])
+
+
 def as_csv(rows):
     csv.writer(table := io.StringIO()).writerows([["id", "text"], *rows])
     return table.getvalue()

@@ -268,6 +268,31 @@ def test_a_short_file_is_known_after_another_writer_came_between():
         assert_holds(store, [["a"], ["b"], ["c"], ["d"]])
 
 
+@pytest.mark.parametrize("other_counts_it", [True, False])
+def test_a_skipped_file_that_grows_while_another_writer_comes_between(other_counts_it):
+    readings = []
+
+    def come_between(stage, done, total):
+        if stage == "reading":
+            readings.append(write("a.log", "one\n" + "more\n" * (len(readings) + 1)))
+            other.count_files("a.log") if other_counts_it else other.count_sentences([[]])
+            other.add("x", 0)
+
+    with NgramStore() as other, NgramStore(progress=come_between) as store:
+        other.count_files(write("a.log", "one\n"))
+        store.count_files([write("a.log", "one\n"), write("b.txt", "b\n")])
+        other.count_files("a.log")
+        assert (len(readings), store.get_many(["one", "more", "b"])) == (1, [1, 1, 1])
+
+
+def test_text_from_stdin_is_not_merged_with_its_file(run):
+    run("count", write("a.txt", EARLY))
+    for shard in "1.db", "2.db":
+        run("count", "-", "--db", shard, stdin=EARLY)
+    assert "already in the store" in run.fails("merge", "1.db")
+    run("merge", "1.db", "--db", "2.db")
+
+
 def test_a_file_named_twice_is_read_once(run):
     run("count", write("d/a.txt", "a\n"), "d", "./d/a.txt")
     assert run.counts()["a"] == 1

@@ -181,6 +181,17 @@ def test_the_samples_of_lines_that_earlier_formats_kept_are_cleared(parts):
     assert store.count_files("a.txt").sentences == 0
 
 
+def test_each_thread_sees_an_older_store_in_the_current_format(first_format):
+    with NgramStore("new.db") as current, NgramStore(threads=2) as old:
+        current.merge("ngrams.db")
+        assert (old.top(), old.top(by="pmi"), old.compare("new.db")) == (
+            current.top(),
+            current.top(by="pmi"),
+            current.compare("ngrams.db"),
+        )
+        assert old.collocates("w1") == current.collocates("w1")
+
+
 def test_sql_sees_an_older_store_in_the_current_format(first_format):
     before = Path("ngrams.db").read_bytes()
     as_read = [list(first_format.sql(f"SELECT * FROM {table}")) for table in ("inputs", "counted_files", "kept_text")]

@@ -120,7 +120,8 @@ class StoreFile:
             else:
                 readers = list(map(Parts, _begin_together(*[prepared(self.open(name)) for _ in range(most)])))
             if not callers_connection:
-                show_as_current(readers[0].records)
+                for parts in readers:
+                    show_as_current(parts.records)
             claim.connection = readers[0].records
             yield readers
 

@@ -1,27 +1,33 @@
 """Looks many n-grams up at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.base.arrays import Array, Groups, bounds_of
 from ngramdb.base.cuts import Cuts
 from ngramdb.base.settings import Settings
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.buffered import last_path_before
 from ngramdb.counts.filters import limited
 from ngramdb.counts.value import Counts
+from ngramdb.db.access.columns import Keys, fetch_columns, json_array
 from ngramdb.db.access.connection import Connection
 from ngramdb.db.access.parts import Parts
-from ngramdb.db.tables import vocab
-from ngramdb.db.trie.bulk_lookup import find_levels
+from ngramdb.db.tables import ledger, vocab
+from ngramdb.db.tables.schema import ROOT
 from ngramdb.text.sentences import Sentences
+
+_FIND = """
+SELECT wanted.key, nodes.id, nodes.count
+FROM json_each(:keys) AS wanted CROSS JOIN nodes ON nodes.parent_id = {} AND nodes.word_id = {}
+"""
 
 
 def counts_of(parts: Parts, ngrams: Sentences, settings: Settings) -> Array:
     """Returns the count of each n-gram. Their list of words must be sorted."""
-    counts, part_of_row = np.zeros(len(ngrams.lengths), settings.count_dtype), _parts_of(ngrams, parts.cuts)
+    counts, part_of_row = np.zeros(len(ngrams.lengths), settings.count_type), _parts_of(ngrams, parts.cuts)
     for part in np.unique(part_of_row).tolist():
         rows = part_of_row == part
         share = replace(ngrams, ids=ngrams.ids[np.repeat(rows, ngrams.lengths)], lengths=ngrams.lengths[rows])
@@ -35,7 +41,7 @@ def only_stored(part: Connection, counts: Counts, note_unstored: Callable[[int],
 
     def is_stored(batch: Batch) -> list[Array]:
         levels = [(level.parent, word_ids[level.word]) for level in batch.levels]
-        return [found for found, _ in find_levels(part, levels, counts.settings.count_type)]
+        return [found for found, _ in _find_levels(part, levels, counts.settings.count_type)]
 
     return limited(counts, word_ids >= 0, note_unstored, is_stored)
 
@@ -62,7 +68,29 @@ def _in_one_part(connection: Connection, ngrams: Sentences, settings: Settings) 
         going_on = np.flatnonzero(ngrams.lengths[reaching[-1]] > depth)
         reaching.append(reaching[-1][going_on])
         levels.append((going_on * bool(depth), word_ids[ngrams.ids[starts[reaching[-1]] + depth]]))
-    counts = np.zeros(len(ngrams.lengths), settings.count_dtype)
-    for rows, (_, found) in zip(reaching[1:], find_levels(connection, levels, settings.count_type), strict=True):
+    counts = np.zeros(len(ngrams.lengths), settings.count_type)
+    for rows, (_, found) in zip(reaching[1:], _find_levels(connection, levels, settings.count_type), strict=True):
         counts[rows] = found
     return counts
+
+
+def _find_levels(
+    connection: Connection, levels: Iterable[tuple[Array, Array]], count_type: type[int] | type[float]
+) -> Iterator[tuple[Array, Array]]:
+    """Yields which nodes of each level are stored, and their counts. A level is parents and word ids (-1: unknown)."""
+    keys = Keys.of(ledger.load_state(connection))
+    sql = _FIND.format(*keys.unpack_sql("wanted.value"))
+    ids = np.array([ROOT])
+    for parent, word_ids in levels:
+        parent_ids = ids[parent]
+        possible = np.flatnonzero((parent_ids >= 0) & (word_ids >= 0))
+        packed = keys.pack(parent_ids[possible], word_ids[possible])
+        groups = Groups.by(packed)
+        wanted = {"keys": json_array(packed[groups.first_rows])}
+        at, found_ids, found_counts = fetch_columns(connection, sql, wanted, ["key", "id"], count_type)
+        hit = np.full(len(groups.starts), -1)
+        hit[at] = np.arange(len(at))
+        row_hit = np.full(len(parent), -1)
+        row_hit[possible] = hit[groups.of_row]
+        ids = np.append(found_ids, -1)[row_hit]
+        yield row_hit >= 0, np.append(found_counts, 0)[row_hit]

@@ -7,8 +7,7 @@ from ngramdb.base.errors import StoreError
 from ngramdb.base.numbers import Count
 from ngramdb.base.settings import Settings
 from ngramdb.db.access.connection import Connection
-from ngramdb.db.access.parts import Parts
-from ngramdb.db.tables import ledger, totals
+from ngramdb.db.tables import totals
 
 _SUBTRIE = """
 INSERT INTO temp.doomed
@@ -38,16 +37,6 @@ def remove_subtrie(connection: Connection, settings: Settings, order: int, paren
             types, tokens = totals.size_and_sum(connection, "SELECT count FROM temp.doomed WHERE n = ?", (n,))
             totals.adjust(connection, settings, n, -types, -tokens)
     return removed
-
-
-def clear(parts: Parts) -> None:
-    parts.make_empty()
-    ledger.forget_counts(parts.records)
-
-
-def drop_text(connection: Connection) -> None:
-    connection.rows("DELETE FROM kept_text")
-    ledger.change_settings(connection, keep_text=False)
 
 
 @contextmanager

@@ -93,7 +93,7 @@ def fetch_rows(reader: FileReader, source: str, parameters: Mapping[str, Any], *
 def fetch_siblings(reader: FileReader, parent_id: int) -> NodeRows:
     """All children of one node. There may be one for each word, so they are fetched in pages and kept small."""
     source = "nodes WHERE parent_id = :parent_id AND word_id >= :first AND word_id < :first + :size"
-    word_ids, ids, counts = Growing(np.int32), Growing(), Growing(reader.settings.count_dtype)
+    word_ids, ids, counts = Growing(np.int32), Growing(), Growing(reader.settings.count_type)
     for first in range(0, reader.state.next_word_id, _SIBLINGS_A_PAGE):
         parameters = {"parent_id": parent_id, "first": first, "size": _SIBLINGS_A_PAGE}
         page = fetch_rows(reader, source, parameters, with_ids=True)

@@ -44,17 +44,19 @@ def refuse_mistaken_text(input_: Input, reading: ReadOptions) -> None:
         return
     folder, name = os.path.split(input_.name)
     plain, suffix = without_compression_suffix(name.lower()), _suffix_of(input_.name)
-    as_it_is = "--as-is reads it as plain text"
+    unchecked = "--as-is reads it as plain text"
     if input_.is_html and suffix not in _HTML_SUFFIXES and _head_of(input_).lstrip().startswith(b"<"):
         raise RefusedError(
-            f"{input_.name} is a web page, such as a folder's index; name each file's own URL; {as_it_is}"
+            f"{input_.name} is a web page, such as a folder's index; name each file's own URL; {unchecked}"
         )
     if plain == "text" and any(os.path.exists(os.path.join(folder, other)) for other in ("utt2spk", "wav.scp")):
-        raise RefusedError(f"{input_.name} is a Kaldi transcript: name it as ark:{input_.name}; {as_it_is}")
+        raise RefusedError(f"{input_.name} is a Kaldi transcript: name it as ark:{input_.name}; {unchecked}")
     if suffix in _JSON_SUFFIXES:
-        raise RefusedError(f"{input_.name} is JSON: name the text's field, as in --field text; {as_it_is}")
+        raise RefusedError(f"{input_.name} is JSON: name the text's field, as in --field text; {unchecked}")
     if suffix in _TABLE_SUFFIXES and not reading.weights and (columns := _columns_of(input_, reading)):
-        raise RefusedError(f"{input_.name} is a table: name the text's column with --field, from {columns}; {as_it_is}")
+        raise RefusedError(
+            f"{input_.name} is a table: name the text's column with --field, from {columns}; {unchecked}"
+        )
 
 
 def refuse_a_model(name: str, head: bytes) -> None:

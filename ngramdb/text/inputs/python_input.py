@@ -46,13 +46,13 @@ def blocks_from_python(
             )
             yield replace(
                 tokenize(fields, tokenizer),
-                weights=np.array(group_weights, settings.count_dtype)[fields.line] if group_weights else None,
+                weights=np.array(group_weights, settings.count_type)[fields.line] if group_weights else None,
             )
             group, is_long = [() if isinstance(item, str) else item for item in group], False
         pieces = _pieces(group[0], resources.block_bytes, tokenizer) if is_long else [(group, False)]
         for items, goes_on in pieces:
             for positions, block in from_python(items, tokenizer, spell, strict=True):
-                block_weights = np.array(group_weights, settings.count_dtype)[positions] if group_weights else None
+                block_weights = np.array(group_weights, settings.count_type)[positions] if group_weights else None
                 yield replace(block, weights=block_weights, unfinished=goes_on)
     if next(unused_weights, None) is not None:
         raise InputError("there are more weights than sentences")
