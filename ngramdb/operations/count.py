@@ -40,8 +40,7 @@ def count_files(
         with count_blocks(sentences, plan.settings, resources) as counts:
             if plan.options.dry_run:
                 return plan.report(Added(*counts.statistics), plan.portions(counts.by_input))
-            with store.write(plan.settings, reading) as transaction:
-                planner.confirm(plan, transaction)
+            with planner.transaction(plan) as transaction:
                 portions = plan.portions(counts.by_input, transaction.sources.next_portion_id())
                 if cut_off:
                     added = _add_frequent(transaction, counts, cut_off)

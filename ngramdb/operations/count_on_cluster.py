@@ -40,8 +40,7 @@ def count_on_cluster(
         if plan.options.dry_run:
             return plan.report(Added(*statistics), plan.portions(by_input))
         ranges = shuffle(workers, buffers, cut_off, parts_of(store))
-        with store.write(plan.settings, options.reading) as transaction:
-            planner.confirm(plan, transaction)
+        with planner.transaction(plan) as transaction:
             if cut_off:
                 require_first_count(transaction)
             portions = plan.portions(by_input, transaction.sources.next_portion_id())

@@ -42,8 +42,7 @@ def import_files(
                 return plan.report(Added(), [])
             if plan.is_for_a_new_store and "order" not in store.overrides:
                 plan.settings = replace(plan.settings, order=files.highest_order or DEFAULTS.order)
-            with store.write(plan.settings, options.reading) as transaction:
-                planner.confirm(plan, transaction)
+            with planner.transaction(plan) as transaction:
                 added = sum((transaction.add(counts, note_unstored=note_unstored) for counts in all_counts), Added())
                 files.report_skipped()
                 if read := names_in(transaction, plan):

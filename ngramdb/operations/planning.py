@@ -2,15 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import batched
 
 from ngramdb.base.errors import FileChangedError, InputError, NgramDBError, RefusedError
 from ngramdb.base.results import Added
 from ngramdb.base.settings import Name, Settings
-from ngramdb.db.snapshot import Snapshot
 from ngramdb.db.store import Store
+from ngramdb.db.transaction import Transaction
 from ngramdb.sources.changes import require_text_to_replace, settle_changes
 from ngramdb.sources.plan import Plan, RunOptions, log_notes
 from ngramdb.sources.recognising import recognise
@@ -39,20 +39,24 @@ class Planner:
         """With `keep_going`: the messages of the inputs that failed in an earlier attempt, by their names."""
         self._replays: dict[tuple[str, int], Replay] = {}
         self._cleanup = ExitStack()
+        self._locked_first: Transaction | None = None
 
     def until_done(self, job: Callable[[Plan], Added]) -> Added:
         """Gives the job a plan. It gets another if the store or the files change, or to go on without a bad file."""
-        changes_of_files = 0
+        changes_of_files, was_overtaken = 0, False
         with self._cleanup:
             while True:
                 plan = None
                 try:
-                    plan = self._plan()
-                    added = job(plan) if plan.has_work else plan.report(Added(), [])
+                    # With the lock taken first, a long job cannot be overtaken again and again by short ones.
+                    lock = self._store.write(reading=self._options.reading) if was_overtaken else nullcontext()
+                    with lock as self._locked_first:
+                        plan = self._plan()
+                        added = job(plan) if plan.has_work else plan.report(Added(), [])
                     log_notes(added.files)
                     return added
                 except _OutdatedPlanError:
-                    continue
+                    was_overtaken = True
                 except (InputError, RefusedError) as error:
                     changes_of_files += isinstance(error, FileChangedError)
                     if isinstance(error, FileChangedError) and changes_of_files < _ATTEMPTS_WHILE_FILES_CHANGE:
@@ -60,8 +64,18 @@ class Planner:
                     if not (plan and self._options.keep_going and self._find_unreadable(plan, job)):
                         raise
 
-    def confirm(self, plan: Plan, locked: Snapshot) -> None:
-        """Brings the plan up to date under the lock. If it has read the wrong text, `until_done` runs the job again."""
+    @contextmanager
+    def transaction(self, plan: Plan) -> Iterator[Transaction]:
+        """Opens the store for the plan's changes. If another writer has overtaken it, the job is run again instead."""
+        if self._locked_first:
+            yield self._locked_first
+            return
+        with self._store.write(plan.settings, self._options.reading) as transaction:
+            self._confirm(plan, transaction)
+            yield transaction
+
+    def _confirm(self, plan: Plan, locked: Transaction) -> None:
+        """Checks that the plan has read the right text, and keeps it from recording what is no longer so."""
         if locked.settings != plan.settings:
             raise _OutdatedPlanError
         if locked.change_token == self._change_token:

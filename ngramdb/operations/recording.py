@@ -13,6 +13,8 @@ from ngramdb.sources.plan import Plan
 from ngramdb.sources.reading import passages_of
 from ngramdb.sources.records import Place, Portion
 
+_FIRST_WORD_ID = 1
+
 
 def add_put_off_units(transaction: Transaction, plan: Plan, portions: list[Portion]) -> Added:
     """Adds the finished units from whose beginning words were erased, and updates their portions. Those stay erased."""
@@ -26,12 +28,11 @@ def add_put_off_units(transaction: Transaction, plan: Plan, portions: list[Porti
         with rereading.counts_of([finished], are_erased) as all_counts:
             for counts in all_counts:
                 unit += transaction.add(counts, np.array([portion.id]))
-        if are_erased and (erased_below := unfinished.portion.erased_below):
+        if are_erased:
+            # All words that stay are listed: one that was erased half written may have ended as a word with an old id.
             words = rereading.words_of(finished)
             ids = transaction.word_ids(words.filter(~are_erased(words)))
-            portion = portion._replace(
-                erased_below=erased_below, later_words=json.dumps(ids[ids >= erased_below].tolist())
-            )
+            portion = portion._replace(erased_below=_FIRST_WORD_ID, later_words=json.dumps(ids.tolist()))
         portions[number] = portion._replace(sentences=unit.sentences, words=unit.words, oovs=unit.oovs)
         added += unit
     return added

@@ -94,9 +94,8 @@ def look_at_all(
     for file in glanced:
         is_enough = file.is_whole or heads[checkpoint(file.seen, ANY_NAME_FROM)] == 1
         files += [file] if is_enough else look(file.input, None)
-        # After a rotation, another file may have shown the same text. Reading this one again finds that out.
-        if file.content and not _is_as_listed(file):
-            file.content = None
+    for file in files:
+        _check_against_listing(file)
     return list(_without_twins(files))
 
 
@@ -126,6 +125,13 @@ def _without_twins(files: list[File]) -> Iterator[File]:
             first.twins.append(file.input)
 
 
-def _is_as_listed(file: File) -> bool:
-    status, target = file.input.status, file.input.target
-    return bool(status and status.stamp and target and status == status_at(target))
+def _check_against_listing(file: File) -> None:
+    """Refuses a file that was rotated meanwhile: one text may have been seen under two names, or under none."""
+    listed, target = file.input.status, file.input.target
+    if not (listed and target) or (target.url and not file.content):
+        return
+    now = status_at(target)
+    if not target.url and (not now or (now.inode != listed.inode and now.modified != listed.modified)):
+        raise FileChangedError(file.input.name)
+    if not (listed.stamp and listed == now):
+        file.content = None  # Reading it again shows whether it still starts so.

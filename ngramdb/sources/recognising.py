@@ -93,7 +93,10 @@ class _Judge:
             copy: original for copy, original in self._find_older_copies().items() if not self._is_cut(copy, original)
         }
         for file in self._files:
-            if file not in self._verdicts and file not in copies:
+            if file in self._verdicts:  # The source whose place it takes would be left without any clue.
+                for source in filter(self._has_left, self._displaced_by(file)):
+                    self._find_beside(file, source)
+            elif file not in copies:
                 self._verdicts[file] = self._judge_unknown(file)
         for copy, original in copies.items():
             self._verdicts[copy] = self._as_older_copy(copy, original)
@@ -200,8 +203,7 @@ class _Judge:
     def _is_cut(self, file: File, original: File | Source) -> bool:
         """Whether the file had all of that text before. Then it has changed, and is no older copy."""
         verdict = self._verdicts.get(original) if isinstance(original, File) else None
-        source = verdict.earlier if verdict else original
-        return source in self._places.last_seen_in(file) and isinstance(source, Source) and self._stood_at(file, source)
+        return (verdict.earlier if verdict else original) in self._displaced_by(file)
 
     def _may_be_a_copy(self, file: File) -> bool:
         """So may a file that has grown from a short source: that may have been a copy that was still being written."""
@@ -235,8 +237,17 @@ class _Judge:
 
     def _judge_unknown(self, file: File) -> Verdict:
         verdict = Verdict(file.input, "added", new_source_name(), seen=file.seen, content=file.content)
-        displaced = [source for source in self._places.last_seen_in(file) if self._stood_at(file, source)]
-        if changed := [source for source in displaced if not self._was_rotated(source, file, verdict)]:
+        changed = []
+        for source in self._displaced_by(file):
+            if any(is_rotation_of(path, file.path) for path in self._paths_of(source)):
+                continue
+            if not (rotated := self._find_beside(file, source)):
+                changed.append(source)
+            elif rotated.ends_at(source.latest.size):
+                verdict.note = f"added as new text, since the old was rotated to {rotated.path}"
+            else:
+                verdict.note = f"was rotated to {rotated.path}, which had grown by then; count that file too"
+        if changed:
             verdict.outcome, verdict.earlier = "changed", changed[0]
             verdict.replaces = list(filter(self._has_left, changed))
         elif suspect := self._suspects.get(file):
@@ -244,15 +255,17 @@ class _Judge:
             verdict.note = f"starts with the text of {suspect.name}, which is gone, and may be that file"
         return verdict
 
-    def _stood_at(self, file: File, source: Source) -> bool:
-        """Whether the file has taken the source's place. `a.txt.gz` has not, while `a.txt` is still there."""
+    def _displaced_by(self, file: File) -> list[Source]:
+        """Returns the sources whose place the file has. `a.txt.gz` has not that of an `a.txt` that is there."""
         paths = {path for input_ in file.inputs for path in recorded_paths(input_)}
-        return bool(source.places) and (any(place.path in paths for place in source.places) or self._has_left(source))
+        return [
+            source
+            for source in self._places.last_seen_in(file)
+            if source.places and (any(place.path in paths for place in source.places) or self._has_left(source))
+        ]
 
-    def _was_rotated(self, source: Source, file: File, verdict: Verdict) -> bool:
-        """Whether the source has a rotated name now: among the inputs, or else in the file's folder."""
-        if any(is_rotation_of(path, file.path) for path in self._paths_of(source)):
-            return True
+    def _find_beside(self, file: File, source: Source) -> File | None:
+        """Looks for the source under a rotated name in the file's folder, and notes its new place."""
         text = source.latest.fingerprint
         for path in self._rotated_files.beside(file.path):
             input_ = None if path in self._judged_paths else input_at(path)
@@ -261,8 +274,5 @@ class _Judge:
             if rotated := starting_with_all_of(text, input_):
                 input_ = replace(input_, fields=file.input.fields)
                 self.unlisted.append(Verdict(input_, "skipped", source.latest.source, source, text, is_unlisted=True))
-                verdict.note = f"added as new text, since the old was rotated to {path}"
-                if not rotated.ends_at(text.size):
-                    verdict.note += ", which had grown by then; count that file too"
-                return True
-        return False
+                return rotated
+        return None

@@ -250,6 +250,15 @@ def test_a_rotated_log_needs_no_flag(store, rotated, lines, named):
     assert_holds(store, old + late + new)
 
 
+def test_a_short_file_stays_known_when_a_run_misses_its_rotation(store):
+    store.count_files([write("app.log", "b\n"), write("app.log.1", "a\n")])
+    os.rename("app.log.1", "app.log.2")
+    os.rename("app.log", "app.log.1")
+    store.count_files([write("app.log", "c\n"), "app.log.1"])
+    store.count_files(".")
+    assert_holds(store, [["a"], ["b"], ["c"]])
+
+
 def test_a_numbered_neighbour_is_no_rotation(store):
     store.count_files(write("utterance-1.txt", "yes\n"))
     write("utterance-2.txt", "yes\n")

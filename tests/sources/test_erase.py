@@ -143,6 +143,15 @@ def test_only_the_word_that_was_half_written_goes_on_being_erased(more):
         assert_holds(store, [["ask", "<unk>", "Always"]])
 
 
+def test_a_half_written_word_that_ends_as_a_known_one_can_be_taken_out(store):
+    store.count_files(write("a.txt", "secret x\nthe sec"))
+    store.erase("sec")
+    store.count_files(write("a.txt", "secret x\nthe secret\n"))
+    assert_holds(store, [["secret", "x"], ["the", "<unk>"]])
+    store.uncount("a.txt")
+    assert_holds(store, [])
+
+
 def test_an_edit_does_not_bring_the_word_back():
     lines = [*prose(30), ["swordfish"]]
     with NgramStore(keep_text=True) as store, NgramStore("shard.db", keep_text=True) as shard:

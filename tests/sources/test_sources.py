@@ -13,7 +13,7 @@ import pytest
 
 from helpers import reference
 from helpers.reference import assert_holds, prose, text_of, write
-from ngramdb import NgramStore
+from ngramdb import NgramStore, RefusedError
 
 LINES = reference.zipfian(600)
 EARLY, LATE = text_of(LINES[:400]), text_of(LINES[400:])
@@ -283,6 +283,27 @@ def test_a_skipped_file_that_grows_while_another_writer_comes_between(other_coun
         store.count_files([write("a.log", "one\n"), write("b.txt", "b\n")])
         other.count_files("a.log")
         assert (len(readings), store.get_many(["one", "more", "b"])) == (1, [1, 1, 1])
+
+
+@pytest.mark.parametrize("options", [{}, {"parts": 2}])
+def test_a_count_that_is_overtaken_holds_the_lock_for_its_second_try(options):
+    tries = []
+
+    def overtake(stage, done, total):
+        if stage == "reading":
+            tries.append(total)
+            if len(tries) == 1:
+                other.count_files("a.log")
+                write("a.log", "a\nb\n")
+            elif total != tries[0]:
+                with pytest.raises(RefusedError, match="transaction open"):
+                    other.count_files("a.log")
+
+    with NgramStore(**options) as other, NgramStore(progress=overtake, threads=1) as store:
+        other.count_sentences(["c"])
+        assert store.count_files(write("a.log", "a\n")).sentences == 1
+        assert tries[-1] != tries[0]
+        assert_holds(store, [["a"], ["b"], ["c"]])
 
 
 def test_text_from_stdin_is_not_merged_with_its_file(run):

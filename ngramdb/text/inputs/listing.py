@@ -179,13 +179,13 @@ def _reason_to_leave_out(name: str) -> str | None:
 
 def _status_unless_gone(name: str) -> os.stat_result | None:
     """`os.stat`, or None for a file that was rotated away while its folder was listed."""
-    try:
-        return os.stat(name)
-    except OSError:
-        with naming_failures(display_name(name)):
-            if os.path.lexists(name):
+    with naming_failures(display_name(name)):
+        try:
+            return os.stat(name)
+        except FileNotFoundError:
+            if os.path.islink(name):
                 raise
-    return None
+            return None
 
 
 def _size(name: str, stored: int | None) -> int | None:
