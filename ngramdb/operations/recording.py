@@ -42,8 +42,10 @@ def record_sources(transaction: Transaction, plan: Plan, portions: list[Portion]
     """Records what was added, and where each file that was looked at now stands."""
     transaction.sources.add_portions(portion for portion in portions if portion.size)
     places = list(_places(plan))
-    left = [(path, plan.options.kind_of(verdict.input.fields)) for verdict in plan.verdicts for path in verdict.left]
-    transaction.sources.vacate(left + [(place.path, place.kind) for place in places])
+    # Another writer may have put a new source at a path that ours has left.
+    kind_of = plan.options.kind_of
+    left = [(path, kind_of(verdict.input.fields), verdict.source) for verdict in plan.verdicts for path in verdict.left]
+    transaction.sources.vacate([*left, *((place.path, place.kind, None) for place in places)])
     transaction.sources.add_places(place for place in places if place.size)
 
 

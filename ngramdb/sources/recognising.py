@@ -93,9 +93,11 @@ class _Judge:
             copy: original for copy, original in self._find_older_copies().items() if not self._is_cut(copy, original)
         }
         for file in self._files:
-            if file in self._verdicts:  # The source whose place it takes would be left without any clue.
-                for source in filter(self._has_left, self._displaced_by(file)):
-                    self._find_beside(file, source)
+            if verdict := self._verdicts.get(file):
+                if not (verdict.earlier and any(place.path == file.path for place in verdict.earlier.places)):
+                    # It has moved, and a source whose place it takes would be left without any clue.
+                    for source in filter(self._has_left, self._displaced_by(file)):
+                        self._find_beside(file, source)
             elif file not in copies:
                 self._verdicts[file] = self._judge_unknown(file)
         for copy, original in copies.items():

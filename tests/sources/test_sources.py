@@ -306,6 +306,19 @@ def test_a_count_that_is_overtaken_holds_the_lock_for_its_second_try(options):
         assert_holds(store, [["a"], ["b"], ["c"]])
 
 
+def test_a_path_that_was_left_stays_with_the_file_that_another_writer_found_there():
+    def come_between(stage, done, total):
+        if stage == "reading" and not other["b"]:
+            other.count_files([write("app.log", "b\n"), "app.log.1"])
+
+    with NgramStore() as other, NgramStore(progress=come_between) as store:
+        other.count_files(write("app.log", "a\n"))
+        os.rename("app.log", "app.log.1")
+        store.count_files(["app.log.1", write("c.txt", "c\n")])
+        store.count_files(write("app.log", "b\nd\n"))
+        assert_holds(store, [["a"], ["b"], ["c"], ["d"]])
+
+
 def test_text_from_stdin_is_not_merged_with_its_file(run):
     run("count", write("a.txt", EARLY))
     for shard in "1.db", "2.db":

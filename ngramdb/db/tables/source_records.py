@@ -67,11 +67,13 @@ class SourceRecords:
     def add_places(self, places: Iterable[Place], *, replacing: bool = True) -> None:
         self._insert(f"INSERT OR {'REPLACE' if replacing else 'IGNORE'} INTO counted_files", Place._fields, places)
 
-    def vacate(self, paths_and_kinds: Iterable[tuple[str, str]]) -> None:
+    def vacate(self, places: Iterable[tuple[str, str, str | None]]) -> None:
+        """Deletes places by their path and kind, and by their source where one is given."""
         hidden = self.hidden_names()
-        rows = [(form, kind) for path, kind in paths_and_kinds for form in hidden.forms_of(path)]
+        rows = [(form, kind, source) for path, kind, source in places for form in hidden.forms_of(path)]
+        sql = "DELETE FROM counted_files WHERE path = ? AND kind = ? COLLATE NOCASE AND source = coalesce(?, source)"
         with self._connection as driver:
-            driver.executemany("DELETE FROM counted_files WHERE path = ? AND kind = ? COLLATE NOCASE", rows)
+            driver.executemany(sql, rows)
 
     def note_takeovers(self, sentences_by_portion: Mapping[int, int]) -> None:
         self._update({portion: {"takes_over": sentences} for portion, sentences in sentences_by_portion.items()})
