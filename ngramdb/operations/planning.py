@@ -14,7 +14,7 @@ from ngramdb.db.transaction import Transaction
 from ngramdb.sources.changes import require_text_to_replace, settle_changes
 from ngramdb.sources.plan import Plan, RunOptions, log_notes
 from ngramdb.sources.recognising import recognise
-from ngramdb.sources.records import Known
+from ngramdb.sources.records import Known, Place
 from ngramdb.sources.verdicts import Verdict
 from ngramdb.text.inputs.input import Input, Replay
 from ngramdb.text.inputs.kinds import refuse_mistaken_text
@@ -34,6 +34,7 @@ class Planner:
         self._listing = Listing(options.reading, store.files, options.exclude, self._fail)
         self._inputs: list[Input] = []
         self._change_token: object = None
+        self._places: dict[str, list[Place]] = {}
         self._failures: dict[str, str] = {}
         self._unreadable: dict[str, str] = {}
         """With `keep_going`: the messages of the inputs that failed in an earlier attempt, by their names."""
@@ -78,7 +79,9 @@ class Planner:
         """Checks that the plan has read the right text, and keeps it from recording what is no longer so."""
         if locked.settings != plan.settings:
             raise _OutdatedPlanError
-        if locked.change_token == self._change_token:
+        # A run that only finds files moved records their places, and no event.
+        has_same_places = (locked.sources.known(kind).places == places for kind, places in self._places.items())
+        if locked.change_token == self._change_token and all(has_same_places):
             return
         verdicts = self._judge(locked.sources.known, plan.settings, bool(locked.state.lowest_pruned_order))
         decisions = {verdict.input: _decision(verdict) for verdict in verdicts}
@@ -129,6 +132,7 @@ class Planner:
         """Loads the sources by look-ups, so that judging the files holds no writer up."""
         look_up = self._store.look_up
         known = look_up(lambda snapshot: snapshot.sources.known(kind))
+        self._places[kind] = known.places
         return Known(known.places, lambda: look_up(lambda snapshot: snapshot.sources.portions(kind)), known.has_expired)
 
     def _judge(self, known_of: Callable[[str], Known], settings: Settings, is_pruned: bool) -> list[Verdict]:

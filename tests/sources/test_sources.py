@@ -319,6 +319,20 @@ def test_a_path_that_was_left_stays_with_the_file_that_another_writer_found_ther
         assert_holds(store, [["a"], ["b"], ["c"], ["d"]])
 
 
+def test_a_run_does_not_undo_the_places_that_another_has_recorded_since():
+    def come_between(stage, done, total):
+        if stage == "reading" and not os.path.exists("logs/app.log.2"):
+            os.rename("logs/app.log.1", "logs/app.log.2")
+            os.rename("logs/app.log", "logs/app.log.1")
+            other.count_files("logs")
+
+    with NgramStore() as other, NgramStore(progress=come_between) as store:
+        other.count_files([write("logs/app.log", "b\n"), write("logs/app.log.1", "a\n")])
+        store.count_files([write("logs/app.log.1", "a\n"), write("c.txt", "c\n")])
+        store.count_files("logs")
+        assert_holds(store, [["a"], ["b"], ["c"]])
+
+
 def test_text_from_stdin_is_not_merged_with_its_file(run):
     run("count", write("a.txt", EARLY))
     for shard in "1.db", "2.db":
