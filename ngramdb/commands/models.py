@@ -47,7 +47,9 @@ def lm(
     discount: Annotated[
         float | None, Option(min=0, metavar="D", help="For absolute and additive.  [default: 0.75]")
     ] = None,
-    min_count: Annotated[str, Option(metavar="N[,N...]", help="Leave out lower counts; or one for each order.")] = "0",
+    min_count: Annotated[
+        str, Option(metavar="N[,N...]", help="Leave out lower counts, by order. The last number serves higher orders.")
+    ] = "0",
     prune: Annotated[float | None, opt.threshold_option("--prune")] = None,
     max_ngrams: opt.MaxNgrams = None,
     no_unk: Annotated[bool, Option("--no-unk", help="Do not predict the unknown word.")] = False,
@@ -71,7 +73,9 @@ def lm(
     common = Smoothing(smoothing, interpolate, discount=Smoothing.discount if discount is None else discount)
 
     def smoothings(orders: int) -> list[Smoothing]:
-        return [replace(common, min_count=minimum) for minimum in for_each_order(opt.numbers(min_count), orders)]
+        minima = opt.numbers(min_count)
+        minima += minima[-1:] * (orders - len(minima))
+        return [replace(common, min_count=minimum) for minimum in for_each_order(minima, orders)]
 
     choices: dict[str, Any] = {"predict_unk": not no_unk, "prune": prune, "max_ngrams": max_ngrams}
     if inputs:

@@ -31,7 +31,7 @@ class Smoothing:
     interpolate: bool = True
     """Good-Turing and additive smoothing never interpolate."""
     min_count: Count = 0
-    """N-grams below it are left out. Kneser-Ney tests its own counts below the top order."""
+    """N-grams that were seen less often are left out. With `like_srilm`, Kneser-Ney tests its own counts instead."""
     discount: float = 0.75
     """What absolute discounting takes from each count, or additive smoothing adds to it."""
     max_discounted: int | None = None
@@ -63,6 +63,11 @@ class Smoothing:
     @property
     def is_kneser_ney(self) -> bool:
         return self.method in ("modified-kn", "kn")
+
+    @property
+    def cuts_plain_counts(self) -> bool:
+        """Whether it has a cut-off that can be made as `lmplz --prune` makes it."""
+        return self.is_kneser_ney and self.min_count > 1
 
     @property
     def needs_true_counts(self) -> bool:

@@ -56,7 +56,10 @@ def estimate(counts, smoothing, *, predict_unk=True, like_srilm=False):
     order = max(map(len, counts))
     never = {"<s>", "-pau-"} | (set() if predict_unk else {"<unk>"})
     predicted = ({word for ngram in counts for word in ngram} | {"</s>", "<unk>"}) - never
-    probs, backoffs = {}, {}
+    probs, backoffs, frequent = {}, {}, None
+    if smoothing.is_kneser_ney and smoothing.min_count > 1 and not like_srilm:
+        frequent = {ngram for ngram, count in counts.items() if count >= smoothing.min_count} | {("</s>",), ("<unk>",)}
+        predicted &= {word for ngram in frequent for word in ngram}
 
     def prob(ngram):
         if not ngram:
@@ -77,7 +80,7 @@ def estimate(counts, smoothing, *, predict_unk=True, like_srilm=False):
                 contexts[ngram[:-1]][ngram] = count
         for context, children in contexts.items():
             may_redo = len(children) < len(predicted) and not (means_no_discount and smoothing.min_count <= 1)
-            kept = _kept_children(children, smoothing, discount, prob, may_redo, like_srilm)
+            kept = _kept_children(children, smoothing, discount, prob, may_redo, like_srilm, frequent)
             if context:
                 backoffs[context] = _backoff(kept, prob, is_exact=_interpolates(smoothing) and not like_srilm)
             else:
@@ -122,15 +125,20 @@ def _discounts(smoothing, order, n):
     return lambda count: discounts[min(count, 3) - 1], False
 
 
-def _kept_children(children, smoothing, discount, prob, may_redo, like_srilm):
+def _kept_children(children, smoothing, discount, prob, may_redo, like_srilm, frequent):
+    """With the `frequent` n-grams, the cut-off is that of `lmplz`."""
+    passing = frequent or {ngram for ngram, count in children.items() if count >= smoothing.min_count}
+    given_up = sum(
+        count if frequent and ngram not in frequent else discount(count) for ngram, count in children.items()
+    )
     added = len(children) * (smoothing.method == "witten-bell")
     total, interpolates = sum(children.values()) + added, _interpolates(smoothing)
     while children:
-        weight = (sum(map(discount, children.values())) + added) / total * interpolates
+        weight = (given_up + added) / total * interpolates
         kept = {
             ngram: (count - discount(count)) / total + weight * prob(ngram[1:])
             for ngram, count in children.items()
-            if count >= smoothing.min_count and count > discount(count)
+            if ngram in passing and count > discount(count)
         }
         if not may_redo or sum(kept.values()) <= 1 - EPSILON or (weight and not like_srilm):
             return kept

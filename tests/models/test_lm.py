@@ -17,15 +17,19 @@ from ngramdb.lm.formats.decimals import decimals
 
 
 @pytest.mark.skipif(not shutil.which("lmplz"), reason="lmplz is not on PATH")
-@pytest.mark.parametrize("order", [2, 3, 5])
-def test_the_default_model_equals_lmplz(run, order):
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("order", "cut_offs"), [(2, [0]), (3, [0]), (5, [0]), (3, [0, 0, 1]), (5, [0, 1, 2]), (3, [1, 1, 2]), (4, [2])]
+)
+def test_the_default_model_equals_lmplz(run, order, cut_offs):
     # The repeated line makes contexts whose unseen words get almost nothing.
     text = reference.text_of(reference.zipfian(20_000, vocabulary=50_000)) + "p q r\n" * 300_000
-    command = ["lmplz", "-o", str(order), "-S", "100M", "--discount_fallback"]
+    command = ["lmplz", "-o", str(order), "-S", "100M", "--discount_fallback", "--prune", *map(str, cut_offs)]
     theirs = parse_arpa(subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout)
     theirs["<s>",] = (-99, theirs["<s>",][1])
     run("count", write("a.txt", text), "--order", order)
-    assert_same_model(parse_arpa(run("lm").stdout), theirs, 1e-4)
+    min_count = ",".join(str(most + 1) for most in cut_offs)
+    assert_same_model(parse_arpa(run("lm", "--min-count", min_count).stdout), theirs, 1e-4)
 
 
 @settings(max_examples=300)
@@ -106,6 +110,18 @@ def test_too_little_data_falls_back_in_one_line(run):
     assert "3, 4 used the fallback" in result.stderr
     assert max(map(len, parse_arpa(result.stdout))) == 4
     assert Path("ngrams.db").read_bytes() == before
+
+
+def test_a_cut_off_goes_by_how_often_an_ngram_was_seen(run):
+    run("count", write("a.txt", "a b c\n" * 3 + "d e\n"), "--order", 4)
+    entries = parse_arpa(run("lm", "--min-count", "1,2").stdout)
+    assert (("b", "c") in entries, ("d",) in entries, ("d", "e") in entries) == (True, True, False)
+    assert entries == parse_arpa(run("lm", "--min-count", "1,2,2,2").stdout)
+    assert_normalised(entries)
+    assert ("d",) not in parse_arpa(run("lm", "--min-count", 2).stdout)
+    assert ("d",) in parse_arpa(run("lm", "--min-count", 2, "--vocab", write("v", "a\nb\nc\nd\n")).stdout)
+    assert_normalised(parse_arpa(run("lm", "--min-count", "2,1").stdout))
+    assert "one for each" in run.fails("lm", "--min-count", "1,1,1,1,1")
 
 
 def test_order_minimum_counts_and_vocabulary(run):

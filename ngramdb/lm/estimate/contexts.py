@@ -19,12 +19,19 @@ class Estimator:
     like_srilm: bool
     """Whether interpolation too takes masses below `EPSILON` as none, which skews large models."""
 
+    is_frequent: Array | None = None
+    """Which of the order's n-grams pass a cut-off as `lmplz` makes it. Without it, the method's own counts are cut."""
+
     def estimate(self, contexts: Contexts, counts: Array, lower: Array, *, scale: bool = True) -> Estimate:
         """Estimates some contexts from each child's count (0 to ignore it) and lower-order probability."""
         by_context = contexts.sums
         taken = self.rule.taken_from(counts)
         share = counts - taken
-        is_kept = (share > 0) & (counts >= self.smoothing.min_count)
+        if self.is_frequent is None:
+            is_kept = (share > 0) & (counts >= self.smoothing.min_count)
+        else:
+            is_kept = (share > 0) & self.is_frequent[contexts.rows]
+            taken = np.where(is_kept, taken, counts)  # All of a dropped count goes to the lower order.
         share *= is_kept
         children = by_context(counts > 0)
         added = children * self.rule.added_for_each_child + self.vocabulary_size * self.rule.added_for_each_word

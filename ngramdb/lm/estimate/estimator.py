@@ -52,11 +52,18 @@ def estimate(counts: ModelCounts, recipe: Recipe, resources: Resources, provenan
     tables = BackoffTables(words, [])
     fallbacks = defaultdict(list)
     is_kept = []
+    are_frequent = [
+        level.counts >= smoothing.min_count if smoothing.cuts_plain_counts and not recipe.like_srilm else None
+        for level, smoothing in zip(levels, smoothings, strict=True)
+    ]
     rules = _adjust_counts(levels, suffixes, smoothings, is_predicted, resources)
+    if are_frequent[0] is not None:
+        are_frequent[0][[eos, unk]] = True
+        is_predicted &= in_vocabulary | _words_still_needed(levels, smoothings, are_frequent)
     usable_contexts = _usable_contexts(levels, eos, banned=None if recipe.predicts_unk else unk)
     for order, (smoothing, rule) in enumerate(zip(smoothings, rules, strict=True), 1):
         level = levels[order - 1]
-        estimator = Estimator(smoothing, rule, int(is_predicted.sum()), recipe.like_srilm)
+        estimator = Estimator(smoothing, rule, int(is_predicted.sum()), recipe.like_srilm, are_frequent[order - 1])
         fallbacks[estimator.rule.fallback].append(order)
         if order == 1:
             kept, prob = is_predicted | (level.word == bos), estimator.estimate_unigrams(level.counts, is_predicted)
@@ -105,6 +112,19 @@ def _adjust_counts(
         return rule_for(smoothing, depth + 1, plain)
 
     return list(resources.map(adjust, range(len(levels))))
+
+
+def _words_still_needed(
+    levels: list[Level], smoothings: Sequence[Smoothing], are_frequent: list[Array | None]
+) -> Array:
+    """Marks the words of the n-grams that pass the cut-offs. A rare word stays if a longer n-gram has a lower one."""
+    is_needed_word, parents = np.zeros(levels[0].size, bool), np.zeros(0, np.int32)
+    for level, smoothing, is_frequent in reversed(list(zip(levels, smoothings, are_frequent, strict=True))):
+        is_needed = level.counts >= smoothing.min_count if is_frequent is None else is_frequent.copy()
+        is_needed[parents] = True
+        is_needed_word[level.word[is_needed]] = True
+        parents = level.parent[is_needed]
+    return is_needed_word
 
 
 def _usable_contexts(levels: list[Level], eos: int, banned: int | None) -> Iterator[Array]:
