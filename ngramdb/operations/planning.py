@@ -31,7 +31,7 @@ class _OutdatedPlanError(Exception):
 class Planner:
     def __init__(self, store: Store, names: Sequence[Name | Input], options: RunOptions, defaults: Settings) -> None:
         self._store, self._names, self._options, self._defaults = store, names, options, defaults
-        self._listing = Listing(options.reading, store.files, options.exclude, self._fail)
+        self._listing = Listing(options.reading, (), options.exclude, self._fail)
         self._inputs: list[Input] = []
         self._change_token: object = None
         self._places: dict[str, list[Place]] = {}
@@ -108,6 +108,7 @@ class Planner:
         return Plan(self._options, settings, verdicts, dict(self._failures), is_new)
 
     def _list(self) -> list[Input]:
+        self._listing.leave_out(self._store.files)  # Since the last plan, a write may have made more of them.
         listed = ([name] if isinstance(name, Input) else self._listing.inputs([name]) for name in self._names)
         return [input_ for inputs in listed for input_ in inputs]
 

@@ -306,6 +306,18 @@ def test_a_count_that_is_overtaken_holds_the_lock_for_its_second_try(options):
         assert_holds(store, [["a"], ["b"], ["c"]])
 
 
+def test_a_store_that_another_writer_makes_in_the_counted_folder_is_no_input():
+    def overtake(stage, done, total):
+        if stage == "reading" and not os.path.exists("ngrams.db"):
+            NgramStore().count_files("a.txt")
+
+    write("a.txt", "a\n")
+    write("b.txt", "b\n")
+    with NgramStore(progress=overtake) as store:
+        assert [file.name for file in store.count_files(".").files] == ["a.txt", "b.txt"]
+        assert_holds(store, [["a"], ["b"]])
+
+
 def test_a_path_that_was_left_stays_with_the_file_that_another_writer_found_there():
     def come_between(stage, done, total):
         if stage == "reading" and not other["b"]:

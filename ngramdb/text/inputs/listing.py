@@ -51,6 +51,10 @@ class Listing:
         self._on_error = on_error
         self._parsed: dict[Name, Target | ReadSpecifier] = {}
         """Each name as it was first parsed, so that a file `a|` that has vanished is not then run as a command."""
+        self.leave_out(store_files)
+
+    def leave_out(self, store_files: Iterable[Path]) -> None:
+        """Notes which of the store's files exist now."""
         self._own_files = set()
         for path in store_files:
             with suppress(OSError):
