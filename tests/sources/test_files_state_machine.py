@@ -40,6 +40,8 @@ class Log:
     """Its lines as the store should have them."""
     counted_text: str = ""
     had_an_erased_word: bool = False
+    was_rotated: bool = False
+    """Since the last count."""
 
 
 class Files(RuleBasedStateMachine):
@@ -50,6 +52,7 @@ class Files(RuleBasedStateMachine):
         self.folder.mkdir()
         self.numbers = count()
         self.logs, self.of_deleted_files = [], []
+        self.lost_a_rotated_file = False
 
     def teardown(self):
         shutil.rmtree(self.root)
@@ -88,6 +91,7 @@ class Files(RuleBasedStateMachine):
     def rotate(self, number, lines):
         old = self.pick(number)
         self.logs.append(new := Log(old.path))
+        old.was_rotated = True
         old.path = old.path.rename(
             self.folder
             / f"{old.path.name.split('.')[0]}.log.{next(self.numbers)}{old.path.suffix * (old.path.suffix == '.gz')}"
@@ -106,6 +110,7 @@ class Files(RuleBasedStateMachine):
     @rule(number=which)
     def rename(self, number):
         log = self.pick(number)
+        self.lost_a_rotated_file |= log.was_rotated
         log.path = log.path.rename(f"{self.new_path()}{'.gz' * (log.path.suffix == '.gz')}")
 
     @rule()
@@ -153,12 +158,16 @@ class Files(RuleBasedStateMachine):
     def delete(self, number):
         self.logs.remove(log := self.pick(number))
         self.of_deleted_files += log.counted
+        self.lost_a_rotated_file |= log.was_rotated
         os.remove(log.path)
 
     @rule()
     def count(self):
-        self.store.count_files(self.folder)
+        """Without its rotated file beside it, a new log looks like a change of the old one."""
+        self.store.count_files(self.folder, if_changed="add" if self.lost_a_rotated_file else "refuse")
+        self.lost_a_rotated_file = False
         for log in self.logs:
+            log.was_rotated = False
             if log.text != log.counted_text:
                 finished = log.counted_text.count("\n")
                 lines = [line.split() for line in log.text.splitlines()[finished:]]
