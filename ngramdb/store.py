@@ -156,7 +156,14 @@ class NgramStore:
         `field`, `symbols`, `as_is` and `allow_commands`.
         """
         options = RunOptions(
-            ReadOptions.of(reading), label, date, again, if_changed, _as_list(exclude), dry_run, keep_going
+            ReadOptions.of(reading),
+            label=label,
+            date=date,
+            again=again,
+            if_changed=if_changed,
+            exclude=_as_list(exclude),
+            dry_run=dry_run,
+            keep_going=keep_going,
         )
         if cluster is None:
             return count_files(self._store, as_names(inputs), options, min_count)
@@ -194,7 +201,14 @@ class NgramStore:
         reading = ReadOptions(
             encoding, allow_commands=allow_commands, errors=errors, columns=columns, is_of_counts=True
         )
-        options = RunOptions(reading, None, None, again, if_changed, _as_list(exclude), dry_run, keep_going)
+        options = RunOptions(
+            reading,
+            again=again,
+            if_changed=if_changed,
+            exclude=_as_list(exclude),
+            dry_run=dry_run,
+            keep_going=keep_going,
+        )
         return import_files(
             self._store, as_names(inputs), options, cut=cut, limit_vocab=limit_vocab, intersect=intersect
         )

@@ -2,7 +2,7 @@
 
 import errno
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any
@@ -73,6 +73,15 @@ class RefusedError(NgramDBError):
 class CountOverflowError(RefusedError):
     def __init__(self) -> None:
         super().__init__("a count would reach the limit of 2^62; scale the counts or weights down")
+
+
+type OnError = Callable[[str, NgramDBError], None]
+"""Takes the name of an input that cannot be added, and the reason. It may raise that."""
+
+
+def stop_at_error(name: str, error: NgramDBError) -> None:
+    """The `OnError` of a job that cannot go on without an input."""
+    raise error
 
 
 def quoted(word: object, longest: int = 40) -> str:

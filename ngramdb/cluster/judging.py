@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from ngramdb.base.errors import NgramDBError, RefusedError
+from ngramdb.base.errors import NgramDBError, OnError, RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.cluster.workers import Workers
-from ngramdb.sources.recognising import OnError, recognise
+from ngramdb.sources.recognising import recognise
 from ngramdb.sources.records import Known
 from ngramdb.sources.verdicts import Verdict
 from ngramdb.text.inputs.input import Input

@@ -76,7 +76,7 @@ class Snapshot:
 
     def ngrams(self, order: int | None = None) -> int:
         """Returns how many n-grams there are, up to an order."""
-        return sum(of_order.types for of_order in totals.of_store(self.parts)[:order])
+        return totals.ngrams_in(self.parts, order)
 
     def tokens(self, order: int) -> Count:
         """Returns how many n-grams of an order the whole text had, pruned or not. The sentence marks are no words."""

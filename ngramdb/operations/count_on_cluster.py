@@ -33,6 +33,17 @@ except ModuleNotFoundError as error:
 def count_on_cluster(
     store: Store, cluster: Any, names: list[Name], options: RunOptions, min_count: Count | Sequence[Count] | None
 ) -> Added:
+    if (symbols := options.reading.symbols) is not None and os.path.exists(symbols):  # Workers run in other folders.
+        options = replace(options, reading=replace(options.reading, symbols=Path(symbols).resolve()))
+    with connected(cluster, store.resources) as workers, in_parts(store, workers) as folder:
+        return _count_with(workers, folder, names, options, min_count)
+
+
+def _count_with(
+    workers: Workers, store: Store, names: list[Name], options: RunOptions, min_count: Count | Sequence[Count] | None
+) -> Added:
+    planner = _ClusterPlanner(workers, store, names, options)
+
     def count(plan: Plan) -> Added:
         cut_off = cut_off_for(store, plan, min_count)
         buffers, by_input = count_on(workers, plan.new_text, plan.settings, options.reading)
@@ -51,11 +62,7 @@ def count_on_cluster(
             record_count(transaction, added, names_in(transaction, plan), cut_off)
         return plan.report(added, portions)
 
-    if (symbols := options.reading.symbols) is not None and os.path.exists(symbols):  # Workers run in other folders.
-        options = replace(options, reading=replace(options.reading, symbols=Path(symbols).resolve()))
-    with connected(cluster, store.resources) as workers, in_parts(store, workers) as store:
-        planner = _ClusterPlanner(workers, store, names, options)
-        return planner.until_done(count)
+    return planner.until_done(count)
 
 
 class _ClusterPlanner(Planner):

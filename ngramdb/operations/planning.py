@@ -29,9 +29,11 @@ class _OutdatedPlanError(Exception):
 
 
 class Planner:
+    """Lists and judges the inputs of one run, as often as the run has to start."""
+
     def __init__(self, store: Store, names: Sequence[Name | Input], options: RunOptions, defaults: Settings) -> None:
         self._store, self._names, self._options, self._defaults = store, names, options, defaults
-        self._listing = Listing(options.reading, (), options.exclude, self._fail)
+        self._listing = Listing(options.reading, options.exclude, self._fail)
         self._inputs: list[Input] = []
         self._change_token: object = None
         self._places: dict[str, list[Place]] = {}

@@ -61,9 +61,8 @@ def take_out_superseded(transaction: Transaction, plan: Plan, portions: list[Por
     if not (replaced or unfinished or copies):
         return
     reading, sources = plan.options.reading, transaction.sources
-    removal = transaction.begin_removal(
-        force=True
-    )  # After an edit of the counts, the store may have less of that text.
+    # After an edit of the counts, the store may have less of that text.
+    removal = transaction.begin_removal(force=True)
     removal.subtract_kept(replaced)
     take_out_passages(removal, list(unfinished.values()), reading)
     for source, input_ in copies.items():

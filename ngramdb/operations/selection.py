@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from ngramdb.base.errors import InputError, NgramDBError, RefusedError, listed
+from ngramdb.base.errors import InputError, RefusedError, listed, stop_at_error
 from ngramdb.base.settings import Name, ReadOptions
 from ngramdb.db.snapshot import Snapshot
 from ngramdb.files.names import Target, as_utf8, display_name
@@ -90,7 +90,7 @@ class SourceSelection:
         has_folder_of_sources = bool(self._chosen)
         for kind, known in by_kind.items():
             originals = {replace(input_, fields=fields_of_kind(kind)): input_ for input_ in inputs}
-            for verdict in recognise(list(originals), known, _raise, self._snapshot.store.resources):
+            for verdict in recognise(list(originals), known, stop_at_error, self._snapshot.store.resources):
                 if verdict.is_unlisted:
                     continue
                 input_, source = originals[verdict.input], known.sources.get(verdict.source or "")
@@ -116,7 +116,7 @@ class SourceSelection:
         if others:
             self._find_unrecognised(others, _sources_in(by_kind), changed)
 
-    def outgrown_records(self) -> Iterator[Portion]:
+    def shorter_versions(self) -> Iterator[Portion]:
         """Finds the records that must go too, as release 0.1.0 recorded a file anew each time that it had grown."""
         by_digest = defaultdict(list)
         for source in _sources_in(self._by_kind):
@@ -180,10 +180,6 @@ class SourceSelection:
 
 def _not_as_counted(input_: Input) -> RefusedError:
     return RefusedError(f"{input_.name} is not as it was when it was counted; uncount a copy of that version")
-
-
-def _raise(name: str, error: NgramDBError) -> None:
-    raise error
 
 
 def recorded_form(target: Target) -> str:

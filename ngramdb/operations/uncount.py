@@ -27,10 +27,11 @@ from ngramdb.text.pipeline import read_sentences
 def uncount_inputs(
     store: Store, names: list[Name], reading: ReadOptions, exclude: Sequence[str], *, force: bool
 ) -> Removed:
-    settings, resources = store.settings_for_run(store.settings, reading), store.resources
+    keeps_text, resources = store.settings_for_run(store.settings, reading).keep_text, store.resources
     targets = {name: parse_input(name) for name in names}
-    gone = {name for name, target in targets.items() if settings.keep_text and _is_missing(target)}
-    listing = Listing(reading, store.files, exclude)
+    gone = {name for name, target in targets.items() if keeps_text and _is_missing(target)}
+    listing = Listing(reading, exclude)
+    listing.leave_out(store.files)
     with ExitStack() as copies:
         inputs = listing.inputs(name for name in names if name not in gone)
         inputs = [_read_ahead(input_, copies, resources) for input_ in inputs]
@@ -43,8 +44,8 @@ def uncount_inputs(
             )
             selection.find(inputs)
 
-            removal = transaction.begin_removal(force=force)
-            if transaction.settings.keep_text:
+            removal, settings = transaction.begin_removal(force=force), transaction.settings
+            if settings.keep_text:
                 removal.subtract_kept(selection.portions)
             else:
                 take_out_passages(removal, list(selection.passages()), reading)
@@ -59,7 +60,7 @@ def uncount_inputs(
             removed = removal.finish()
 
             transaction.sources.retire(selection.portions, selection.known)
-            transaction.sources.forget(selection.outgrown_records())
+            transaction.sources.forget(selection.shorter_versions())
             hidden = transaction.sources.hidden_names()
             _record(transaction, removed, f"of {listed([hidden.blanked(display_name(name)) for name in names])}")
             return removed

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ngramdb.base.errors import RefusedError, SettingsError, how_many
+from ngramdb.base.errors import OnError, RefusedError, SettingsError, how_many
 from ngramdb.base.settings import Settings
 from ngramdb.sources.plan import RunOptions
-from ngramdb.sources.recognising import OnError
 from ngramdb.sources.records import Source
 from ngramdb.sources.verdicts import Verdict
 
@@ -77,7 +76,7 @@ def _detour_to_replace(earlier: list[Source], options: RunOptions, settings: Set
 
 
 def _as_asked(verdict: Verdict, options: RunOptions, replaced: set[Source]) -> Verdict:
-    """A source can be replaced only once, so `replaced` collects them."""
+    """Returns the verdict that `--if-changed` asks for. `replaced` collects sources, as each can go only once."""
     what = verdict.note if verdict.outcome == "doubtful" else _CHANGED
     if options.if_changed == "skip":
         return Verdict(verdict.input, "skipped", None, note=f"{what}; skipped")
@@ -98,7 +97,7 @@ def _as_asked(verdict: Verdict, options: RunOptions, replaced: set[Source]) -> V
 
 
 def _with_answers(verdicts: list[Verdict], answers: dict[str | None, Verdict | None]) -> Iterator[Verdict]:
-    """A twin or an older copy of a file in question has the same source, and shares its fate."""
+    """Puts each answer in its question's place. A twin or an older copy has the same source, and shares its fate."""
     for verdict in verdicts:
         if verdict.source not in answers:
             yield verdict

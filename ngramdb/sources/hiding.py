@@ -21,7 +21,10 @@ _ROTATION_SUFFIX = re.compile(r"[._-]\d[\d_-]*$")
 
 
 def before_rotation(path: str) -> str:
-    """Returns `app.log` for `app.log.2.gz` and `app.log-20270131`."""
+    """Returns `app.log` for `app.log.2.gz` and `app.log-20270131`.
+
+    Stored digests depend on this rule, so it must not follow `logs_behind`, which knows more kinds of name.
+    """
     return _ROTATION_SUFFIX.sub("", without_compression_suffix(path))
 
 

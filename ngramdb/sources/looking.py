@@ -1,11 +1,11 @@
 """A first look at files that are new or were touched: their fingerprints, and the known files that they start with."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from ngramdb.base.errors import FileChangedError, InputError
+from ngramdb.base.errors import FileChangedError, InputError, OnError
 from ngramdb.base.resources import Resources
 from ngramdb.files.compression import without_compression_suffix
 from ngramdb.files.status import status_at
@@ -68,9 +68,7 @@ def look_at(input_: Input, index: StartIndex, up_to: int | None = None) -> File:
     return File(input_, digest.fingerprint(), is_whole, digest.starts, distinctive_from, content)
 
 
-def look_at_all(
-    inputs: list[Input], known: list[Fingerprint], on_error: Callable[[str, InputError], None], resources: Resources
-) -> list[File]:
+def look_at_all(inputs: list[Input], known: list[Fingerprint], on_error: OnError, resources: Resources) -> list[File]:
     """A long file is read whole only if its first 4 KiB are those of another. Twins become one `File`."""
     index = StartIndex(known)
 

@@ -59,7 +59,10 @@ class Places:
         return self._holding[source]
 
     def strong_clues(self, file: File, size: int) -> list[Clue]:
-        """Any one shows that the file is a short source of that size, which it starts with. The best come first."""
+        """Returns the clues that would each prove the file to be a short source of that size, which it starts with.
+
+        The best come first. One that the file lacks has None for its value, and so matches no source.
+        """
         assert file.input.status
         _, inode, modified, _ = map(str, file.input.status)
         logs = sorted(log for log in logs_behind(file.path) if log in self._by_path or os.path.isfile(log))

@@ -54,14 +54,16 @@ class RunOptions:
 
     def new_portion(self, portion_id: int, path: str, text: Fingerprint, modified: int | None = None) -> Portion:
         """Makes the record of some text, with the run's label and date."""
-        is_dated_by_its_file = self.date is None and modified is not None
-        date = time_of_a_file(modified or 0) if is_dated_by_its_file else local_time(self.date or dt.datetime.now())
+        if self.date is None and modified is not None:
+            date = time_of_a_file(modified)
+        else:
+            date = local_time(self.date or dt.datetime.now())
         return Portion(portion_id, utc_now(), path, self.kind_of(()), *text, label=self.label, date=date, text_start=0)
 
 
 @dataclass
 class Plan:
-    """It is made without the store's lock, and so is checked again under it."""
+    """A verdict for each input of a run, and the text that these call for."""
 
     options: RunOptions
     settings: Settings

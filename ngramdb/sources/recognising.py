@@ -6,12 +6,12 @@ source's path has changed, unless that source is found under a rotated name.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
-from ngramdb.base.errors import InputError, NgramDBError
+from ngramdb.base.errors import InputError, OnError
 from ngramdb.base.resources import Resources
 from ngramdb.sources.fingerprints import ANY_NAME_FROM, StartIndex, outgrown_records
 from ngramdb.sources.looking import File, look_at, look_at_all
@@ -20,9 +20,6 @@ from ngramdb.sources.records import Known, Source, new_source_name
 from ngramdb.sources.rotation import RotatedFiles, is_rotation_of
 from ngramdb.sources.verdicts import Verdict
 from ngramdb.text.inputs.input import Input
-
-type OnError = Callable[[str, NgramDBError], None]
-"""Takes the name of an input that cannot be added, and the reason. It may raise that."""
 
 
 def recognise(inputs: list[Input], known: Known, on_error: OnError, resources: Resources) -> list[Verdict]:

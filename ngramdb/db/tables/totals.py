@@ -45,8 +45,8 @@ def added(each: list[list[Totals]], settings: Settings, repeated_unigrams: int) 
     ]
 
 
-def ngrams_in(parts: Parts) -> int:
-    return sum(of_order.types for of_order in of_store(parts))
+def ngrams_in(parts: Parts, up_to_order: int | None = None) -> int:
+    return sum(of_order.types for of_order in of_store(parts)[:up_to_order])
 
 
 def repeated_unigrams(parts: Parts, nodes: str = "nodes") -> int:

@@ -51,20 +51,18 @@ def add_counts(connection: Connection, counts: Counts) -> Array:
     return word_ids
 
 
-def add_batches(connection: Connection, batches: Iterable[Batch]) -> int:
-    """Adds batches whose words are the store's ids, and returns how many nodes are new."""
+def add_batches(connection: Connection, batches: Iterable[Batch]) -> None:
+    """Adds batches whose words are the store's ids."""
     writer = _Writer(connection)
     for batch in batches:
         writer.write(batch)
     ledger.update_state(connection, next_node_id=writer.next_id)
-    return writer.new_nodes
 
 
 class _Writer:
     def __init__(self, connection: Connection) -> None:
         state = ledger.load_state(connection)
         self.next_id = state.next_node_id
-        self.new_nodes = 0
         self._connection = connection
         self._keys = Keys.of(state)
         self._stored_ids = connection.stored_ids
@@ -90,7 +88,6 @@ class _Writer:
             self.next_id = int(ids.max()) + 1
             totals.add_spans(self._connection, [(order, first_id, self.next_id - 1)])
         totals.add(self._connection, order, new, exact_sum(counts))
-        self.new_nodes += new
         return ids
 
 

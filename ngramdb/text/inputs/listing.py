@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
-from ngramdb.base.errors import InputError, SettingsError
+from ngramdb.base.errors import InputError, OnError, SettingsError, stop_at_error
 from ngramdb.base.settings import Name, ReadOptions
 from ngramdb.files.compression import COMPRESSED_SUFFIXES
 from ngramdb.files.decoding import check_encoding
@@ -28,30 +28,20 @@ _JOB_FILE = re.compile(r"_(temporary|metadata|common_metadata|SUCCESS|(started|c
 """What Spark, Hadoop and Dask leave beside their output. Other names with an underscore, such as `_posts`, are text."""
 
 
-def _fail(name: str, error: InputError) -> None:
-    raise error
-
-
 class Listing:
     """Turns names into inputs, so that a missing file fails now and not an hour later.
 
-    A store's own files are left out, as `count *` would name them.
+    After `leave_out`, a store's own files are no inputs, though `count *` would name them.
     """
 
-    def __init__(
-        self,
-        reading: ReadOptions,
-        store_files: Iterable[Path] = (),
-        exclude: Sequence[str] = (),
-        on_error: Callable[[str, InputError], None] = _fail,
-    ) -> None:
+    def __init__(self, reading: ReadOptions, exclude: Sequence[str] = (), on_error: OnError = stop_at_error) -> None:
         check_encoding(reading.encoding)
         self._reading = reading
         self._exclude = [pattern.rstrip("/") for pattern in exclude]
         self._on_error = on_error
         self._parsed: dict[Name, Target | ReadSpecifier] = {}
         """Each name as it was first parsed, so that a file `a|` that has vanished is not then run as a command."""
-        self.leave_out(store_files)
+        self._own_files: set[tuple[int, int]] = set()
 
     def leave_out(self, store_files: Iterable[Path]) -> None:
         """Notes which of the store's files exist now."""
