@@ -66,6 +66,10 @@ class ClusterError(NgramDBError):
     """The Dask cluster cannot be reached, or cannot do the work."""
 
 
+class NoRoomError(NgramDBError):
+    """A disk is full, or a quota is used up."""
+
+
 class RefusedError(NgramDBError):
     """The request would lose data, double it, or give a wrong result."""
 
@@ -125,4 +129,5 @@ def explaining_os_errors(action: str) -> Iterator[None]:
         raise
     except OSError as error:
         cause = "the disk is full; free some space" if error.errno == errno.ENOSPC else error.strerror or error
-        raise NgramDBError(f"cannot {action}: {cause}") from error
+        kind = NoRoomError if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else NgramDBError
+        raise kind(f"cannot {action}: {cause}") from error

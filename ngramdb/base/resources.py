@@ -94,6 +94,21 @@ class Resources:
         """How many nodes are read from a store or a file at once."""
         return self._share(8192, cap=2**17)
 
+    @property
+    def column_bytes(self) -> int:
+        """How much of a model's columns stays in memory."""
+        return self.memory // 2
+
+    @property
+    def piece_rows(self) -> int:
+        """How many n-grams of a model a thread works on at once."""
+        return self._share(1536, cap=2**17)
+
+    @property
+    def shard_rows(self) -> int:
+        """How many n-grams of a model are at hand at once, for longer ones to find their suffixes among."""
+        return self._share(96, cap=2**30)
+
     def _share(self, divisor: int, cap: int) -> int:
         return max(1, min(self.memory // divisor, cap))
 

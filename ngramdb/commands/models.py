@@ -1,5 +1,6 @@
 """lm and ppl: language models."""
 
+import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
@@ -10,6 +11,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, BadParameter, Context, Option, Typer
 
 from ngramdb.base.numbers import for_each_order
+from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.settings import DEFAULTS, Name
 from ngramdb.commands import options as opt
 from ngramdb.commands.checks import refuse_if_given
@@ -54,6 +56,7 @@ def lm(
     max_ngrams: opt.MaxNgrams = None,
     no_unk: Annotated[bool, Option("--no-unk", help="Do not predict the unknown word.")] = False,
     force: Annotated[bool, Option("--force", help="Even from counts that were pruned or edited.")] = False,
+    memory: opt.Memory = DEFAULT_MEMORY,
     threads: opt.Threads = None,
 ) -> None:
     """Make a language model, as an ARPA or KenLM file.
@@ -78,19 +81,20 @@ def lm(
         return [replace(common, min_count=minimum) for minimum in for_each_order(minima, orders)]
 
     choices: dict[str, Any] = {"predict_unk": not no_unk, "prune": prune, "max_ngrams": max_ngrams}
+    shows_data = output == "-" and sys.stdout.isatty()
     if inputs:
         refuse_if_given(context, "is for a store, and --text uses none", "db", "force")
         order = order or DEFAULTS.order
-        options: dict[str, Any] = {**text.settings(), **text.reading(), "order": order, "threads": threads}
-        with data_output(output, inputs=[*inputs, *text.files()]) as stream:
-            with progress_bar(quiet=False) as progress:
-                model = LanguageModel.from_text(inputs, smoothings(order), progress=progress, **choices, **options)
-            model.write(stream, model_format)
+        options: dict[str, Any] = {**text.settings(), **text.reading(), "order": order}
+        with progress_bar(shows_data) as progress, data_output(output, inputs=[*inputs, *text.files()]) as stream:
+            LanguageModel.from_text(
+                inputs, smoothings(order), memory=memory, threads=threads, progress=progress, **choices, **options
+            ).write(stream, model_format)
         return
     if text != TextFlags(vocab=text.vocab, encoding=text.encoding):
         raise BadParameter("the flags for reading text go with --text; a store has its own settings")
     with (
-        opt.open_store(db, threads=threads) as store,
+        opt.open_store(db, memory=memory, threads=threads, quiet=shows_data) as store,
         data_output(output, inputs=[*store.files, *text.files()]) as stream,
     ):
         store.lm(

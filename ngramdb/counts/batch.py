@@ -8,6 +8,7 @@ import numpy as np
 from ngramdb.base.arrays import Array, Groups, bounds_of, inverse, slices_within, sums_by
 from ngramdb.base.errors import CountOverflowError
 from ngramdb.base.numbers import COUNT_LIMIT
+from ngramdb.files.columns import Column
 from ngramdb.files.spool import Spool, Ticket
 
 type Path = tuple[int, ...]
@@ -183,7 +184,7 @@ def shared_length(first: Path, second: Path) -> int:
     return next(differing, min(len(first), len(second)))
 
 
-def word_columns(levels: Sequence[Sequence[Array]], rows: Array) -> list[Array]:
+def word_columns(levels: Sequence[Sequence[Column]], rows: Array) -> list[Array]:
     """The first, second, ... word of these rows of the last level. Each level starts with its parents and words."""
     columns: list[Array] = []
     for parent, word, *_ in reversed(levels):

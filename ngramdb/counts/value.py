@@ -1,5 +1,6 @@
 """`Counts`: the one value that any maker of counts can give to any taker."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -58,17 +59,25 @@ def with_repeats(batches: Iterable[Batch]) -> Iterator[tuple[Batch, int]]:
         last = batch.last_path
 
 
-def whole_trie(batches: Iterable[Batch], dtype: DTypeLike) -> list[Level]:
-    """Joins sorted batches into the levels of one merged trie, in little more memory than the result."""
-    columns: list[tuple[Growing, Growing, Growing]] = []
+def new_nodes(batches: Iterable[Batch]) -> Iterator[tuple[int, Level]]:
+    """Yields what sorted batches add to each depth of one trie. Parents are rows of that whole trie."""
+    sizes = Counter[int]()
     for batch, repeats in with_repeats(batches):
         offset = 0
         for depth, level in enumerate(batch.levels):
-            if depth == len(columns):
-                columns.append((Growing(np.int32), Growing(np.int32), Growing(dtype)))
             repeated = 1 if depth < repeats else 0
-            new, size = level.select(slice(repeated, None)), columns[depth][0].size
-            for column, values in zip(columns[depth], new._replace(parent=new.parent + offset), strict=True):
-                column.extend(values)
-            offset = size - repeated
+            new = level.select(slice(repeated, None))
+            yield depth, new._replace(parent=new.parent + np.int64(offset))
+            offset = sizes[depth] - repeated
+            sizes[depth] += new.size
+
+
+def whole_trie(batches: Iterable[Batch], dtype: DTypeLike) -> list[Level]:
+    """Joins sorted batches into the levels of one merged trie, in little more memory than the result."""
+    columns: list[tuple[Growing, Growing, Growing]] = []
+    for depth, nodes in new_nodes(batches):
+        if depth == len(columns):
+            columns.append((Growing(np.int32), Growing(np.int32), Growing(dtype)))
+        for column, values in zip(columns[depth], nodes, strict=True):
+            column.extend(values)
     return [Level(*(column.done() for column in level_columns)) for level_columns in columns]

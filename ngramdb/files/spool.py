@@ -1,6 +1,8 @@
 """Arrays that wait for a later pass: in memory while there is room, and then on disk."""
 
 import io
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from threading import Lock
@@ -25,7 +27,7 @@ class Ticket(NamedTuple):
 
 
 class TemporaryBytes(AbstractContextManager["TemporaryBytes"]):
-    """An append-only file in TMPDIR, for any thread. It has no name, so even a killed process leaves no data behind."""
+    """A file in TMPDIR, for any thread. It has no name, so even a killed process leaves no data behind."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -33,20 +35,48 @@ class TemporaryBytes(AbstractContextManager["TemporaryBytes"]):
         self._lock = Lock()
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._file:
             self._file.close()
 
     def append(self, data: bytes | memoryview | Array) -> int:
         """Appends the data, and returns its offset."""
-        unwritten = np.frombuffer(data, np.uint8).data
-        with self._lock, explaining_os_errors(f"write a temporary file in {gettempdir()} (TMPDIR)"):
-            self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
-            offset = self._file.seek(self.size)
-            while unwritten:
-                written = self._file.write(unwritten)
-                self.size += written
-                unwritten = unwritten[written:]
+        with self._lock:
+            offset = self.size
+            self._write(offset, data)
         return offset
+
+    def write_at(self, offset: int, data: Array) -> None:
+        with self._lock:
+            self._write(offset, data)
+
+    def _write(self, offset: int, data: bytes | memoryview | Array) -> None:
+        unwritten = np.frombuffer(data, np.uint8).data
+        end = offset + len(unwritten)
+        with explaining_os_errors(f"write a temporary file in {gettempdir()} (TMPDIR)"):
+            self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
+            self._file.seek(offset)
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+        self.size = max(self.size, end)
+
+    def read_into(self, offset: int, array: Array) -> Array:
+        """Fills a new array from the file. What was never written is zeros."""
+        unread = np.frombuffer(array, np.uint8)
+        while len(unread) and offset < self.size and (filled := self._read(offset, unread.data)):
+            unread, offset = unread[filled:], offset + filled
+        unread[:] = 0
+        return array
+
+    def _read(self, offset: int, into: memoryview) -> int:
+        assert self._file
+        if sys.platform != "win32":  # Forked processes share the file's position, so this does without it.
+            return os.preadv(self._file.fileno(), [into], offset)
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.readinto(into)
 
     def copy(self, chunks: Iterable[bytes]) -> Copy:
         start = self.size
@@ -140,5 +170,5 @@ class Spool(AbstractContextManager["Spool"]):
         if ticket.place >= 0:
             return self._in_memory[ticket.place][start:end]
         row = np.dtype((ticket.dtype, ticket.shape[1:]))
-        first, last = (~ticket.place + at * row.itemsize for at in (start, ticket.shape[0] if end is None else end))
-        return np.frombuffer(b"".join(self._on_disk.pieces(first, last)), row)
+        rows = np.empty((ticket.shape[0] if end is None else end) - start, row)
+        return self._on_disk.read_into(~ticket.place + start * row.itemsize, rows)

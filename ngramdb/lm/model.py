@@ -29,8 +29,9 @@ from ngramdb.base.settings import (
 )
 from ngramdb.counts.from_text import count_inputs
 from ngramdb.files.opening import open_output
+from ngramdb.lm.columns import ModelColumns
 from ngramdb.lm.estimate.estimator import estimate
-from ngramdb.lm.estimate.words import CAPITAL_UNK, in_model_words
+from ngramdb.lm.estimate.words import CAPITAL_UNK, in_model_words, most_ngrams_of_a_text
 from ngramdb.lm.formats.kenlm_reader import KenlmModel
 from ngramdb.lm.formats.model_files import read_model, write_model
 from ngramdb.lm.normalising import renormalised
@@ -39,6 +40,7 @@ from ngramdb.lm.score.next_words import Predictor
 from ngramdb.lm.score.scores import Perplexity, Scores, SentenceScore, SentenceScores
 from ngramdb.lm.score.scoring import Scorer, score_many
 from ngramdb.lm.tables import BackoffTables
+from ngramdb.lm.workspace import Workspace
 from ngramdb.text.overrides import SettingsOverrides
 from ngramdb.text.pipeline import default_settings
 from ngramdb.text.reader import TextReader
@@ -58,7 +60,9 @@ class TextKeywords(SettingsKeywords, ReadKeywords):
 class LanguageModel:
     """A back-off model, with base-10 logarithms. `reader` splits text; a list of words is taken as it is."""
 
-    def __init__(self, model: BackoffTables | KenlmModel, reader: TextReader, resources: Resources) -> None:
+    def __init__(
+        self, model: BackoffTables | ModelColumns | KenlmModel, reader: TextReader, resources: Resources
+    ) -> None:
         self._resources = resources.for_a_model()
         self._model = model
         self._scorers: dict[tuple[str, bool, bool], Scorer] = {}
@@ -104,9 +108,12 @@ class LanguageModel:
             raise SettingsError("a model keeps no text; keep_text is for a store")
         settings = overrides.over(default_settings(names), reading)
         recipe = Recipe.of(smoothing, settings.order, predict_unk, like_srilm, False, Pruning.of(prune, max_ngrams))
-        with count_inputs(names, settings, reading, resources) as counts:
-            model_counts = in_model_words(counts, recipe, resources)
-        return cls(estimate(model_counts, recipe, resources, "text"), TextReader(settings), resources)
+        with Workspace(resources) as workspace:
+            with count_inputs(names, settings, reading, resources) as counts:
+                workspace.most_ngrams = most_ngrams_of_a_text(counts)
+                model_counts = in_model_words(counts, recipe, workspace)
+            del counts  # It holds the text's ids.
+            return cls(estimate(model_counts, recipe, "text"), TextReader(settings), resources)
 
     @property
     def order(self) -> int:
@@ -119,20 +126,30 @@ class LanguageModel:
 
     def listed(self, job: str) -> BackoffTables:
         """Returns its n-gram tables, or refuses `job` if it is a KenLM binary, which has only hashes."""
-        if isinstance(self._model, KenlmModel):
+        model = self._loaded()
+        if isinstance(model, KenlmModel):
             raise RefusedError(
-                f"{job} needs the n-grams, and {self._model.name} is in KenLM's binary format, which has only their"
+                f"{job} needs the n-grams, and {model.name} is in KenLM's binary format, which has only their"
                 " hashes; use the ARPA file that it was made from"
             )
-        return self._model
+        return model
+
+    def _loaded(self) -> BackoffTables | KenlmModel:
+        """The model, ready for look-ups. One that was just estimated waits in TMPDIR until this is first called."""
+        model = self._model
+        if isinstance(model, ModelColumns):
+            self._model = model = model.loaded()
+        return model
 
     def write(
         self, output: Name | BinaryIO, format: ModelFormat | None = None, *, allow_commands: Permission = False
     ) -> None:
         """Writes ARPA or KenLM's binary format. By default the name says which, as `.bin` does, or else ARPA."""
-        tables, format = self.listed("writing a model"), model_format_for(output, format)
+        model, format = self._model, model_format_for(output, format)
+        if not isinstance(model, ModelColumns):
+            model = ModelColumns.of(self.listed("writing a model"), self._resources)
         with open_output(output, allow_commands=allow_commands) as stream:
-            write_model(stream, tables, format, self._resources)
+            write_model(stream, model, format)
 
     convert = write
 
@@ -219,7 +236,7 @@ class LanguageModel:
             words = read_vocab(vocab, Tokenizer(self.reader.settings_for()), reading)
             unknown = self.scorer().unknown_word
             words = tuple(unknown if word in (UNK, CAPITAL_UNK) else word for word in words)
-            tables = limited_to(tables, [*words, BOS, EOS, unknown])
+            tables = limited_to(tables, [*words, BOS, EOS, unknown], self._resources)
             if add_words:
                 tables = with_room_for_new_words(with_words(tables, words, self._resources), unknown)
         return self._with_tables(renormalised(tables, self._resources, like_srilm=False))
@@ -273,7 +290,7 @@ class LanguageModel:
         settings = settings or self.reader.settings_for()
         key = settings.unk, settings.sos, settings.eos
         if key not in self._scorers:
-            self._scorers[key] = Scorer(self._model, settings)
+            self._scorers[key] = Scorer(self._loaded(), settings)
         return self._scorers[key]
 
     @cached_property

@@ -1,6 +1,9 @@
 """Makes every context of a model sum to 1. Estimating, pruning, mixing and restricting all end here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +13,13 @@ from ngramdb.base.errors import RefusedError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, PAUSE
 from ngramdb.base.strings import Strings, find_among_sorted
+from ngramdb.files.columns import Column
+from ngramdb.lm.columns import ModelColumns, OrderColumns, no_backoffs
+from ngramdb.lm.contexts import Contexts, to_contexts
 from ngramdb.lm.estimate.smoothing import EPSILON
-from ngramdb.lm.suffixes import Contexts, LinkedTables, linked, whole_contexts
+from ngramdb.lm.levels import CountColumns
 from ngramdb.lm.tables import UNLISTED, BackoffTables, Entries, as_logs, from_logs
+from ngramdb.lm.workspace import Workspace
 
 _ROUNDING = 1e-12
 
@@ -66,65 +73,100 @@ def with_leftover_shared(prob: Array, is_predicted: Array, lacks_prob: Array) ->
     return prob
 
 
-def add_order(
-    tables: BackoffTables, parent: Array, word: Array, estimate: Callable[[Contexts], Estimate], resources: Resources
-) -> tuple[Array, Array]:
-    """Appends an order, and sets the back-offs of the one below. Returns the kept rows' mask and the probabilities."""
-    is_kept, prob, log_prob = np.empty(len(word), bool), np.empty(len(word)), np.empty(len(word), np.float32)
-    log_backoff = np.zeros_like(tables.orders[-1].log_backoff)
+class OrderByOrder:
+    """Builds a model from its unigrams up. An order's probabilities rest on those of its suffixes."""
 
-    def fill(rows: slice) -> None:
-        contexts = Contexts.of(parent, rows)
-        result = estimate(contexts)
-        is_kept[rows], prob[rows], log_prob[rows] = result.is_kept, result.prob, as_logs(np.minimum(result.prob, 1))
-        log_backoff[contexts.span] = as_logs(result.backoff)
+    def __init__(self, model: ModelColumns, prob: Array, is_kept: Array) -> None:
+        """`model` has the words and the links, and no orders yet. The other arguments are the unigrams'."""
+        rows = np.arange(len(prob), dtype=np.int32)
+        self.model = model
+        self.model.orders.append(
+            OrderColumns(np.zeros(len(rows), np.int32), rows, as_logs(prob), no_backoffs(len(rows)))
+        )
+        self.are_kept: list[Column] = [is_kept]
+        self._prob: Column = prob
 
-    list(resources.map(fill, whole_contexts(parent)))
-    tables.orders[-1] = tables.orders[-1]._replace(log_backoff=log_backoff)
-    tables.orders.append(Entries(parent, word, log_prob, np.zeros(len(word), np.float32)))
-    return is_kept, prob
+    def add_order(
+        self, level: CountColumns | OrderColumns, estimate: Callable[[Contexts, Array], Estimate], *, is_top: bool
+    ) -> None:
+        """Appends an order, and sets the back-offs of the one below. `estimate` gets the suffixes' probabilities."""
+        orders, workspace = self.model.orders, self.model.workspace
+        suffixes = self.model.suffixes[len(orders)]
+        lower = suffixes.from_suffixes(self._prob)
+        self._prob = np.zeros(0)  # Frees them first.
+        self._prob = workspace.zeros(0 if is_top else level.size, np.float64)
+        is_kept, log_prob = workspace.zeros(level.size, bool), workspace.zeros(level.size, np.float32)
+        log_backoff = workspace.zeros(orders[-1].size, np.float32)
 
+        def fill(rows: slice) -> None:
+            contexts = Contexts.of(level.parent, rows)
+            result = estimate(contexts, lower(rows))
+            is_kept[rows], log_prob[rows] = result.is_kept, as_logs(np.minimum(result.prob, 1))
+            log_backoff[contexts.span] = as_logs(result.backoff)
+            if not is_top:
+                self._prob[rows] = result.prob
 
-def listing_only(
-    tables: BackoffTables, is_listed: list[Array], suffixes: Sequence[Array], *, like_srilm: bool
-) -> BackoffTables:
-    """Unlists all but the kept n-grams, their contexts, and their suffixes, on which KenLM and PocketSphinx rely.
+        workspace.for_each(fill, suffixes.pieces, f"estimating {len(orders) + 1}-grams")
+        orders[-1] = orders[-1]._replace(log_backoff=log_backoff)
+        orders.append(OrderColumns(level.parent, level.word, log_prob, no_backoffs(level.size)))
+        self.are_kept.append(is_kept)
 
-    The only suffix that SRILM lists is the last word. `suffixes` may be empty for an order where all of them are kept.
-    """
-    orders = tables.orders
-    for depth in range(len(orders) - 1, 0, -1):
-        if is_listed[depth - 1].all():
-            continue
-        listed = is_listed[depth]
-        is_listed[depth - 1][orders[depth].parent[listed]] = True
+    def keeps_all(self, depth: int) -> bool:
+        is_kept = self.are_kept[depth]
+        return self.model.workspace.count(is_kept.__getitem__, len(is_kept)) == len(is_kept)
+
+    def finish(self, *, like_srilm: bool) -> ModelColumns:
+        """Unlists all but the kept n-grams, their contexts, and their suffixes, on which KenLM and PocketSphinx rely.
+
+        The only suffix that SRILM lists is the last word. An order needs no links if the one below keeps all.
+        """
+        model, orders = self.model, []
+        for depth in range(len(model.orders) - 1, 0, -1):
+            if not self.keeps_all(depth - 1):
+                self._keep_what_is_needed_by(depth, like_srilm)
+        for entries, is_kept in zip(model.orders, self.are_kept, strict=True):
+            if _unlist_the_rest(entries.log_prob, is_kept, model.workspace):
+                orders.append(entries)
+        if len(orders) < len(model.orders):  # Where a higher order came out empty, rounding may have left a trace.
+            orders[-1] = orders[-1]._replace(log_backoff=no_backoffs(orders[-1].size))
+        if len(orders) == 1 and not like_srilm:  # KenLM loads no model without a section of bigrams.
+            orders.append(OrderColumns(*Entries.empty()))
+        return replace(model, orders=orders)
+
+    def _keep_what_is_needed_by(self, depth: int, like_srilm: bool) -> None:
+        model, entries, is_kept = self.model, self.model.orders[depth], self.are_kept[depth].__getitem__
+        to_contexts(entries.parent, np.logical_or, is_kept, self.are_kept[depth - 1], model.workspace)
         if like_srilm:
-            is_listed[0][orders[depth].word[listed]] = True
-        elif len(suffixes[depth]):
-            is_listed[depth - 1][suffixes[depth][listed]] = True
-    for entries, listed in zip(orders, is_listed, strict=True):
-        np.copyto(entries.log_prob, UNLISTED, where=~listed)
-    orders = [entries for entries, listed in zip(orders, is_listed, strict=True) if listed.any()]
-    if len(orders) < len(is_listed):
-        orders[-1].log_backoff[:] = 0  # Where a higher order came out empty, rounding may have left a trace.
-    if len(orders) == 1 and not like_srilm:  # KenLM loads no model without a section of bigrams.
-        orders.append(Entries.empty())
-    return BackoffTables(tables.words, orders)
+            for rows in model.workspace.pieces(entries.size):
+                self.are_kept[0][:][entries.word[rows][is_kept(rows)]] = True
+        elif depth in model.suffixes:
+            model.suffixes[depth].to_suffixes(np.logical_or, is_kept, bool, self.are_kept[depth - 1])
+
+
+def _unlist_the_rest(log_prob: Column, is_kept: Column, workspace: Workspace) -> int:
+    """Unlists the rows that are not kept, and returns how many are."""
+
+    def unlist(rows: slice) -> int:
+        kept = is_kept[rows]
+        if not kept.all():
+            log_prob[rows] = np.where(kept, log_prob[rows], UNLISTED)
+        return int(np.count_nonzero(kept))
+
+    return sum(workspace.map(unlist, workspace.pieces(len(is_kept))))
 
 
 def renormalised(tables: BackoffTables, resources: Resources, *, like_srilm: bool) -> BackoffTables:
-    model = linked(tables, resources)
-    return listing_only(*with_new_backoffs(model, resources, like_srilm), model.suffixes, like_srilm=like_srilm)
+    model = ModelColumns.of(tables, resources).linked()
+    return with_new_backoffs(model, like_srilm).finish(like_srilm=like_srilm).loaded()
 
 
-def with_new_backoffs(model: LinkedTables, resources: Resources, like_srilm: bool) -> tuple[BackoffTables, list[Array]]:
-    """Returns tables with new back-offs and every row's probability (backed off if need be), and the listed rows."""
-    unigrams = model.orders[0]
-    prob, is_listed = _normalised_unigrams(model), [unigrams.is_listed]
-    tables = BackoffTables(model.words, [Entries(*unigrams[:2], as_logs(prob), np.zeros(unigrams.size, np.float32))])
+def with_new_backoffs(model: ModelColumns, like_srilm: bool) -> OrderByOrder:
+    """Builds a linked model anew. Until that is finished, each row has a probability, backed off if need be."""
+    unigrams = model.orders[0].loaded()
+    built = OrderByOrder(replace(model, orders=[]), _normalised_unigrams(model.words, unigrams), unigrams.is_listed)
 
-    def estimate(contexts: Contexts) -> Estimate:
-        logs, lower = entries.log_prob[contexts.rows], prob.take(suffix[contexts.rows])
+    def estimate(above: OrderColumns, entries: OrderColumns, contexts: Contexts, lower: Array) -> Estimate:
+        logs = entries.log_prob[contexts.rows]
         is_kept, child_prob = ~np.isnan(logs), from_logs(logs)
         spare, lower_left = 1 - contexts.sums(child_prob), 1 - contexts.sums(lower * is_kept)
         # Seven digits cannot tell a tiny rest from none. The old weight can, if it fits as well as any other.
@@ -133,10 +175,9 @@ def with_new_backoffs(model: LinkedTables, resources: Resources, like_srilm: boo
         masses = Masses(np.where(is_exact, old_rest, spare), np.zeros(len(spare)), lower_left, is_exact)
         return with_backoffs(contexts, is_kept, child_prob, lower, masses)
 
-    for above, entries, suffix in zip(model.orders, model.orders[1:], model.suffixes[1:], strict=False):  # noqa: B007
-        is_kept, prob = add_order(tables, entries.parent, entries.word, estimate, resources)
-        is_listed.append(is_kept)
-    return tables, is_listed
+    for above, entries in pairwise(model.orders):
+        built.add_order(entries, partial(estimate, above, entries), is_top=entries is model.orders[-1])
+    return built
 
 
 def are_predicted(words: Strings, unigrams: Entries) -> Array:
@@ -146,8 +187,8 @@ def are_predicted(words: Strings, unigrams: Entries) -> Array:
     return is_predicted
 
 
-def _normalised_unigrams(model: LinkedTables) -> Array:
-    prob, is_predicted = from_logs(model.orders[0].log_prob), are_predicted(model.words, model.orders[0])
+def _normalised_unigrams(words: Strings, unigrams: Entries) -> Array:
+    prob, is_predicted = from_logs(unigrams.log_prob), are_predicted(words, unigrams)
     if not is_predicted.any():
         raise RefusedError("the model would have no word to predict")
     return prob if abs(1 - prob.sum()) < EPSILON else with_leftover_shared(prob, is_predicted, prob == 0)

@@ -1,130 +1,204 @@
-"""Links from each n-gram to its suffix, the n-gram without its first word; and what can be worked out along them."""
+"""Links from each n-gram to its suffix, the n-gram without its first word, in bounded memory.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+Neighbouring n-grams have their suffixes all over the order below. So that order is cut into *shards* of rows, and each
+piece of the longer n-grams is *dealt*: sorted by the shard that their suffixes are in. Then one shard at a time is
+loaded, and meets its stretch of every piece. An order that fits in memory is one shard, and is not dealt.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ngramdb.base.arrays import Array, run_starts, search
-from ngramdb.base.resources import Resources
-from ngramdb.base.strings import Strings
-from ngramdb.counts.batch import Batch, Level, word_columns
-from ngramdb.lm.score.backing_off import backed_off
-from ngramdb.lm.tables import BackoffTables, Entries
-
-_ROWS_A_PIECE = 2**17
-
-
-def link_suffixes(levels: list[Level], resources: Resources) -> list[Array]:
-    """Finds each n-gram's suffix row, by level. A missing suffix is added to `levels` with a count of 0.
-
-    In the first level, a word's id is its row.
-    """
-    suffixes = [np.zeros(0, np.int32), *(level.word for level in levels[1:2])]
-    for order, (shorter, level) in enumerate(pairwise(levels[1:]), 3):
-        suffixes.append(_find(shorter, level, suffixes[-1], levels[0].size, resources))
-        lacking = np.flatnonzero(suffixes[-1] < 0)
-        if len(lacking):
-            chain = [
-                Level(np.arange(len(words)) if depth else np.zeros(len(words), int), words, np.zeros(len(words)))
-                for depth, words in enumerate(word_columns(levels[:order], lacking)[1:])
-            ]
-            levels[:] = Batch.joining([Batch(levels), Batch(chain)]).merged().levels
-            return link_suffixes(levels, resources)
-    return suffixes
+from ngramdb.base.arrays import Array, run_starts, search, sort_order
+from ngramdb.counts.batch import word_columns
+from ngramdb.files.columns import Column
+from ngramdb.lm.contexts import combine_at, from_contexts, whole_contexts
+from ngramdb.lm.levels import CountColumns, Ngrams, added_up, ngrams_of
+from ngramdb.lm.workspace import Values, Workspace, row_type
 
 
-@dataclass
-class LinkedTables:
-    """A model in which each n-gram's suffix has a row, though maybe an unlisted one."""
+@dataclass(frozen=True)
+class Suffixes:
+    """The links of one order. Values pass along them in both directions."""
 
-    words: Strings
-    orders: list[Entries]
-    suffixes: list[Array]
+    pieces: list[slice]
+    """This order's rows, in whole contexts. The `Values` that are handed out serve only these slices."""
+    stretches: list[tuple[slice, list[slice]]]
+    """Each shard, and its stretch of each dealt piece."""
+    dealing: Column | None
+    """For each piece, the order into which it is dealt."""
+    suffix: Column
+    """The row of each n-gram's suffix, as dealt."""
+    workspace: Workspace
 
-    def log_probs(self) -> list[Array]:
-        """Each row's log-probability below the top order, by backing off where it is not listed."""
-        logs = [np.fmax(self.orders[0].log_prob, -np.inf)]
-        for above, entries, suffix in zip(self.orders, self.orders[1:-1], self.suffixes[1:], strict=False):
-            logs.append(backed_off(entries.log_prob, above.log_backoff.take(entries.parent), logs[-1].take(suffix)))
-        return logs
+    def from_suffixes(self, of_suffixes: Column) -> Values:
+        """Gives each n-gram its suffix's value."""
+        if self.dealing is None:
+            all_values, suffix = of_suffixes[:], self.suffix
+            return lambda rows: all_values.take(suffix[rows])
+        fetched = self.workspace.zeros(len(self.suffix), of_suffixes.dtype)
+        for shard, stretches in self.stretches:
+            self.workspace.fill(fetched, partial(self._in_shard, shard, of_suffixes[shard]), stretches)
+        return partial(_undealt, self.dealing, fetched)
 
-    def under(self, other: BackoffTables, word_ids: Array, resources: Resources) -> Iterator[tuple[Array, Array]]:
-        """For each order: the log-probability and back-off that another model gives to every row.
+    def to_suffixes(self, combine: np.ufunc, values: Values, dtype: DTypeLike, target: Column) -> None:
+        """Combines each n-gram's value, which has this type, into its suffix's in `target`."""
+        if self.dealing is not None:
+            dealt = partial(_dealt, self.dealing, values)
+            values = self.workspace.computed(dealt, len(self.suffix), dtype, self.pieces).__getitem__
+        for shard, stretches in self.stretches:
+            combined = target[shard]
+            for rows, sent in self.workspace.map(partial(self._addressed, shard, values), stretches):
+                combine_at(combine, combined, rows, sent)
+            target[shard] = combined
 
-        `word_ids` are that model's for our words. One of -1 has a probability of zero.
-        """
-        rows, (logs, backoffs) = word_ids, other.orders[0].at(word_ids)
-        logs = np.fmax(logs, -np.inf)
+    def rows(self) -> Values:
+        """Gives the row of each n-gram's suffix."""
+        return self.suffix.__getitem__ if self.dealing is None else partial(_undealt, self.dealing, self.suffix)
 
-        def look_up(piece: slice) -> tuple[Array, Array, Array]:
-            parent, other_rows = entries.parent[piece], np.full(piece.stop - piece.start, -1)
-            if order <= len(other.orders):
-                other_rows = other.children(order, rows.take(parent), word_ids.take(entries.word[piece]))
-            log_prob, log_backoff = other.orders[min(order, len(other.orders)) - 1].at(other_rows)
-            shorter = logs.take(self.suffixes[order - 1][piece])
-            return other_rows.astype(np.int32), backed_off(log_prob, backoffs.take(parent), shorter), log_backoff
+    def _within(self, shard: slice, stretch: slice) -> Array:
+        rows: Array = np.subtract(self.suffix[stretch], shard.start, dtype=np.intp)
+        return rows
 
-        for order, entries in enumerate(self.orders, 1):
-            if order > 1:
-                pieces = resources.map(look_up, whole_contexts(entries.parent))
-                rows, logs, backoffs = map(np.concatenate, zip(*pieces, strict=True))
-            yield logs, backoffs
+    def _in_shard(self, shard: slice, of_shard: Array, stretch: slice) -> Array:
+        return of_shard.take(self._within(shard, stretch))
 
-
-def linked(tables: BackoffTables, resources: Resources) -> LinkedTables:
-    orders = tables.trimmed().orders
-    # In place of a count each row has its number from 1, which shows where it goes if suffixes are put in.
-    levels = [Level(entries.parent, entries.word, np.arange(1, entries.size + 1, dtype=np.int32)) for entries in orders]
-    suffixes = link_suffixes(levels, resources)
-    for depth, (parent, word, numbers) in enumerate(levels):
-        moved = orders[depth].at(numbers.astype(np.int32) - 1) if len(word) > orders[depth].size else orders[depth][2:]
-        orders[depth] = Entries(parent.astype(np.int32, copy=False), word.astype(np.int32, copy=False), *moved)
-    return LinkedTables(tables.words, orders, suffixes)
-
-
-class Contexts(NamedTuple):
-    """Some rows of one order, which are all the children of a span of rows in the order below."""
-
-    rows: slice
-    span: slice
-    of_row: Array
-    """Each row's context, counted from the start of the span."""
-
-    @classmethod
-    def of(cls, parent: Array, rows: slice) -> Contexts:
-        first, last = int(parent[rows.start]), int(parent[rows.stop - 1])
-        return cls(rows, slice(first, last + 1), np.subtract(parent[rows], first, dtype=np.intp))
-
-    def sums(self, values: Array) -> Array:
-        return np.bincount(self.of_row, values, self.span.stop - self.span.start)
+    def _addressed(self, shard: slice, values: Values, stretch: slice) -> tuple[Array, Array]:
+        return self._within(shard, stretch), values(stretch)
 
 
-def whole_contexts(parent: Array) -> list[slice]:
-    """Cuts the rows into slices that fit the cache and split no context."""
-    starts = np.searchsorted(parent, parent[::_ROWS_A_PIECE]).tolist()
-    return [slice(start, end) for start, end in pairwise([*starts, len(parent)]) if end > start]
+def _dealt(dealing: Column, values: Values, piece: slice) -> Array:
+    return values(piece).take(dealing[piece])
 
 
-def _find(shorter: Level, level: Level, suffix_of_parent: Array, vocabulary_size: int, resources: Resources) -> Array:
-    """Finds each n-gram's suffix in `shorter`, among the children of its parent's suffix, or gives -1."""
-    keys = np.multiply(shorter.parent, vocabulary_size, dtype=np.int64)
-    keys += shorter.word
-    starts = run_starts(shorter.parent)
-    first_child = np.zeros(int(suffix_of_parent.max()) + 1, np.int32)
-    starts = starts[: np.searchsorted(shorter.parent.take(starts), len(first_child))]
-    first_child[shorter.parent.take(starts)] = starts
-    found = np.empty(level.size, np.int32)
+def _undealt(dealing: Column, dealt: Column, piece: slice) -> Array:
+    values = np.empty(piece.stop - piece.start, dealt.dtype)
+    values[dealing[piece].astype(np.intp)] = dealt[piece]
+    return values
 
-    def find(rows: slice) -> None:
-        parent = suffix_of_parent.take(level.parent[rows])
-        wanted = np.multiply(parent, vocabulary_size, dtype=np.int64) + level.word[rows]
-        children = first_child.take(parent)  # At higher orders most nodes have only one child, and no search is needed.
-        misses = np.flatnonzero(keys.take(children) != wanted)
-        children[misses] = search(keys, wanted.take(misses))
-        found[rows] = children
 
-    list(resources.map(find, whole_contexts(level.parent)))
-    return found
+def link_suffixes(levels: list[CountColumns], workspace: Workspace) -> dict[int, Suffixes]:
+    """Links the levels above the first, by their depth. A missing suffix is added to `levels` with a count of 0."""
+    links: dict[int, Suffixes] = {}
+    lacks_suffixes = False
+    for depth, level in enumerate(levels[1:], 1):
+        if depth == 1:  # A unigram's row is its word.
+            pieces = whole_contexts(level.parent, workspace.resources.piece_rows)
+            links[1] = Suffixes(pieces, [(slice(0, levels[0].size), pieces)], None, level.word, workspace)
+        else:
+            links[depth], missing = _link(levels[: depth + 1], links[depth - 1], workspace)
+            lacks_suffixes |= missing > 0
+    if not lacks_suffixes:
+        return links
+    levels[:] = added_up(
+        lambda: chain(ngrams_of(levels, workspace), _missing_suffixes(levels, links)),
+        len(levels),
+        levels[0].size,
+        workspace,
+    )
+    links.clear()
+    return link_suffixes(levels, workspace)
+
+
+def _missing_suffixes(levels: Sequence[CountColumns], links: dict[int, Suffixes]) -> Iterator[Ngrams]:
+    """Yields every suffix, however short, of the n-grams that lack their longest one."""
+    for depth, suffixes in links.items():
+        for piece in suffixes.pieces:
+            lacking = piece.start + np.flatnonzero(suffixes.rows()(piece) < 0)
+            if len(lacking):
+                columns = word_columns(levels[: depth + 1], lacking)
+                yield from ((columns[skipped:], np.zeros(len(lacking))) for skipped in range(1, depth))
+
+
+def _link(levels: Sequence[CountColumns], of_contexts: Suffixes, workspace: Workspace) -> tuple[Suffixes, int]:
+    """Links the last level, and counts the suffixes that are missing. A suffix is a child of the context's suffix."""
+    *_, shorter, level = levels
+    resources, word_bits = workspace.resources, levels[0].size.bit_length()
+    pieces = whole_contexts(level.parent, resources.piece_rows)
+    shards = whole_contexts(shorter.parent, resources.shard_rows)
+    suffix_of_context = of_contexts.suffix
+    if of_contexts.dealing is not None:
+        rows = of_contexts.rows()
+        suffix_of_context = workspace.computed(rows, shorter.size, suffix_of_context.dtype, of_contexts.pieces)
+    context_of_suffix = from_contexts(level.parent, suffix_of_context)
+
+    def keys_of_suffixes(rows: slice) -> Array:
+        return _keys(context_of_suffix(rows), level.word[rows], word_bits)
+
+    suffix = workspace.zeros(level.size, row_type(shorter.size))
+    links = Suffixes(pieces, [(shard, pieces) for shard in shards], None, suffix, workspace)
+    wanted: Values = keys_of_suffixes
+    if len(shards) > 1:
+        links, wanted = _deal(links, wanted, word_bits, shorter.parent)
+    missing = 0
+    for shard, stretches in links.stretches:
+        missing += _find_in_shard(shorter, shard, word_bits, wanted, stretches, suffix, workspace)
+        resources.progress(f"linking {len(levels)}-grams", shard.stop, shorter.size)
+    return links, missing
+
+
+def _keys(parent: Array, word: Array, word_bits: int) -> Array:
+    """Packs each parent above its word, into a number that sorts as the rows do."""
+    keys: Array = np.left_shift(parent, word_bits, dtype=np.int64)
+    keys |= word
+    return keys
+
+
+def _deal(links: Suffixes, keys: Values, word_bits: int, parent_of_shorter: Column) -> tuple[Suffixes, Values]:
+    """Deals the n-grams by the keys of their suffixes. Also returns the keys as dealt."""
+    workspace, shards = links.workspace, [shard for shard, _ in links.stretches]
+    first_contexts = np.concatenate([parent_of_shorter[shard.start : shard.start + 1] for shard in shards[1:]])
+    dealing, dealt_keys = workspace.zeros(len(links.suffix), np.int32), workspace.zeros(len(links.suffix), np.int64)
+
+    def deal(piece: slice) -> list[int]:
+        piece_keys = keys(piece)
+        contexts = piece_keys >> word_bits
+        dealing[piece] = order = sort_order(contexts)
+        dealt_keys[piece] = piece_keys.take(order)
+        return [piece.start, *(piece.start + contexts.searchsorted(first_contexts, sorter=order)).tolist(), piece.stop]
+
+    bounds = list(workspace.map(deal, links.pieces))
+    stretches = [
+        (shard, [slice(cuts[at], cuts[at + 1]) for cuts in bounds if cuts[at] < cuts[at + 1]])
+        for at, shard in enumerate(shards)
+    ]
+    return replace(links, stretches=stretches, dealing=dealing), dealt_keys.__getitem__
+
+
+def _find_in_shard(
+    shorter: CountColumns,
+    shard: slice,
+    word_bits: int,
+    wanted: Values,
+    stretches: list[slice],
+    found: Column,
+    workspace: Workspace,
+) -> int:
+    """Fills these stretches of `found` with the rows that have the wanted keys, or -1. Returns how many got -1."""
+    first, last = (int(shorter.parent[row : row + 1][0]) for row in (shard.start, shard.stop - 1))
+    keys, first_child = np.empty(shard.stop - shard.start, np.int64), np.zeros(last - first + 1, np.int32)
+
+    def load(rows: slice) -> None:
+        in_order = slice(shard.start + rows.start, shard.start + rows.stop)
+        parent = shorter.parent[in_order]
+        keys[rows], starts = _keys(parent, shorter.word[in_order], word_bits), run_starts(parent)
+        first_child[parent.take(starts) - first] = starts + rows.start
+
+    def find(stretch: slice) -> int:
+        wanted_keys = wanted(stretch)
+        # At higher orders most contexts have only one child, and no search is needed.
+        rows = first_child.take((wanted_keys >> word_bits) - first, mode="clip").astype(np.intp)
+        misses = np.flatnonzero(keys.take(rows) != wanted_keys)
+        rows[misses] = searched = search(keys, wanted_keys.take(misses))
+        lacking = misses[searched < 0]
+        rows += shard.start
+        rows[lacking] = -1
+        found[stretch] = rows
+        return len(lacking)
+
+    workspace.for_each(load, workspace.pieces(len(keys)))
+    return sum(workspace.map(find, stretches))

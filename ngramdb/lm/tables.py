@@ -113,20 +113,6 @@ class BackoffTables:
         """A copy without empty orders, and without back-offs in the top one."""
         return self.up_to(self.order)
 
-    def keeping(self, wanted: Sequence[Array]) -> BackoffTables:
-        """A copy with only the wanted rows whose context and last word are wanted too."""
-        word_ids = np.where(wanted[0], np.cumsum(wanted[0], dtype=np.int32) - 1, -1)
-        orders, parent_ids = [], np.zeros(1, np.int32)
-        for entries, is_wanted in zip(self.orders, wanted, strict=True):
-            rows = np.flatnonzero(is_wanted)
-            parent, word, log_prob, log_backoff = (column.take(rows) for column in entries)
-            parent, word = parent_ids.take(parent), word_ids.take(word)
-            stays = (parent >= 0) & (word >= 0)
-            orders.append(Entries(parent[stays], word[stays], log_prob[stays], log_backoff[stays]))
-            parent_ids = np.full(entries.size, -1, np.int32)
-            parent_ids[rows[stays]] = np.arange(orders[-1].size)
-        return BackoffTables(self.words.filter(wanted[0]), orders)
-
 
 def key_of(parents: Array, words: Array, vocabulary_size: int) -> Array:
     """Packs parent and word into a number that sorts as they do. With -1 for either, it matches no n-gram."""

@@ -8,6 +8,7 @@ from ngramdb.lm.estimate.estimator import estimate
 from ngramdb.lm.estimate.words import in_model_words
 from ngramdb.lm.model import LanguageModel
 from ngramdb.lm.options import Recipe
+from ngramdb.lm.workspace import Workspace
 from ngramdb.text.reader import TextReader
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_vocab
@@ -18,9 +19,13 @@ def estimate_model(
 ) -> LanguageModel:
     """With a vocabulary, other words count as the unknown word."""
     words = None if vocab is None else read_vocab(vocab, Tokenizer(store.settings), reading)
-    with store.read(in_bulk=True) as snapshot:
-        counts = in_model_words(snapshot.counts(recipe.order), recipe, store.resources, words)
-        settings, lowest_pruned_order = snapshot.settings, snapshot.state.lowest_pruned_order
-    was_pruned = lowest_pruned_order is not None and lowest_pruned_order <= recipe.order
-    tables = estimate(counts, recipe, store.resources, "pruned" if was_pruned else "unknown")
-    return LanguageModel(tables, TextReader(settings), store.resources)
+    with Workspace(store.resources) as workspace:
+        with store.read(in_bulk=True) as snapshot:
+            workspace.most_ngrams = ngrams = snapshot.ngrams(recipe.order)
+            counts = snapshot.counts(recipe.order).with_progress(ngrams, store.resources.progress)
+            model_counts = in_model_words(counts, recipe, workspace, words)
+            del counts  # It holds the store's words, and their ids.
+            settings, lowest_pruned_order = snapshot.settings, snapshot.state.lowest_pruned_order
+        was_pruned = lowest_pruned_order is not None and lowest_pruned_order <= recipe.order
+        model = estimate(model_counts, recipe, "pruned" if was_pruned else "unknown")
+    return LanguageModel(model, TextReader(settings), store.resources)

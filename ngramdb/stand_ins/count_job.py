@@ -19,8 +19,9 @@ from ngramdb.lm.options import Recipe
 from ngramdb.text.inputs.input import open_each
 from ngramdb.text.inputs.listing import Listing
 lazy from ngramdb.lm.estimate.estimator import estimate
-lazy from ngramdb.lm.estimate.words import in_model_words
+lazy from ngramdb.lm.estimate.words import in_model_words, most_ngrams_of_a_text
 lazy from ngramdb.lm.formats.arpa_writer import write_arpa
+lazy from ngramdb.lm.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,12 @@ class CountOutputs:
 
     def write_model(self, stream: BinaryIO, recipe: Recipe) -> None:
         job = self._job
-        counts = in_model_words(self._counts(), recipe, job.resources)
         is_plain_text = job.count_file is None and not job.recompute
-        tables = estimate(counts, recipe, job.resources, "text" if is_plain_text else "unknown")
-        write_arpa(stream, tables, job.resources)
+        with Workspace(job.resources) as workspace:
+            counts = self._counts()
+            workspace.most_ngrams = most_ngrams_of_a_text(counts) if is_plain_text else None
+            model = estimate(in_model_words(counts, recipe, workspace), recipe, "text" if is_plain_text else "unknown")
+        write_arpa(stream, model)
 
     def vocabulary(self) -> list[str]:
         trie, settings = self.keep_in_memory(), self._job.settings

@@ -90,7 +90,7 @@ class ModelSteps:
             lowered = respelled(tables.words, Tokenizer(settings))
             model = self._model_of(respelled_model(tables, lowered, self._resources))
         if self._only_words is not None:
-            model = self._model_of(limited_to(model.listed("-vocab"), self._only_words))
+            model = self._model_of(limited_to(model.listed("-vocab"), self._only_words, self._resources))
         return model
 
     def _model_of(self, tables: BackoffTables) -> LanguageModel:

@@ -11,7 +11,9 @@ from ngramdb.lm.options import Method, Smoothing
 EPSILON = 3e-6
 _FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 _HIGHEST_GOOD_TURING = 2**16
-_COUNTS_A_PIECE = 2**18
+
+type Histogram = Callable[[int], Array]
+"""Gives how many n-grams have each count, from 0 to this one."""
 
 
 class Rule(NamedTuple):
@@ -31,25 +33,14 @@ class Rule(NamedTuple):
         return taken
 
 
-def rule_for(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+def rule_for(smoothing: Smoothing, order: int, histogram: Histogram) -> Rule:
     """Works out an order's discounts from the counts of its n-grams that end in a predicted word."""
-    return _RULES[smoothing.method](smoothing, order, counts)
+    return _RULES[smoothing.method](smoothing, order, histogram)
 
 
-def _tally(counts: Array, highest: int) -> Array:
-    """How many n-grams have each count from 0 to `highest`."""
-
-    def tally_of(start: int) -> Array:
-        capped = np.minimum(counts[start : start + _COUNTS_A_PIECE], highest + 1)
-        return np.bincount(capped.astype(np.intp), minlength=highest + 2)
-
-    tally: Array = np.sum(list(map(tally_of, range(0, len(counts), _COUNTS_A_PIECE))), axis=0)
-    return tally[:-1]
-
-
-def _kneser_ney(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+def _kneser_ney(smoothing: Smoothing, order: int, histogram: Histogram) -> Rule:
     is_modified = smoothing.method == "modified-kn"
-    n = _tally(counts, 4 if is_modified else 2)
+    n = histogram(4 if is_modified else 2)
     if n[1:].all():
         y = n[1] / (n[1] + 2 * n[2])
         discounts = [k - (k + 1) * y * n[k + 1] / n[k] for k in (1, 2, 3)] if is_modified else [y]
@@ -58,10 +49,10 @@ def _kneser_ney(smoothing: Smoothing, order: int, counts: Array) -> Rule:
     return Rule(np.array([0, *_FALLBACK_DISCOUNTS]), fallback="the fallback discounts 0.5, 1 and 1.5")
 
 
-def _good_turing(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+def _good_turing(smoothing: Smoothing, order: int, histogram: Histogram) -> Rule:
     asked = (1 if order == 1 else 7) if smoothing.max_discounted is None else smoothing.max_discounted
     top = min(asked, _HIGHEST_GOOD_TURING)
-    n = _tally(counts, top + 1)
+    n = histogram(top + 1)
     while top and not (n[1] and n[top + 1]):
         top -= 1
     discounts = np.zeros(top + 2)
@@ -75,20 +66,20 @@ def _good_turing(smoothing: Smoothing, order: int, counts: Array) -> Rule:
     )
 
 
-def _absolute(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+def _absolute(smoothing: Smoothing, order: int, histogram: Histogram) -> Rule:
     return Rule(np.array([0, smoothing.discount]), is_maximum_likelihood=not smoothing.discount)
 
 
-def _additive(smoothing: Smoothing, order: int, counts: Array) -> Rule:
+def _additive(smoothing: Smoothing, order: int, histogram: Histogram) -> Rule:
     added = smoothing.discount
     return Rule(np.array([0, -added]), added_for_each_word=added, is_maximum_likelihood=not added)
 
 
-_RULES: dict[Method, Callable[[Smoothing, int, Array], Rule]] = {
+_RULES: dict[Method, Callable[[Smoothing, int, Histogram], Rule]] = {
     "modified-kn": _kneser_ney,
     "kn": _kneser_ney,
     "good-turing": _good_turing,
     "absolute": _absolute,
     "additive": _additive,
-    "witten-bell": lambda smoothing, order, counts: Rule(np.zeros(1), added_for_each_child=1),
+    "witten-bell": lambda smoothing, order, histogram: Rule(np.zeros(1), added_for_each_child=1),
 }

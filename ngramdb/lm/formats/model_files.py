@@ -13,6 +13,7 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import Name, Permission
 from ngramdb.files.names import parse_filename
 from ngramdb.files.opening import naming_failures, open_input, peeked, read_chunks
+from ngramdb.lm.columns import ModelColumns
 from ngramdb.lm.formats.arpa_reader import read_arpa
 from ngramdb.lm.formats.arpa_writer import write_arpa
 from ngramdb.lm.formats.kenlm_layout import SIGNATURE
@@ -36,11 +37,11 @@ def read_model(
             return KenlmModel(_all_bytes(stream, len(head), chunks), shown, order)
 
 
-def write_model(stream: BinaryIO, tables: BackoffTables, model_format: ModelFormat, resources: Resources) -> None:
+def write_model(stream: BinaryIO, model: ModelColumns, model_format: ModelFormat) -> None:
     if model_format not in get_args(ModelFormat):
         raise SettingsError(f"a model's format is arpa or kenlm, not {quoted(model_format)}")
     write = write_kenlm if model_format == "kenlm" else write_arpa
-    write(stream, tables, resources)
+    write(stream, model)
 
 
 def _all_bytes(stream: BinaryIO, already_read: int, chunks: Iterator[bytes]) -> Array:

@@ -8,10 +8,11 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, SettingsError
 from ngramdb.base.resources import Resources
 from ngramdb.counts.lexicon import merge_word_lists
-from ngramdb.lm.normalising import listing_only, with_new_backoffs
+from ngramdb.lm.columns import ModelColumns
+from ngramdb.lm.normalising import with_new_backoffs
 from ngramdb.lm.score.scores import Scores
-from ngramdb.lm.suffixes import linked
 from ngramdb.lm.tables import BackoffTables, as_logs, from_logs, united
+from ngramdb.lm.tools.comparing import scored_by
 
 _TOLERANCE_OF_A_SUM = 1e-3
 _PRECISION = 1e-6
@@ -35,20 +36,20 @@ def mixed(
                 entries.log_prob[place[model.orders[depth].is_listed]] = 0
         orders.append(entries)
     del tries, places
-    union = linked(BackoffTables(words, orders), resources)
+    union = ModelColumns.of(BackoffTables(words, orders), resources).linked()
 
     sums = [(np.zeros(entries.size), np.zeros(entries.size, np.float32)) for entries in union.orders]
     for model, model_ranks, weight in zip(models, ranks, np.array(weights), strict=True):
         word_ids = np.full(len(words), -1, np.int32)
         word_ids[model_ranks] = np.arange(len(model_ranks))
-        for totals, logs in zip(sums, union.under(model, word_ids, resources), strict=True):
+        for totals, logs in zip(sums, scored_by(model, word_ids, union), strict=True):
             for total, model_logs in zip(totals, logs, strict=True):
                 total += weight * from_logs(model_logs)
-    for entries, (prob, backoff) in zip(union.orders, sums, strict=True):
-        entries.log_prob[:] += as_logs(prob)  # What is not listed stays so.
-        entries.log_backoff[:] = as_logs(backoff)  # Only a guide to the renormalisation.
+    for depth, (columns, (prob, backoff)) in enumerate(zip(union.orders, sums, strict=True)):
+        columns.log_prob[:] += as_logs(prob)  # What is not listed stays so.
+        union.orders[depth] = columns._replace(log_backoff=as_logs(backoff))  # Only a guide to the renormalisation.
     del sums, totals
-    return listing_only(*with_new_backoffs(union, resources, like_srilm), union.suffixes, like_srilm=like_srilm)
+    return with_new_backoffs(union, like_srilm).finish(like_srilm=like_srilm).loaded()
 
 
 def checked_weights(weights: Sequence[float], models: int) -> Array:

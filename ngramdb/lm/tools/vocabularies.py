@@ -8,15 +8,17 @@ import numpy as np
 from ngramdb.base.resources import Resources
 from ngramdb.base.strings import Strings, find_among_sorted, positions_in, strings
 from ngramdb.counts.lexicon import merge_word_lists
+from ngramdb.lm.columns import ModelColumns
 from ngramdb.lm.normalising import are_predicted
 from ngramdb.lm.tables import BackoffTables, from_logs, united
 from ngramdb.text.vocabulary import aliased
 
 
-def limited_to(tables: BackoffTables, words: Iterable[str]) -> BackoffTables:
+def limited_to(tables: BackoffTables, words: Iterable[str], resources: Resources) -> BackoffTables:
     """Drops the n-grams that have any other word."""
     is_wanted = positions_in(tables.words, strings(words)) >= 0
-    return tables.keeping([is_wanted, *(np.ones(entries.size, bool) for entries in tables.orders[1:])])
+    all_ngrams = [np.broadcast_to(True, entries.size).__getitem__ for entries in tables.orders[1:]]
+    return ModelColumns.of(tables, resources).keeping(is_wanted, all_ngrams).loaded()
 
 
 def with_words(tables: BackoffTables, words: Iterable[str], resources: Resources) -> BackoffTables:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ngramdb.base.arrays import Array
+from ngramdb.files.columns import Column
+from ngramdb.lm.contexts import Contexts
 from ngramdb.lm.estimate.smoothing import EPSILON, Rule
 from ngramdb.lm.normalising import Estimate, Masses, with_backoffs, with_leftover_shared
 from ngramdb.lm.options import Smoothing
-from ngramdb.lm.suffixes import Contexts
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Estimator:
     like_srilm: bool
     """Whether interpolation too takes masses below `EPSILON` as none, which skews large models."""
 
-    is_frequent: Array | None = None
+    is_frequent: Column | None = None
     """Which of the order's n-grams pass a cut-off as `lmplz` makes it. Without it, the method's own counts are cut."""
 
     def estimate(self, contexts: Contexts, counts: Array, lower: Array, *, scale: bool = True) -> Estimate:
