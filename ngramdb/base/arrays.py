@@ -61,14 +61,6 @@ def _where_equal(ascending: Array, places: Array, wanted: Array) -> Array:
     return np.where(ascending.take(places, mode="clip") == wanted, places, -1)
 
 
-def keep_freed_memory() -> None:
-    """Makes the allocator keep freed memory, so that a loop that remakes its arrays does not pay for fresh pages.
-
-    The GNU C library keeps twice as much free memory as the largest piece that it has got back, up to 32 MiB.
-    """
-    np.empty(2**25 - 2**20, np.uint8)
-
-
 def bounds_of(lengths: Array) -> Array:
     """Where runs of these lengths start, and then where the last one ends: [2, 3] gives [0, 2, 5]."""
     bounds = np.zeros(len(lengths) + 1, np.int64)

@@ -97,11 +97,11 @@ class Resources:
     @property
     def column_bytes(self) -> int:
         """How much of a model's columns stays in memory."""
-        return self.memory // 2
+        return self.memory // 4
 
     @property
     def piece_rows(self) -> int:
-        """How many n-grams of a model a thread works on at once."""
+        """How many n-grams of one order a thread works on at once."""
         return self._share(1536, cap=2**17)
 
     @property

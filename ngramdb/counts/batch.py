@@ -1,6 +1,6 @@
 """A batch: a piece of the trie, as columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -191,6 +191,15 @@ def word_columns(levels: Sequence[Sequence[Column]], rows: Array) -> list[Array]
         columns.insert(0, word.take(rows))
         rows = parent.take(rows)
     return columns
+
+
+def used_words(batches: Iterable[Batch], words: int) -> Array:
+    """Which of that many words stand in some n-gram."""
+    is_used = np.zeros(words, bool)
+    for batch in batches:
+        for level in batch.levels:
+            is_used[level.word] = True
+    return is_used
 
 
 def add_counts(counts: Array, group: Array, groups: int) -> Array:

@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ngramdb.base.allocator import release_freed_memory
 from ngramdb.base.arrays import Array, bounds_of, exact_sum, slices_within
 from ngramdb.base.errors import CountOverflowError
 from ngramdb.base.numbers import COUNT_LIMIT
 from ngramdb.base.resources import Resources
 from ngramdb.counts.batch import Batch, Level
 from ngramdb.counts.merging import merge_runs
-from ngramdb.counts.rows import add_up, most_rows
+from ngramdb.counts.rows import END, add_up, most_rows
 from ngramdb.counts.windows import Windows
 from ngramdb.files.spool import Spool, Ticket
 
@@ -59,23 +60,30 @@ class _Buckets:
         size = max(rows, 5 * int(before[-1]) // _MOST_BUCKETS + 1)
         self._frequent = np.flatnonzero(frequency > size)
         self._widths = frequency[self._frequent] // size + 1
-        steps = np.minimum(np.diff(before[:-1] // size, prepend=0), 1)
+        # How many buckets further on each word starts than the one before it.
+        steps = np.zeros(len(before), np.uint16)
+        steps[before[:-1].searchsorted(np.arange(size, before[-2:][0] + 1, size))] = 1
         steps[self._frequent] = 1
-        steps = np.append(steps, 0)
         steps[self._frequent + 1] = self._widths
-        first = np.cumsum(steps)
+        first = np.cumsum(steps, dtype=np.uint16, out=steps)
         self.count = int(first[-1]) + 1
         self.of_frequent_words = {
-            int(first[word]): (int(word), int(first[word] + width))
+            int(first[word]): (int(word), int(first[word]) + int(width))
             for word, width in zip(self._frequent, self._widths, strict=True)
         }
         """Maps a frequent word's first bucket to the word and the end of its buckets."""
-        self._first = first.astype(np.uint16)
-        self._first[self._frequent] += _MOST_BUCKETS
         self._width_by_first = np.zeros(self.count, np.float32)
         self._width_by_first[first[self._frequent]] = self._widths - 0.01
-        # The last entry is for `END`, which sorts first.
-        self._share_before = np.append(before[:-1] / max(before[-1], 1), 0).astype(np.float32)
+        self._first = first
+        self._first[self._frequent] += _MOST_BUCKETS
+        self._share_before = np.divide(before, max(before[-1], 1), out=np.empty(len(before), np.float32))
+        self._share_before[END] = 0  # It sorts first.
+
+    def forget_the_words(self) -> None:
+        """Frees the tables that only `of` needs."""
+        words = len(self._first)
+        del self._first, self._share_before
+        release_freed_memory(words)
 
     def of(self, windows: Windows) -> Array:
         bucket = self._first.take(windows.tokens.take(windows.starts))
@@ -105,11 +113,13 @@ class Tally:
         """
         most = min(_ROOM_FOR_ERROR * self.resources.batch_rows(self.order), most_rows(len(frequency)))
         buckets = _Buckets(frequency, most // _ROOM_FOR_ERROR)
+        del frequency  # As long as the vocabulary, like the buckets' own tables.
         with Spool(2 * self.resources.spool_bytes) as spool:
             all_dealt = []
             for dealt in self.resources.map(lambda block: self._deal(windows_of(block), buckets, spool), blocks):
                 all_dealt.append(dealt)
                 yield Batch([])
+            buckets.forget_the_words()
             add_up_bucket = partial(self._add_up_bucket, all_dealt, most, spool)
             frequent_word_ends = 0
             for bucket, batches in enumerate(self.resources.map(add_up_bucket, range(buckets.count))):

@@ -12,7 +12,7 @@ from ngramdb.base.cuts import Cut, Range, Sample
 from ngramdb.base.resources import Resources
 from ngramdb.base.strings import Strings, find_among_sorted, place_among_sorted
 from ngramdb.base.threads import closing_generator
-from ngramdb.counts.batch import Batch, Level, Path, word_columns
+from ngramdb.counts.batch import Batch, Level, Path, used_words, word_columns
 from ngramdb.counts.value import Counts, with_repeats
 from ngramdb.files.spool import Spool, Ticket
 
@@ -46,10 +46,7 @@ class BufferedCounts:
 
     def counts(self, wanted: Range = _EVERYTHING) -> Counts:
         """The counts in the range, over only the words that they use, and without statistics."""
-        is_used = np.zeros(len(self._words), bool)
-        for batch in self._within(wanted):
-            for level in batch.levels:
-                is_used[level.word] = True
+        is_used = used_words(self._within(wanted), len(self._words))
         new_ids, count_type = np.cumsum(is_used, dtype=np.int32) - 1, self._settings.count_type
         batches = (
             batch.renamed(new_ids).with_counts([level.counts.astype(count_type) for level in batch.levels])

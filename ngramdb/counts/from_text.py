@@ -41,8 +41,9 @@ def count_blocks(
         corpus.rename(respell(words) if respell else words)
 
         marks = Marks.of(settings, *(place_among_sorted(corpus.words, mark) for mark in (BOS, EOS)))
-        frequency = marks.added_to(corpus.frequency, corpus.lines)
-        with closing(add_up_sentences(corpus, frequency, marks, settings, resources)) as batches:
+        batches = add_up_sentences(corpus, marks.added_to(corpus.frequency, corpus.lines), marks, settings, resources)
+        del corpus.frequency, is_oov  # With millions of words, they are worth freeing.
+        with closing(batches):
             statistics = sum(by_input.values(), Statistics())
             yield Counts(settings, corpus.words, batches, statistics, text=corpus, by_input=by_input)
 

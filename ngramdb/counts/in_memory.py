@@ -10,7 +10,7 @@ from ngramdb.base.arrays import Array, search
 from ngramdb.base.resources import Resources
 from ngramdb.base.results import Statistics
 from ngramdb.base.strings import positions_in
-from ngramdb.counts.batch import Batch, add_counts
+from ngramdb.counts.batch import Batch, add_counts, used_words
 from ngramdb.counts.filters import limited
 from ngramdb.counts.formats.binary_writer import numbered_for_binary
 from ngramdb.counts.lexicon import merge_word_lists
@@ -39,15 +39,8 @@ class Trie:
         return Counts(self._settings, self.words, batches, self._statistics)
 
     def counts_for_binary(self) -> Counts:
-        words, index = numbered_for_binary(self.words, self.is_used(), self._settings)
+        words, index = numbered_for_binary(self.words, used_words([self._batch], len(self.words)), self._settings)
         return replace(self.counts(), words=words, batches=[self._batch.renamed(index).merged()])
-
-    def is_used(self) -> Array:
-        """Which words stand in some n-gram."""
-        is_used = np.zeros(len(self.words), bool)
-        for level in self._batch.levels:
-            is_used[level.word] = True
-        return is_used
 
     def zeroed(self) -> Counts:
         """The same n-grams, each with a count of 0."""

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ngramdb.base.allocator import release_freed_memory
 from ngramdb.base.arrays import Array, Growing, bounds_of, inverse, sums_by
 from ngramdb.base.resources import Resources
 from ngramdb.base.strings import (
@@ -67,8 +68,7 @@ class Lexicon:
                 self._hold(*merged)
             else:
                 self._spill(*merged)
-            # Small arrays that stay cut the freed memory into pieces too short for the next long words.
-            pa.default_memory_pool().release_unused()
+            release_freed_memory(before)
         self._hold(words, frequency)
 
     def finish(self) -> tuple[Strings, Array]:
@@ -81,6 +81,7 @@ class Lexicon:
             if not earlier.ranges:
                 earlier.final_ranks = [self._spool.put(next(self._ranks_in(later)))]
                 del later.ranks_of_lists[0]
+        release_freed_memory(len(words))
         return words, frequency
 
     def ranks(self) -> Iterator[Array]:

@@ -161,7 +161,7 @@ class Spool(AbstractContextManager["Spool"]):
         with self._lock:
             if array.nbytes <= self._room or not array.size:
                 self._room -= array.nbytes
-                self._in_memory.append(array)
+                self._in_memory.append(array if array.flags.owndata else array.copy())  # A view keeps its whole base.
                 return Ticket(len(self._in_memory) - 1, array.shape, array.dtype)
         return Ticket(~self._on_disk.append(np.ascontiguousarray(array)), array.shape, array.dtype)
 

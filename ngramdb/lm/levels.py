@@ -1,22 +1,18 @@
 """A whole trie of counts, an order at a time, in columns that may lie on disk."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from ngramdb.base.arrays import Array
-from ngramdb.counts.batch import Batch, word_columns
+from ngramdb.counts.batch import Batch
 from ngramdb.counts.buckets import Tally
-from ngramdb.counts.rows import END
+from ngramdb.counts.sorting import Ngrams, sorted_batches
 from ngramdb.counts.value import new_nodes
-from ngramdb.counts.windows import Windows
 from ngramdb.files.columns import Column
 from ngramdb.lm.workspace import GrowingColumn, Workspace
-
-type Ngrams = tuple[Sequence[Array], Array]
-"""Some n-grams of one order: a column for each place in them, and their counts."""
 
 
 class CountColumns(NamedTuple):
@@ -57,24 +53,9 @@ def as_levels(batches: Iterable[Batch], words: int, workspace: Workspace) -> tup
     return levels, has_unigram
 
 
-def ngrams_of(levels: Sequence[CountColumns], workspace: Workspace) -> Iterator[Ngrams]:
-    for order, level in enumerate(levels, 1):
-        for rows in workspace.pieces(level.size):
-            yield word_columns(levels[:order], np.arange(rows.start, rows.stop)), level.counts[rows]
-
-
 def added_up(
     ngrams: Callable[[], Iterable[Ngrams]], order: int, words: int, workspace: Workspace
 ) -> list[CountColumns]:
     """Makes a trie of n-grams that come in any order, and maybe more than once. They are asked for twice."""
-    frequency = np.zeros(words, np.int64)
-    for columns, _ in ngrams():
-        np.add.at(frequency, columns[0], 1)
-    with closing(Tally(order, float, False, workspace.resources).batches(ngrams(), _as_windows, frequency)) as batches:
+    with closing(sorted_batches(ngrams, words, Tally(order, float, False, workspace.resources))) as batches:
         return as_levels(batches, words, workspace)[0]
-
-
-def _as_windows(ngrams: Ngrams) -> Windows:
-    columns, counts = ngrams
-    tokens = np.column_stack([*columns, np.full(len(counts), END, np.int32)]).ravel()
-    return Windows(tokens, np.arange(0, len(tokens), len(columns) + 1), counts.astype(np.float64))

@@ -15,9 +15,10 @@ from numpy.typing import DTypeLike
 
 from ngramdb.base.arrays import Array, run_starts, search, sort_order
 from ngramdb.counts.batch import word_columns
+from ngramdb.counts.sorting import Ngrams, ngrams_of
 from ngramdb.files.columns import Column
 from ngramdb.lm.contexts import combine_at, from_contexts, whole_contexts
-from ngramdb.lm.levels import CountColumns, Ngrams, added_up, ngrams_of
+from ngramdb.lm.levels import CountColumns, added_up
 from ngramdb.lm.workspace import Values, Workspace, row_type
 
 
@@ -95,7 +96,7 @@ def link_suffixes(levels: list[CountColumns], workspace: Workspace) -> dict[int,
     if not lacks_suffixes:
         return links
     levels[:] = added_up(
-        lambda: chain(ngrams_of(levels, workspace), _missing_suffixes(levels, links)),
+        lambda: chain(ngrams_of(levels, workspace.resources), _missing_suffixes(levels, links)),
         len(levels),
         levels[0].size,
         workspace,

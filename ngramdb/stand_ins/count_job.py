@@ -1,19 +1,24 @@
 """What SRILM's `ngram-count` does: text and count files to count files and a model, with no store between."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO
 
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import PAUSE, Name, ReadOptions, Settings
 from ngramdb.base.strings import strings
+from ngramdb.base.threads import closing_generator
+from ngramdb.counts.batch import used_words
+from ngramdb.counts.buffered import buffered
 from ngramdb.counts.formats.binary_writer import write_binary_counts
 from ngramdb.counts.formats.text_writer import write_text_counts
 from ngramdb.counts.from_files import CountFiles
 from ngramdb.counts.from_text import count_inputs
 from ngramdb.counts.in_memory import Trie
+from ngramdb.counts.merging import added_up
+from ngramdb.counts.sorting import in_order
 from ngramdb.counts.value import Counts
 from ngramdb.lm.options import Recipe
 from ngramdb.text.inputs.input import open_each
@@ -38,7 +43,7 @@ class CountJob:
 
     @contextmanager
     def counted(self, outputs: int) -> Iterator[CountOutputs]:
-        """Counts the inputs. For a single output the counts stream, if they can; otherwise they stay in memory."""
+        """Counts the inputs. For a single output the counts stream; for several they wait in a spool."""
         files = CountFiles(self.settings, self.resources, cut=True, limit_vocab=self.limit_vocab)
         with ExitStack() as stack:
             all_counts = [] if self.count_file is None else self._read(files, self.count_file, stack)
@@ -50,11 +55,21 @@ class CountJob:
                 all_counts.append(
                     stack.enter_context(count_inputs([self.text], self.settings, self.reading, self.resources))
                 )
-            counted = CountOutputs(self, all_counts or [self._no_counts()])
-            if outputs > 1 or len(all_counts) != 1 or not all_counts[0].is_sorted or self.recompute:
-                counted.keep_in_memory()
-            yield counted
+            yield CountOutputs(self, self._total(all_counts or [self._no_counts()], outputs, stack))
             files.report_skipped()
+
+    def _total(self, all_counts: list[Counts], outputs: int, stack: ExitStack) -> Callable[[], Counts]:
+        """Adds the counts up. The result can be called once for each output."""
+        if self.recompute:
+            trie = Trie(all_counts, self.resources)
+            trie.sum_from_the_top_order()
+            return trie.counts
+        total = added_up([in_order(counts, self.resources) for counts in all_counts], self.resources)
+        stack.enter_context(closing_generator(total.batches))
+        if outputs == 1:
+            return lambda: total
+        buffer = stack.enter_context(buffered(total, self.resources))
+        return lambda: replace(buffer.counts(), statistics=total.statistics)
 
     def _read(self, files: CountFiles, name: Name, stack: ExitStack) -> list[Counts]:
         return list(stack.enter_context(files.read(open_each(Listing(self.reading).inputs([name]), self.resources))))
@@ -66,23 +81,15 @@ class CountJob:
 class CountOutputs:
     """A job's counts, with a method to write each kind of output."""
 
-    def __init__(self, job: CountJob, all_counts: list[Counts]) -> None:
+    def __init__(self, job: CountJob, counts: Callable[[], Counts]) -> None:
         self._job = job
-        self._all_counts = all_counts
-        self._trie: Trie | None = None
-
-    def keep_in_memory(self) -> Trie:
-        if self._trie is None:
-            self._trie = Trie(self._all_counts, self._job.resources)
-            if self._job.recompute:
-                self._trie.sum_from_the_top_order()
-        return self._trie
+        self._counts = counts
 
     def write_text(self, stream: BinaryIO, only_order: int | None) -> None:
         write_text_counts(stream, self._counts(), self._job.resources, only_order=only_order)
 
     def write_binary(self, stream: BinaryIO, only_order: int | None) -> None:
-        counts = self.keep_in_memory().counts_for_binary()
+        counts = Trie([self._counts()], self._job.resources).counts_for_binary()
         write_binary_counts(stream, counts, self._job.resources, only_order=only_order)
 
     def write_model(self, stream: BinaryIO, recipe: Recipe) -> None:
@@ -95,9 +102,6 @@ class CountOutputs:
         write_arpa(stream, model)
 
     def vocabulary(self) -> list[str]:
-        trie, settings = self.keep_in_memory(), self._job.settings
-        counted = trie.words.filter(trie.is_used()).to_pylist()
+        counts, settings = self._counts(), self._job.settings
+        counted = counts.words.filter(used_words(counts.batches, len(counts.words))).to_pylist()
         return sorted({PAUSE, *settings.special_words, *(settings.vocab or ()), *counted})
-
-    def _counts(self) -> Counts:
-        return self._trie.counts() if self._trie else self._all_counts[0]

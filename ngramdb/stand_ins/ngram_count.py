@@ -27,7 +27,7 @@ _SWITCHES = (
 )
 _WITH_VALUE = (
     "-(?:order|text|read|intersect|vocab|vocab-aliases|map-unk|write-vocab|write-binary|write-order|lm|debug"
-    f"|prune|minprune|(?:write|cdiscount|addsmooth){_ORDER}?|gt{_ORDER}(?:min|max))"
+    f"|prune|minprune|(?:write|cdiscount|addsmooth){_ORDER}?|gt{_ORDER}(?:min|max)|-memory)"
 )
 _METHODS: dict[str, Method] = {
     "-kndiscount": "modified-kn",
@@ -82,6 +82,7 @@ def ngram_count(context: Context) -> None:
     Smoothing, for all orders or with one appended:
                  -kndiscount  -ukndiscount  -wbdiscount  -cdiscount D  -addsmooth D  -interpolate
     In place of a maximum entropy model, modified Kneser-Ney:  -maxent  -maxent-convert-to-arpa
+    Not SRILM's: --memory SIZE, for buffers  [default: 1G]
     No effect:   -sort  -debug N  -memuse
 
     \b
@@ -130,7 +131,7 @@ def _job(flags: _CountFlags) -> CountJob:
     return CountJob(
         settings,
         reading,
-        Resources(),
+        Resources(opt.size(flags["--memory"])) if "--memory" in flags else Resources(),
         text=flags.get("-text"),
         count_file=flags.get("-read"),
         intersect=flags.get("-intersect"),

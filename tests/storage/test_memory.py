@@ -113,3 +113,14 @@ def test_more_long_words_than_fit_one_value_of_sqlite(monkeypatch):
         store.lm().write("model.arpa")
     with open("model.arpa") as model:
         assert sum("\t" in line for line in model) == len(reference.count(lines, 3)) + 1
+
+
+@pytest.mark.parametrize("flags", ["", "--min-count 1,1,2 --vocab words.txt", "--max-ngrams 100000"])
+def test_a_model_is_not_held_whole(within_budget, flags):
+    """It has 5 million n-grams."""
+    lines = np.random.default_rng(0).integers(0, 5000, (13_000, 100)).astype(str).tolist()
+    write("words.txt", "".join(f"{word}\n" for word in range(4000)))
+    with NgramStore(order=5) as store:
+        store.count_files(write("a.txt", reference.text_of(lines)))
+    within_budget("lm", *flags.split())
+    within_budget("lm", "--text", "a.txt", "--order", "5", *flags.split())

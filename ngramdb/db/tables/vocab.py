@@ -124,5 +124,7 @@ def _pages(connection: Connection, only_ids: Array | None) -> Iterator[tuple[str
 
 def _in_lists(words: Strings) -> Iterator[tuple[int, list[str]]]:
     """Yields the words a page at a time, each page with the index of its first word."""
-    for rows in slices_within(byte_lengths(words) + _PAGE_BYTES // _WORDS_A_QUERY, _PAGE_BYTES):
-        yield rows.start, joined(words[rows], " ").split(" ")  # Faster than `to_pylist`.
+    for start in range(0, len(words), _WORDS_A_QUERY):
+        some = words[start : start + _WORDS_A_QUERY]
+        for rows in slices_within(byte_lengths(some), _PAGE_BYTES):
+            yield start + rows.start, joined(some[rows], " ").split(" ")  # Faster than `to_pylist`.

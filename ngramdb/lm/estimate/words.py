@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ngramdb.base.allocator import release_freed_memory
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import Advice, RefusedError
 from ngramdb.base.results import Statistics
@@ -15,9 +16,10 @@ from ngramdb.base.settings import BOS, EOS, UNK, Settings
 from ngramdb.base.strings import Strings, find_among_sorted, strings
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.lexicon import merge_word_lists, with_a_few_more
+from ngramdb.counts.sorting import Ngrams, ngrams_of
 from ngramdb.counts.value import Counts
 from ngramdb.files.columns import Column
-from ngramdb.lm.levels import CountColumns, Ngrams, added_up, as_levels, ngrams_of
+from ngramdb.lm.levels import CountColumns, added_up, as_levels
 from ngramdb.lm.options import Recipe
 from ngramdb.lm.workspace import Workspace
 from ngramdb.text.vocabulary import aliased, in_vocabulary
@@ -50,6 +52,7 @@ def in_model_words(
         (Batch(batch.levels[: recipe.order]) for batch in counts.batches), len(words), workspace
     )
     workspace.most_ngrams = sum(level.size for level in levels)
+    release_freed_memory(workspace.most_ngrams)
     if not any(level.counts[rows].any() for level in levels for rows in workspace.pieces(level.size)):
         raise RefusedError(f"there are no counts up to order {recipe.order} to estimate a model from")
     for level in levels[1:]:
@@ -107,7 +110,7 @@ def _merged(levels: list[CountColumns], new_ids: Array, words: int, workspace: W
     """Gives the words any new ids, and adds up the n-grams that become the same."""
 
     def renamed() -> Iterator[Ngrams]:
-        for columns, counts in ngrams_of(levels, workspace):
+        for columns, counts in ngrams_of(levels, workspace.resources):
             yield list(map(new_ids.take, columns)), counts
 
     return added_up(renamed, len(levels), words, workspace)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.base.arrays import Array, bounds_of, keep_freed_memory
+from ngramdb.base.allocator import keep_freed_memory
+from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import InputError, NotUnicodeError
 from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE, SURROGATE, UNK, Settings
