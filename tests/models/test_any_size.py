@@ -99,7 +99,7 @@ def test_any_counts_give_the_same_model_or_the_same_refusal(counts, smoothing, o
     Path("ngrams.db").unlink(missing_ok=True)
     with NgramStore(order=4) as store:
         store.import_files(write("c", reference.as_text(counts)))
-        store.sum()
+        store.sum(force=True)
     assert outcome(2**10, smoothing, **options) == outcome(2**30, smoothing, **options)
 
 
