@@ -11,14 +11,16 @@ type Array = NDArray[Any]
 _SEARCHES_A_PIECE = 2**18
 _SEARCHES_A_STRETCH = 2**14
 _FEW_SEARCHES = 256
+_MOST_EXPECTED = 2**25
 
 
 class Growing:
     """A column that grows. Room that is not yet used takes no memory, while joining pieces would take twice as much."""
 
-    def __init__(self, dtype: DTypeLike = np.int64) -> None:
+    def __init__(self, dtype: DTypeLike = np.int64, expected: int = 0) -> None:
+        """A file may claim any size, so room is made for only so much of what is `expected`."""
         self.size = 0
-        self._room: Array = np.empty(0, dtype)
+        self._room: Array = np.empty(min(expected, _MOST_EXPECTED), dtype)
 
     def extend(self, piece: Array) -> None:
         end = self.size + len(piece)

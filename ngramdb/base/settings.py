@@ -15,6 +15,8 @@ EOS = "</s>"
 UNK = "<unk>"
 PAUSE = "-pau-"
 
+CAPITAL_UNK = UNK.upper()
+"""KenLM takes this for the unknown word too."""
 SURROGATE = re.compile("[\ud800-\udfff]")
 FIELD = re.compile(r"\S+", re.ASCII)
 """What stands between ASCII white space."""

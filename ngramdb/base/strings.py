@@ -57,8 +57,17 @@ def _offsets(texts: Strings) -> Array:
     return np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8)
 
 
+def text_and_offsets(texts: Strings) -> tuple[Array, Array]:
+    """The bytes that all the texts share, and their offsets in them. Neither array can be written."""
+    text = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
+    offsets = _offsets(texts) if len(texts) else np.zeros(1, np.int64)
+    text.flags.writeable = offsets.flags.writeable = False
+    return text, offsets
+
+
 def are_blank(texts: Strings) -> Array:
-    return byte_lengths(pc.ascii_trim_whitespace(texts)) == 0
+    is_blank: Array = byte_lengths(pc.ascii_trim_whitespace(texts)) == 0
+    return is_blank
 
 
 def spans_of(texts: Strings, rows: Array) -> tuple[Array, Array]:

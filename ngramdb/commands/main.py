@@ -18,8 +18,8 @@ from ngramdb.stand_ins import ngram, ngram_count, scripts
 
 _INTERRUPTED = 128 + signal.SIGINT
 _OUT_OF_MEMORY = (
-    "out of memory; give a lower --memory or fewer --threads. A language model must fit whole, so for that use a lower"
-    " --order or a smaller --vocab"
+    "out of memory; give a lower --memory or fewer --threads. A model that is read must fit whole, unless it is in one"
+    " of KenLM's formats"
 )
 _FOR_OUR_LIBRARIES = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # Arrow's own allocator keeps some 100 MB more.
@@ -88,18 +88,18 @@ def _ngramdb(
     """
 
 
-class _NoPandas:
-    """Blocks the import of pandas, which Arrow would load only to ask whether its arguments are data frames."""
+class _NoNeedlessImports:
+    """Blocks pandas and SciPy, which Arrow and Numba would load only to offer features that we do not use."""
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
+        if name in ("pandas", "scipy"):
             raise ModuleNotFoundError(name)
 
 
 def main() -> None:
     """Sets up what only the owner of the process may, and runs the command."""
-    sys.meta_path.insert(0, _NoPandas)
+    sys.meta_path.insert(0, _NoNeedlessImports)
     for name, value in _FOR_OUR_LIBRARIES.items():
         if name not in os.environ:
             os.putenv(name, value)  # Commands in file names are given `os.environ`, which stays as it was.

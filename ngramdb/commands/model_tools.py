@@ -18,7 +18,7 @@ lazy from ngramdb.lm.model import LanguageModel
 lazy from ngramdb.lm.tools.mixing import checked_weights
 
 app = Typer(no_args_is_help=True)
-Model = Annotated[str, Argument(metavar="MODEL", help="An ARPA file.")]
+Model = Annotated[str, Argument(metavar="MODEL", help="An ARPA file, or KenLM's trie.")]
 
 
 @app.callback()
@@ -36,6 +36,7 @@ def prune(
     model: Model,
     output: opt.Output = "-",
     model_format: opt.FormatOfModel = None,
+    quantize: opt.Quantize = None,
     threshold: Annotated[float | None, opt.threshold_option("--threshold", "--prune")] = None,
     max_ngrams: opt.MaxNgrams = None,
     low_probs: Annotated[bool, Option("--low-probs", help="Drop what backing off would make likelier.")] = False,
@@ -56,7 +57,7 @@ def prune(
     """
     if threshold is None and max_ngrams is None and not low_probs:
         raise BadParameter("give --threshold, --max-ngrams or --low-probs")
-    with _writing(output, model_format, model, history) as write:
+    with _writing(output, model_format, quantize, model, history) as write:
         loaded = _load(model, encoding=encoding, threads=threads)
         history_model = None if history is None else _load(history, encoding=encoding, threads=threads)
         pruned = loaded.prune(
@@ -69,9 +70,10 @@ def prune(
 @with_text_flags
 def mix(
     text: TextFlags,
-    models: Annotated[list[str], opt.files_argument("MODEL", "ARPA files.")],
+    models: Annotated[list[str], opt.files_argument("MODEL", "ARPA files, or KenLM's tries.")],
     output: opt.Output = "-",
     model_format: opt.FormatOfModel = None,
+    quantize: opt.Quantize = None,
     weights: Annotated[
         str | None, Option("--weights", metavar="W,W...", help="One for each model.  [default: equal ones]")
     ] = None,
@@ -93,7 +95,7 @@ def mix(
         raise BadParameter("--db and the flags for reading text go with --tune")
     shares = None if weights is None else checked_weights(opt.numbers(weights), len(models)).tolist()
     reader, used_files = reader_for_a_model(text, db)
-    with _writing(output, model_format, *models, tune, *used_files) as write:
+    with _writing(output, model_format, quantize, *models, tune, *used_files) as write:
         loaded = [_load(name, reader, encoding=text.encoding, threads=threads) for name in models]
         if tune is not None:
             shares = LanguageModel.best_weights(loaded, tune, **text.reading())
@@ -106,6 +108,7 @@ def restrict(
     model: Model,
     output: opt.Output = "-",
     model_format: opt.FormatOfModel = None,
+    quantize: opt.Quantize = None,
     vocab: Annotated[str | None, opt.file_option("--vocab", help="Drop the n-grams that have other words.")] = None,
     add_words: Annotated[bool, Option("--add-words", help="Add the words of --vocab that the model lacks.")] = False,
     order: Annotated[int | None, opt.order_option(help="Drop longer n-grams.")] = None,
@@ -120,7 +123,7 @@ def restrict(
     """
     if vocab is None and (order is None or add_words):
         raise BadParameter("--add-words needs --vocab" if add_words else "give --vocab or --order")
-    with _writing(output, model_format, model, vocab) as write:
+    with _writing(output, model_format, quantize, model, vocab) as write:
         loaded = _load(model, order=order, encoding=encoding, threads=threads)
         write(loaded.restrict(vocab, add_words=add_words, encoding=encoding, allow_commands=opt.TYPED_COMMANDS))
 
@@ -130,18 +133,20 @@ def convert(
     model: Model,
     output: opt.Output = "-",
     model_format: Annotated[
-        ModelFormat | None, Option("--format", help="By default kenlm, unless the output is named as an ARPA file.")
+        ModelFormat | None,
+        Option("--format", help="By default kenlm, unless the output is named as an ARPA file or a trie."),
     ] = None,
+    quantize: opt.Quantize = None,
     encoding: opt.Encoding = "utf-8",
     threads: opt.Threads = None,
 ) -> None:
-    """Write a model in KenLM's binary format, or as a tidy ARPA file.
+    """Write a model in one of KenLM's binary formats, or as a tidy ARPA file.
 
     \b
     Example:
       ngramdb model convert model.arpa.gz --format kenlm -o model.bin
     """
-    with _writing(output, model_format_for(output, model_format, "kenlm"), model) as write:
+    with _writing(output, model_format_for(output, model_format, quantize, "kenlm"), quantize, model) as write:
         write(_load(model, encoding=encoding, threads=threads))
 
 
@@ -172,16 +177,16 @@ def _load(name: str, *reader: Any, **options: Any) -> LanguageModel:
 
 @contextmanager
 def _writing(
-    output: str, model_format: ModelFormat | None, *inputs: Name | None
+    output: str, model_format: ModelFormat | None, quantize: int | None, *inputs: Name | None
 ) -> Iterator[Callable[[LanguageModel], None]]:
     """Gives a function that writes a model. The output is opened first, so a bad one fails before the work begins."""
     if inputs.count("-") > 1:
         raise BadParameter("only one input can come from stdin")
-    model_format = model_format_for(output, model_format)
+    model_format = model_format_for(output, model_format, quantize)
     with data_output(output, inputs=filter(None, inputs)) as stream:
 
         def write(model: LanguageModel) -> None:
-            model.write(stream, model_format)
+            model.write(stream, model_format, quantize=quantize)
             say(", ".join(f"{size:,} {order}-grams" for order, size in enumerate(model.sizes, 1)))
 
         yield write

@@ -43,6 +43,7 @@ def lm(
     ] = None,
     output: opt.Output = "-",
     model_format: opt.FormatOfModel = None,
+    quantize: opt.Quantize = None,
     order: Annotated[int | None, opt.order_option(help="[default: the store's; 3 with --text]")] = None,
     smoothing: Annotated[Method, Option(help="kn is Kneser-Ney.")] = "modified-kn",
     interpolate: Annotated[bool, Option(help="Mix the lower orders in, or only back off to them.")] = True,
@@ -72,7 +73,7 @@ def lm(
         raise BadParameter("--discount goes with --smoothing absolute or additive")
     if interpolate and smoothing in ("good-turing", "additive"):
         refuse_if_given(context, f"does not go with --smoothing {smoothing}", "interpolate")
-    model_format = model_format_for(output, model_format)
+    model_format = model_format_for(output, model_format, quantize)
     common = Smoothing(smoothing, interpolate, discount=Smoothing.discount if discount is None else discount)
 
     def smoothings(orders: int) -> list[Smoothing]:
@@ -89,7 +90,7 @@ def lm(
         with progress_bar(shows_data) as progress, data_output(output, inputs=[*inputs, *text.files()]) as stream:
             LanguageModel.from_text(
                 inputs, smoothings(order), memory=memory, threads=threads, progress=progress, **choices, **options
-            ).write(stream, model_format)
+            ).write(stream, model_format, quantize=quantize)
         return
     if text != TextFlags(vocab=text.vocab, encoding=text.encoding):
         raise BadParameter("the flags for reading text go with --text; a store has its own settings")
@@ -105,7 +106,7 @@ def lm(
             force=force,
             allow_commands=opt.TYPED_COMMANDS,
             **choices,
-        ).write(stream, model_format)
+        ).write(stream, model_format, quantize=quantize)
 
 
 @app.command()

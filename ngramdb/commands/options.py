@@ -18,7 +18,7 @@ from ngramdb.base.resources import DEFAULT_MEMORY
 from ngramdb.base.settings import ErrorHandler, Permission, SettingsKeywords
 from ngramdb.commands.display import progress_bar
 from ngramdb.files.terminal import escaped
-from ngramdb.lm.options import ModelFormat
+from ngramdb.lm.options import MOST_BIN_BITS, ModelFormat
 lazy from ngramdb.store import NgramStore
 
 _LEAST_MEMORY = 2**24
@@ -115,7 +115,11 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Rows = Annotated[int, Option("-n", min=1, metavar="N", help="How many to show.")]
 FormatOfModel = Annotated[
     ModelFormat | None,
-    Option("--format", help="kenlm is KenLM's binary format.  [default: that for .bin, or else arpa]"),
+    Option("--format", help="kenlm is fastest, and kenlm-trie smallest.  [default: those for .bin and .trie, or arpa]"),
+]
+Quantize = Annotated[
+    int | None,
+    Option("--quantize", min=2, max=MOST_BIN_BITS, metavar="BITS", help="Write a trie with so many bits for a value."),
 ]
 MaxNgrams = Annotated[
     int | None, Option("--max-ngrams", min=1, metavar="N", help="Keep only so many n-grams: those that matter most.")

@@ -12,9 +12,8 @@ from ngramdb.base.strings import Strings
 from ngramdb.files.columns import Column
 from ngramdb.lm.contexts import from_contexts
 from ngramdb.lm.levels import CountColumns
-from ngramdb.lm.score.backing_off import backed_off
 from ngramdb.lm.suffixes import Suffixes, link_suffixes
-from ngramdb.lm.tables import NO_BACKOFF, UNLISTED, BackoffTables, Entries
+from ngramdb.lm.tables import NO_BACKOFF, UNLISTED, BackoffTables, Entries, backed_off, no_backoffs
 from ngramdb.lm.workspace import GrowingColumn, Values, Workspace, row_type
 
 
@@ -48,6 +47,7 @@ class ModelColumns:
 
     @classmethod
     def of(cls, tables: BackoffTables, resources: Resources) -> Self:
+        tables.forget_finder()
         return cls(tables.words, [OrderColumns(*entries) for entries in tables.orders], Workspace(resources))
 
     def loaded(self) -> BackoffTables:
@@ -112,11 +112,6 @@ class ModelColumns:
             kept, new_rows = _kept(entries, is_wanted, new_rows, word_ids, self.workspace)
             orders.append(kept)
         return ModelColumns(self.words.filter(is_wanted_word), orders, self.workspace)
-
-
-def no_backoffs(size: int) -> Array:
-    """A column of zeros. It takes no memory, as long as nothing is written to it."""
-    return np.zeros(size, np.float32)
 
 
 def _ones(size: int) -> Array:

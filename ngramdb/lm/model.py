@@ -1,18 +1,20 @@
 """A back-off language model, and all that can be done with one."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import Any, BinaryIO, Unpack
 
 import numpy as np
 
-from ngramdb.base.errors import RefusedError, SettingsError
+from ngramdb.base.arrays import Array
+from ngramdb.base.errors import SettingsError
 from ngramdb.base.numbers import MAX_ORDER, check_order
 from ngramdb.base.resources import DEFAULT_MEMORY, Progress, Resources, no_progress
 from ngramdb.base.settings import (
     BOS,
+    CAPITAL_UNK,
     EOS,
     PAUSE,
     PLAIN_READING,
@@ -31,14 +33,11 @@ from ngramdb.counts.from_text import count_inputs
 from ngramdb.files.opening import open_output
 from ngramdb.lm.columns import ModelColumns
 from ngramdb.lm.estimate.estimator import estimate
-from ngramdb.lm.estimate.words import CAPITAL_UNK, in_model_words, most_ngrams_of_a_text
-from ngramdb.lm.formats.kenlm_reader import KenlmModel
+from ngramdb.lm.estimate.words import in_model_words, most_ngrams_of_a_text
 from ngramdb.lm.formats.model_files import read_model, write_model
 from ngramdb.lm.normalising import renormalised
-from ngramdb.lm.options import ModelFormat, Pruning, Recipe, Smoothings, model_format_for
-from ngramdb.lm.score.next_words import Predictor
+from ngramdb.lm.options import ModelFormat, Pruning, Recipe, Smoothings, binary_format_for, model_format_for
 from ngramdb.lm.score.scores import Perplexity, Scores, SentenceScore, SentenceScores
-from ngramdb.lm.score.scoring import Scorer, score_many
 from ngramdb.lm.tables import BackoffTables
 from ngramdb.lm.workspace import Workspace
 from ngramdb.text.overrides import SettingsOverrides
@@ -47,7 +46,10 @@ from ngramdb.text.reader import TextReader
 from ngramdb.text.sentences import Sentences
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.wordlists import read_vocab
+lazy from ngramdb.lm.formats.kenlm_reader import KenlmModel
+lazy from ngramdb.lm.score.next_words import Predictor
 lazy from ngramdb.lm.score.sampling import sample
+lazy from ngramdb.lm.score.scoring import Scorer, score_many
 lazy from ngramdb.lm.tools.mixing import checked_weights, mixed, tuned_weights
 lazy from ngramdb.lm.tools.pruning import pruned_by_entropy, without_low_probs
 lazy from ngramdb.lm.tools.vocabularies import limited_to, with_one_unknown_word, with_room_for_new_words, with_words
@@ -65,8 +67,13 @@ class LanguageModel:
     ) -> None:
         self._resources = resources.for_a_model()
         self._model = model
+        self._listed_trie: BackoffTables | None = None
         self._scorers: dict[tuple[str, bool, bool], Scorer] = {}
         self.reader = reader
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leaves out what was prepared for scoring, since that holds addresses."""
+        return LanguageModel, (self._model, self.reader, self._resources)
 
     @classmethod
     def load(
@@ -124,15 +131,18 @@ class LanguageModel:
         """How many n-grams it lists of each order."""
         return self._model.sizes[: self.order]
 
+    @property
+    def words(self) -> list[str]:
+        """The words that it lists, with the marks and the unknown word, in the order of their bytes."""
+        return sorted(self._loaded().listed_words.to_pylist())
+
     def listed(self, job: str) -> BackoffTables:
-        """Returns its n-gram tables, or refuses `job` if it is a KenLM binary, which has only hashes."""
+        """Returns its n-gram tables, or refuses `job` if it is in KenLM's probing format, which has only hashes."""
         model = self._loaded()
-        if isinstance(model, KenlmModel):
-            raise RefusedError(
-                f"{job} needs the n-grams, and {model.name} is in KenLM's binary format, which has only their"
-                " hashes; use the ARPA file that it was made from"
-            )
-        return model
+        if isinstance(model, BackoffTables):
+            return model
+        self._listed_trie = self._listed_trie or model.listed(job, self._resources)
+        return self._listed_trie
 
     def _loaded(self) -> BackoffTables | KenlmModel:
         """The model, ready for look-ups. One that was just estimated waits in TMPDIR until this is first called."""
@@ -142,14 +152,19 @@ class LanguageModel:
         return model
 
     def write(
-        self, output: Name | BinaryIO, format: ModelFormat | None = None, *, allow_commands: Permission = False
+        self,
+        output: Name | BinaryIO,
+        format: ModelFormat | None = None,
+        *,
+        quantize: int | None = None,
+        allow_commands: Permission = False,
     ) -> None:
-        """Writes ARPA or KenLM's binary format. By default the name says which, as `.bin` does, or else ARPA."""
-        model, format = self._model, model_format_for(output, format)
+        """Writes ARPA or one of KenLM's formats. By default the name says which, as `.bin` does, or else ARPA."""
+        model, binary_format = self._model, binary_format_for(model_format_for(output, format, quantize), quantize)
         if not isinstance(model, ModelColumns):
             model = ModelColumns.of(self.listed("writing a model"), self._resources)
         with open_output(output, allow_commands=allow_commands) as stream:
-            write_model(stream, model, format)
+            write_model(stream, model, binary_format)
 
     convert = write
 
@@ -157,7 +172,7 @@ class LanguageModel:
 
     def score(self, sentence: str | Sequence[str]) -> float:
         """The log-probability of the sentence with its marks, without OOVs and zeroprobs."""
-        return sum(filter(math.isfinite, self.scorer().one(self._words(sentence))[1]), 0.0)
+        return self._score_text(sentence) if isinstance(sentence, str) else self.score_words(sentence).logprob
 
     def score_words(self, sentence: str | Sequence[str]) -> SentenceScore:
         words, logs = self.scorer().one(self._words(sentence))
@@ -170,7 +185,7 @@ class LanguageModel:
 
     def next_words(self, context: str | Sequence[str], n: int = 10) -> list[tuple[str, float]]:
         """The likeliest words after the context, with their log-probabilities. No mark is added to the context."""
-        ids = self.scorer().ids_of([word for word in self._words(context) if word != PAUSE])
+        ids = self._ids_in_tables("next_words", [word for word in self._words(context) if word != PAUSE])
         return self._predictor.best(ids, n) if n > 0 else []
 
     def ppl(self, inputs: Name | Iterable[Name], **options: Unpack[ReadKeywords]) -> Perplexity:
@@ -190,7 +205,7 @@ class LanguageModel:
         words = self._words(start)
         if words[:1] == [BOS]:
             words = words[1:]
-        tables, start_ids = self.listed("sampling"), self.scorer().ids_of([BOS, *words])
+        tables, start_ids = self.listed("sampling"), self._ids_in_tables("sampling", [BOS, *words])
         drawn = sample(tables, n, start_ids, max_words, np.random.default_rng(seed))
         return ([*words, *sentence.to_pylist()] for sentence in drawn)
 
@@ -281,7 +296,12 @@ class LanguageModel:
     def _read(self, inputs: Name | Iterable[Name], options: ReadKeywords) -> tuple[Settings, Iterator[Sentences]]:
         names, reading = as_names(inputs), ReadOptions.of(options)
         settings = self.reader.settings_for(names, reading)
-        return settings, self.reader.read(names, reading, settings, self._resources)
+        return settings, self.reader.read(names, reading, settings, self._resources, distinct=False)
+
+    def _ids_in_tables(self, job: str, words: list[str]) -> Array:
+        tables = self.listed(job)
+        scorer = self.scorer() if tables is self._model else Scorer(tables.finder, self.reader.settings_for())
+        return scorer.ids_of(words)
 
     def _words(self, sentence: str | Sequence[str]) -> list[str]:
         return self.reader.split(sentence) if isinstance(sentence, str) else list(sentence)
@@ -290,8 +310,13 @@ class LanguageModel:
         settings = settings or self.reader.settings_for()
         key = settings.unk, settings.sos, settings.eos
         if key not in self._scorers:
-            self._scorers[key] = Scorer(self._loaded(), settings)
+            self._scorers[key] = Scorer(self._loaded().finder, settings)
         return self._scorers[key]
+
+    @cached_property
+    def _score_text(self) -> Callable[[str], float]:
+        score, split = self.scorer().of_text, self.reader.split
+        return score if self.reader.keeps_text else lambda text: score(" ".join(split(text)))
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -14,11 +14,11 @@ from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, PAUSE
 from ngramdb.base.strings import Strings, find_among_sorted
 from ngramdb.files.columns import Column
-from ngramdb.lm.columns import ModelColumns, OrderColumns, no_backoffs
+from ngramdb.lm.columns import ModelColumns, OrderColumns
 from ngramdb.lm.contexts import Contexts, to_contexts
 from ngramdb.lm.estimate.smoothing import EPSILON
 from ngramdb.lm.levels import CountColumns
-from ngramdb.lm.tables import UNLISTED, BackoffTables, Entries, as_logs, from_logs
+from ngramdb.lm.tables import UNLISTED, BackoffTables, Entries, as_logs, from_logs, no_backoffs
 from ngramdb.lm.workspace import Workspace
 
 _ROUNDING = 1e-12

@@ -10,17 +10,53 @@ from ngramdb.base.settings import Name
 from ngramdb.files.formats import format_by_name
 
 Method = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing", "additive"]
-ModelFormat = Literal["arpa", "kenlm"]
+ModelFormat = Literal["arpa", "kenlm", "kenlm-trie"]
 
-
+MOST_BIN_BITS = 25
+_ALL_THAT_PAY = 255
 _BY_SUFFIX: dict[str, ModelFormat] = {
     **dict.fromkeys((".arpa", ".lm"), "arpa"),
     **dict.fromkeys((".bin", ".binary", ".klm"), "kenlm"),
+    ".trie": "kenlm-trie",
 }
 
 
-def model_format_for(output: Name | BinaryIO, chosen: ModelFormat | None, default: ModelFormat = "arpa") -> ModelFormat:
-    return chosen or format_by_name(output, _BY_SUFFIX, default)
+@dataclass(frozen=True)
+class BinaryFormat:
+    """One of KenLM's layouts, with the choices that `build_binary` offers."""
+
+    is_trie: bool = False
+    bins: tuple[int, int] | None = None
+    """To quantise a trie: the bits of a probability, and of a back-off."""
+    most_carried: int | None = None
+    """To compress a trie's pointers: the most bits to cut off each."""
+    slots_an_ngram: float = 1.5
+    has_words: bool = True
+    needs_marks: bool = True
+    zeroes_positive_logs: bool = False
+    log_of_a_missing_unk: float = -100
+
+    def __post_init__(self) -> None:
+        if self.bins and not (self.bins[0] >= 1 and self.bins[1] >= 2 and max(self.bins) <= MOST_BIN_BITS):
+            raise SettingsError(f"a model is quantised to between 2 and {MOST_BIN_BITS} bits")
+
+
+def model_format_for(
+    output: Name | BinaryIO, chosen: ModelFormat | None, quantize: int | None = None, default: ModelFormat = "arpa"
+) -> ModelFormat:
+    """The format that is asked for, by name or by the output's. Only a trie can be quantised, so that asks for one."""
+    if chosen and chosen not in get_args(ModelFormat):
+        raise SettingsError(f"a model's format is {', '.join(get_args(ModelFormat))}, not {quoted(chosen)}")
+    found = chosen or format_by_name(output, _BY_SUFFIX, default if quantize is None else "kenlm-trie")
+    if quantize is not None and (found == "arpa" or chosen == "kenlm"):
+        raise SettingsError(f"--quantize goes with --format kenlm-trie, and not with {found}")
+    return found if quantize is None else "kenlm-trie"
+
+
+def binary_format_for(model_format: ModelFormat, quantize: int | None) -> BinaryFormat | None:
+    if quantize is not None:
+        return BinaryFormat(is_trie=True, bins=(quantize, quantize), most_carried=_ALL_THAT_PAY)
+    return None if model_format == "arpa" else BinaryFormat(is_trie=model_format == "kenlm-trie")
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,16 @@
 """A back-off model as columns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, Groups, search
-from ngramdb.base.strings import Strings
-from ngramdb.lm.word_index import WordIndex, hashes_of
+from ngramdb.base.arrays import Array, Groups
+from ngramdb.base.settings import BOS
+from ngramdb.base.strings import Strings, find_among_sorted
+lazy from ngramdb.lm.lookups import Finder
 
 UNLISTED = np.float32(np.nan)
 NO_BACKOFF = np.float32(0)
@@ -62,7 +63,10 @@ class BackoffTables:
     words: Strings
     """Sorted."""
     orders: list[Entries]
-    _keys: dict[int, Array] = field(default_factory=dict, init=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leaves the finder out, since it holds addresses."""
+        return BackoffTables, (self.words, self.orders)
 
     @property
     def order(self) -> int:
@@ -74,43 +78,32 @@ class BackoffTables:
         return [int(np.count_nonzero(entries.is_listed)) for entries in self.orders]
 
     @cached_property
-    def index(self) -> WordIndex:
-        listed = self.orders[0].is_listed
-        return WordIndex.of(self.words.filter(listed), np.flatnonzero(listed))
+    def finder(self) -> Finder:
+        return Finder.of_tables(self.words, self.orders)
 
-    def word_ids(self, words: Strings) -> Array:
-        return self.index.ids_of(hashes_of(words))
+    def forget_finder(self) -> None:
+        """Frees its memory, unless a scorer uses it."""
+        vars(self).pop("finder", None)
 
-    def ending_at(self, tokens: Array) -> Iterator[tuple[Array, Array]]:
-        rows = tokens
-        for order, entries in enumerate(self.orders, 1):
-            if order > 1:
-                rows = self.children(order, np.concatenate(([-1], rows))[:-1], tokens)
-            yield entries.at(rows)
+    @property
+    def listed_words(self) -> Strings:
+        return self.words.filter(self.orders[0].is_listed)
 
-    def children(self, order: int, parents: Array, words: Array) -> Array:
-        """The row of each parent's child in this order, or -1. Either may be -1 already."""
-        return search(self.keys(order), key_of(parents, words, len(self.words)))
-
-    def keys(self, order: int) -> Array:
-        if order not in self._keys:
-            self._keys[order] = key_of(*self.orders[order - 1][:2], len(self.words))
-        return self._keys[order]
-
-    def find(self, columns: Sequence[Array]) -> Array:
-        """The row of each n-gram, given as columns of words, or -1."""
-        rows = columns[0]
-        for order, words in enumerate(columns[1:], 2):
-            rows = self.children(order, rows, words)
-        return rows
+    def unlist_a_certain_start(self) -> None:
+        """Gives `<s>` a probability of zero if it has one of 1, by which KenLM says that it is never predicted."""
+        (bos,), log_prob = find_among_sorted(self.words, [BOS]), self.orders[0].log_prob
+        if bos >= 0 and log_prob[bos] == 0:
+            log_prob[bos] = -np.inf
 
     def up_to(self, order: int) -> BackoffTables:
-        """A copy without longer n-grams or empty orders."""
+        """The model without longer n-grams or empty orders."""
         *lower, top = self.orders[: max(min(order, self.order), 1)]
-        return BackoffTables(self.words, [*lower, top._replace(log_backoff=np.zeros(top.size, np.float32))])
+        if len(lower) + 1 == len(self.orders) and not top.log_backoff.any():
+            return self
+        return BackoffTables(self.words, [*lower, top._replace(log_backoff=no_backoffs(top.size))])
 
     def trimmed(self) -> BackoffTables:
-        """A copy without empty orders, and without back-offs in the top one."""
+        """The model without empty orders, and without back-offs in the top one."""
         return self.up_to(self.order)
 
 
@@ -141,6 +134,16 @@ def united(tries: Sequence[Sequence[Entries]], vocabulary_size: int) -> Iterator
             entries, place = Entries.unlisted(np.zeros(vocabulary_size, np.int32), every_word), word
         places = np.split(place, np.cumsum([level.size for level in levels[:-1]], dtype=int))
         yield entries, places
+
+
+def no_backoffs(size: int) -> Array:
+    """A column of zeros. It takes no memory, as long as nothing is written to it."""
+    return np.zeros(size, np.float32)
+
+
+def backed_off(log_prob: Array, backoff_of_context: Array, log_prob_of_suffix: Array) -> Array:
+    """Fills in the unlisted rows of a whole order, with their context's weight times their suffix's probability."""
+    return np.where(np.isnan(log_prob), backoff_of_context + log_prob_of_suffix, log_prob)
 
 
 def from_logs(logs: Array) -> Array:

@@ -68,17 +68,15 @@ class ModelSteps:
     def report(self, text: Name, detail: int) -> Iterator[str]:
         """Yields the text's perplexity. A `detail` of 1 lists each sentence first, and 2 each word too."""
         scorer, total = self.model.scorer(), Perplexity()
-        blocks = TextReader.read([text], self._reading, self._settings, self._resources)
-        for scores in self._resources.map(lambda block: scorer.block(block, with_orders=detail > 1), blocks):
+        blocks = TextReader.read([text], self._reading, self._settings, self._resources, distinct=False)
+        for scores in self._resources.map(scorer.block, blocks):
             total += scores.total()
             if detail > 0:
-                yield from listing_of(scores, scorer.unknown_word, self._settings.sos)
+                yield from listing_of(scores, scorer.unknown_word, self._settings.sos, with_words=detail > 1)
         yield from total.report(display_name(text)).splitlines()
 
     def vocabulary(self) -> list[str]:
-        tables = self.model.listed("-write-vocab")
-        listed = tables.words.filter(tables.orders[0].is_listed).to_pylist()
-        return sorted({PAUSE, *self._settings.special_words, *listed})
+        return sorted({PAUSE, *self._settings.special_words, *self.model.words})
 
     def _load(self, name: Name, order: int = MAX_ORDER) -> LanguageModel:
         settings, allow_commands = self._settings, self._reading.allow_commands

@@ -51,10 +51,11 @@ def read_sentences(
     resources: Resources,
     *,
     cut_lines: bool,
+    distinct: bool = True,
 ) -> Generator[Sentences]:
     """Reads and tokenizes the inputs. With `cut_lines`, a very long line may come in pieces, to save memory."""
     stages = _Stages(settings, reading, resources.block_bytes, cut_lines)
-    return resources.map(stages.split, stages.pieces(inputs))
+    return resources.map(partial(stages.split, distinct=distinct), stages.pieces(inputs))
 
 
 class _Records(NamedTuple):
@@ -94,7 +95,7 @@ class _Stages:
                         pieces = gathered(cast(Iterator[Block], pieces), self._block_bytes)
                     yield from zip(pieces, repeat(form))
 
-    def split(self, task: tuple[Block | _Records, _Form]) -> Sentences:
+    def split(self, task: tuple[Block | _Records, _Form], *, distinct: bool = True) -> Sentences:
         piece, form = task
         fields, keys, weights = self._fields_of(piece, form), None, None
         if form.has_keys:
@@ -105,7 +106,7 @@ class _Stages:
             weights, fields = fields.without_blanks().pop_counts(first=first, fractional=self._settings.fractional)
         if self._reading.symbols is not None:
             fields = self._spelled(fields)
-        sentences, numbers = tokenize(fields, self._tokenizer), piece.input_numbers(fields.line)
+        sentences, numbers = tokenize(fields, self._tokenizer, distinct=distinct), piece.input_numbers(fields.line)
         return replace(sentences, weights=weights, keys=keys, inputs=numbers, unfinished=piece.unfinished)
 
     def _form_of(self, opened: Opened) -> _Form:

@@ -47,6 +47,12 @@ class TextReader:
         words = (settings.aliases.get(word, word) for word in self._tokenizer.split(text))
         return [word if known is None or word in known else settings.unk for word in words]
 
+    @property
+    def keeps_text(self) -> bool:
+        """Whether `split` does nothing but cut at ASCII white space."""
+        settings = self._tokenizer.settings
+        return self._tokenizer.keeps_text and not settings.aliases and settings.vocab is None
+
     def sentences(
         self, inputs: Name | Iterable[Name], *, to_ids: Name | None = None, **options: Unpack[ReadKeywords]
     ) -> Iterator[tuple[str, list[Any]]]:
@@ -111,11 +117,13 @@ class TextReader:
         return None if settings.vocab is None else frozenset(settings.vocab + settings.special_words)
 
     @staticmethod
-    def read(names: list[Name], reading: ReadOptions, settings: Settings, resources: Resources) -> Iterator[Sentences]:
+    def read(
+        names: list[Name], reading: ReadOptions, settings: Settings, resources: Resources, *, distinct: bool = True
+    ) -> Iterator[Sentences]:
         """Yields blocks of whole sentences in the vocabulary's words, each sentence with a key."""
         done = 0
         unread = open_each(text_inputs(names, reading), resources)
-        for sentences in read_sentences(unread, settings, reading, resources, cut_lines=False):
+        for sentences in read_sentences(unread, settings, reading, resources, cut_lines=False, distinct=distinct):
             if sentences.keys is None:
                 rows = sentences.lengths > 0
                 keys = as_text(done + 1 + np.arange(rows.sum()))

@@ -11,7 +11,17 @@ import pyarrow.compute as pc
 from ngramdb.base.arrays import Array, bounds_of, ranges
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.settings import MAX_WORD_BYTES
-from ngramdb.base.strings import Strings, as_lines, as_numpy, join_each, joined, split_text, string, strings
+from ngramdb.base.strings import (
+    Strings,
+    as_lines,
+    as_numpy,
+    concatenated,
+    join_each,
+    joined,
+    split_text,
+    string,
+    strings,
+)
 from ngramdb.files.blocks import WORD_TOO_LONG
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.tokenizer import NOT_IN_A_WORD, Tokenizer, check_word
@@ -46,9 +56,12 @@ class Sentences:
         return list(lists.to_pylist())
 
 
-def tokenize(fields: Fields, tokenizer: Tokenizer) -> Sentences:
+def tokenize(fields: Fields, tokenizer: Tokenizer, *, distinct: bool = True) -> Sentences:
+    """Unless they must be `distinct`, the words may be the fields as they lie in the text, and what is between them."""
+    if tokenizer.keeps_text and not distinct:
+        sentences = Sentences(fields.pool, fields.at, fields.lengths)
     # Phrases span fields, and in text without spaces few fields repeat: both go by whole rows.
-    if tokenizer.has_phrases or tokenizer.settings.chars:
+    elif tokenizer.has_phrases or tokenizer.settings.chars:
         respaced = _respace(join_each(fields.values, fields.lengths, " "), tokenizer)
         sentences = Sentences.encode(*respaced or (fields.values, fields.lengths))
     else:
@@ -60,6 +73,8 @@ def tokenize(fields: Fields, tokenizer: Tokenizer) -> Sentences:
 
 def with_short_words(sentences: Sentences, fields: Fields) -> Sentences:
     """Returns the sentences, unless a word is over the limit: then it blames that row of `fields`."""
+    if len(concatenated(sentences.words)) <= MAX_WORD_BYTES:
+        return sentences
     too_long = _too_long(sentences.words)
     if too_long.any():
         at = int(too_long[sentences.ids].argmax())
@@ -112,7 +127,7 @@ def from_python(
     return blocks
 
 
-def from_texts(texts: Strings, tokenizer: Tokenizer) -> Sentences:
+def from_texts(texts: Strings, tokenizer: Tokenizer, *, distinct: bool = True) -> Sentences:
     data = as_lines(texts)
 
     def blame(row: int, problem: str) -> InputError:
@@ -120,7 +135,7 @@ def from_texts(texts: Strings, tokenizer: Tokenizer) -> Sentences:
 
     if (nul := data.find(b"\0")) >= 0:
         raise blame(data.count(b"\n", 0, nul), "the text has a NUL")
-    return tokenize(Fields(*split_lines(data), np.arange(len(texts)), blame), tokenizer)
+    return tokenize(Fields(*split_lines(data), np.arange(len(texts)), blame), tokenizer, distinct=distinct)
 
 
 def _checked(words: Strings, tokenizer: Tokenizer, strict: bool) -> Strings:

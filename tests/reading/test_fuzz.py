@@ -1,6 +1,7 @@
 """Whatever the bytes, each parser gives a result or our own error."""
 
 import io
+import os
 import resource
 import struct
 from contextlib import suppress
@@ -78,18 +79,21 @@ def test_arpa_models(data):
         assert len(model.next_words("a b", 2)) <= 2
 
 
-def binary_model():
+def binary_model(**layout):
     with reference.scratch() as folder:
-        LanguageModel.load(write(folder / "m", SMALL_MODEL)).write(stream := io.BytesIO(), "kenlm")
+        LanguageModel.load(write(folder / "m", SMALL_MODEL)).write(stream := io.BytesIO(), **layout)
     return stream.getvalue()
 
 
+@pytest.mark.parametrize("layout", [{"format": "kenlm"}, {"format": "kenlm-trie"}, {"quantize": 2}], ids=str)
 @fuzzing
-@given(damaged(binary_model()))
-def test_binary_models(data):
+@given(st.data())
+def test_binary_models(layout, data):
     with suppress(NgramDBError):
-        model = LanguageModel.load(write("m", data))
+        model = LanguageModel.load(write(os.urandom(4).hex(), data.draw(damaged(binary_model(**layout)))))
         assert np.isfinite([model.score("a b z q"), *model.score_many(["b b a"] * 600).logprob]).all()
+        assert len(model.words) <= 6
+        model.write(io.BytesIO())
 
 
 @pytest.mark.parametrize(

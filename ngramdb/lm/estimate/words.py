@@ -12,7 +12,7 @@ from ngramdb.base.allocator import release_freed_memory
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import Advice, RefusedError
 from ngramdb.base.results import Statistics
-from ngramdb.base.settings import BOS, EOS, UNK, Settings
+from ngramdb.base.settings import BOS, CAPITAL_UNK, EOS, UNK, Settings
 from ngramdb.base.strings import Strings, find_among_sorted, strings
 from ngramdb.counts.batch import Batch
 from ngramdb.counts.lexicon import merge_word_lists, with_a_few_more
@@ -24,8 +24,6 @@ from ngramdb.lm.options import Recipe
 from ngramdb.lm.workspace import Workspace
 from ngramdb.text.vocabulary import aliased, in_vocabulary
 
-CAPITAL_UNK = UNK.upper()
-"""KenLM takes this for the unknown word too."""
 _CAPITAL_MARKS = {BOS.upper(): BOS, EOS.upper(): EOS}
 """As in Web 1T."""
 

@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, quoted
 from ngramdb.base.numbers import MAX_ORDER
-from ngramdb.base.strings import as_numpy
-from ngramdb.files.blocks import Block, Origin
+from ngramdb.base.settings import MAX_WORD_BYTES
+from ngramdb.base.strings import Strings, byte_lengths, slices_of, take
+from ngramdb.files.blocks import WORD_TOO_LONG, Block, Origin
 from ngramdb.lm.formats.decimals import LOG_ZERO
-from ngramdb.text.fields import Fields
+from ngramdb.lm.kernels import arpa
 
 _HEADING = re.compile(rb"^[ \t]*\\(data\\|end\\|[0-9]{1,9}-grams:)[ \t]*\n", re.MULTILINE)
 _SIZE = re.compile(rb"\s*ngram\s+([0-9]{1,9})\s*=\s*([0-9]{1,19})\s*")
@@ -65,29 +64,41 @@ def _read_sizes(block: Block, declared: list[int]) -> None:
             declared.append(int(size[2]))
 
 
-def parse_ngrams(block: Block, order: int) -> tuple[Fields, Array, Array, Array]:
-    """Returns the lines' fields, where each line's first field is, and the log-probabilities and back-offs."""
-    fields = Fields.of(block).without_blanks()
-    has_backoff = fields.lengths == order + 2
-    fields.require(
-        has_backoff | (fields.lengths == order + 1), f"a {order}-gram's line has {order + 1} or {order + 2} fields"
-    )
-    first, rows = bounds_of(fields.lengths)[:-1], np.flatnonzero(has_backoff)
-    log_backoff = np.zeros(len(first), np.float32)
-    log_backoff[rows] = _logs(replace(fields, at=fields.at.take(first.take(rows) + order + 1), line=fields.line[rows]))
-    return fields, first, _logs(replace(fields, at=fields.at.take(first))), log_backoff
+class NgramLines(NamedTuple):
+    block: Block
+    hashes: Array
+    """Those of the words, with a row for each place."""
+    log_prob: Array
+    log_backoff: Array
+    last_words: Array
+    """Where each n-gram's last word starts and ends in the block."""
+    lines: Array
+    """Each n-gram's line in the block."""
+
+    @classmethod
+    def of(cls, block: Block, order: int) -> NgramLines:
+        fault, size, hashes, logs, last_words, lines = arpa.parse_lines(block.data, block.lines, order)
+        if fault == arpa.WRONG_FIELDS:
+            raise block.error(lines[size], f"a {order}-gram's line has {order + 1} or {order + 2} fields")
+        if fault:
+            number = _fields(block, lines[size])[0 if fault == arpa.BAD_PROBABILITY else -1]
+            raise block.error(lines[size], f"{quoted(number)} stands where a logarithm should be")
+        logs = logs[:, :size]
+        if logs.max(initial=0) >= -LOG_ZERO:
+            raise block.error(lines[logs.max(axis=0).argmax()], "a logarithm is too large")
+        return cls(block, hashes[:, :size], logs[0], logs[1], last_words[:size], lines[:size])
+
+    def words(self) -> Strings:
+        """Each n-gram's last word."""
+        words = take(slices_of(self.block.data, np.append(0, self.last_words)), np.arange(1, self.last_words.size, 2))
+        if (lengths := byte_lengths(words)).max(initial=0) > MAX_WORD_BYTES:
+            raise self.block.error(self.lines[lengths.argmax()], WORD_TOO_LONG)
+        return words
+
+    def without_a_unigram(self, place: int, ngram: int) -> InputError:
+        word = _fields(self.block, self.lines[ngram])[1 + place]
+        return self.block.error(self.lines[ngram], f"{quoted(word)} has no 1-gram")
 
 
-def _logs(rows: Fields) -> Array:
-    """Parses one logarithm from each row, or names the first row that has none."""
-    texts = rows.values
-    with suppress(pa.ArrowInvalid):
-        logs = as_numpy(texts.cast(pa.float32()))
-        rows.require(logs < -LOG_ZERO, "a logarithm is not a number, or is too large")
-        return np.where(logs <= LOG_ZERO, np.float32(-np.inf), logs)
-    row = 0
-    with suppress(pa.ArrowInvalid):
-        while True:
-            texts[row].cast(pa.float32())
-            row += 1
-    raise rows.error(row, f"{quoted(texts[row].as_py())} stands where a logarithm should be")
+def _fields(block: Block, line: int) -> list[str]:
+    return re.findall(r"[^ \t]+", block.data.split(b"\n")[line].decode())

@@ -31,6 +31,11 @@ _FIRST_GROUP_LENGTHS = np.array([len(group.rstrip(b"0")) or -1 for group in _GRO
 _SECOND_GROUP_LENGTHS = np.where(_FIRST_GROUP_LENGTHS > 0, _FIRST_GROUP_LENGTHS + 4, -1).astype(np.int8)
 
 
+def with_zeros(logs: Array) -> Array:
+    """Takes a logarithm of -99 or less for that of zero."""
+    return np.where(logs <= LOG_ZERO, np.float32(-np.inf), logs)
+
+
 def decimals(logs: Array) -> Array:
     """Formats each 32-bit float into a slot, with room for one more byte."""
     small = np.minimum(np.abs(logs), np.float32(-LOG_ZERO))

@@ -1,49 +1,86 @@
-"""KenLM's binary model in its probing layout: a header, a hash table of words, the unigrams, a hash table for each
-higher order, and the words. The tables hold hashes and no n-grams, so such a model can be scored but not listed.
+"""KenLM's binary models: a header, the words' hashes, the unigrams, each higher order, and the words.
 
-Values are base-10 logarithms. Below the top order their signs carry two flags: a probability is positive if the n-gram
-is the suffix of a longer one, and a back-off of zero is -0.0 unless the n-gram is a context.
+In the *probing* layout an order is a hash table. It holds hashes and no n-grams, so it can be scored but not listed. In
+the *trie* layouts an order is records packed bit by bit, sorted by their words from the right. A record has its first
+word's id, its values, and the row of its first child: the n-grams with one more word on the left.
+
+Values are base-10 logarithms. A back-off of zero is -0.0 unless the n-gram is a context. In a hash table below the top
+order, a probability is positive if the n-gram is the suffix of a longer one.
 """
 
 import struct
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-
-from ngramdb.base.arrays import Array
 
 SIGNATURE = b"mmap lm http://kheafield.com/code"
 MAGIC = (SIGNATURE + b" format version 5\n").ljust(56, b"\0")
 TEST_VALUES = struct.pack("<3f3IQ", 0, 1, -0.5, 1, 2**32 - 1, 0, 1)
 PARAMETERS = struct.Struct("<B3xfiB3xI")
 """The order, the slots for each n-gram, the layout, whether the words follow, and a version of the layout."""
-VOCABULARY_HEAD = struct.Struct("<II")
-"""A version, and the number of words."""
-PROBING = 0
+PROBING, REST_COSTS, TRIE = range(3)
+QUANTISED, COMPRESSED = 1, 2
+"""What is added to `TRIE`."""
 
+VOCABULARY_HEAD = struct.Struct("<II")
+"""In the probing layout: a version, and the number of words."""
 UNIGRAM = np.dtype([("prob", "<f4"), ("backoff", "<f4")])
 MIDDLE = np.dtype([("key", "<u8"), ("prob", "<f4"), ("backoff", "<f4")])
 TOP = np.dtype([("key", "<u8"), ("prob", "<f4")])
 
+TRIE_UNIGRAM = np.dtype([("prob", "<f4"), ("backoff", "<f4"), ("first_child", "<u8")])
+BINS_HEAD = struct.Struct("<BBB5x")
+"""A version, and the bits of a probability and of a back-off."""
+BINS_VERSION = 2
+
 LOG_OF_A_MISSING_UNK = -100
 """The unknown word has the id 0. KenLM gives it this where the model has none."""
 
-_KEY_FACTOR, _WORD_FACTOR = np.uint64(8978948897894561157), np.uint64(17894857484156487943)
-
 
 def header_bytes(order: int) -> int:
-    return -(-(len(MAGIC) + len(TEST_VALUES) + PARAMETERS.size + 8 * order) // 8) * 8
+    return _aligned(len(MAGIC) + len(TEST_VALUES) + PARAMETERS.size + 8 * order)
 
 
 def slots_for(ngrams: int, multiplier: float) -> int:
     return max(ngrams + 1, int(np.float32(multiplier) * np.float32(ngrams)))
 
 
-def word_terms(word_ids: Array) -> Array:
-    terms: Array = (word_ids + 1).astype(np.uint64) * _WORD_FACTOR
-    return terms
+def _aligned(offset: int) -> int:
+    return -(-offset // 8) * 8
 
 
-def with_a_word_before(keys: Array, terms: Array) -> Array:
-    """Extends n-grams' keys by one word on the left. A unigram's key is its word's id."""
-    longer: Array = keys * _KEY_FACTOR ^ terms
-    return longer
+class TrieOrder(NamedTuple):
+    """The shape of an order above the unigrams."""
+
+    ngrams: int
+    widths: dict[str, int]
+    """The bits of each field of a record, in their order."""
+    carries: int
+    """How long the list of the pointers' high bits is; 0 if each record has its whole pointer."""
+
+    @classmethod
+    def of(cls, counts: Sequence[int], depth: int, bins: tuple[int, int] | None, most_carried: int | None) -> TrieOrder:
+        """`bins` has the bits of a probability and a back-off, and `most_carried` the most to cut off a pointer."""
+        ngrams, widths = counts[depth], {"key": counts[0].bit_length()}
+        if depth + 1 == len(counts):
+            return cls(ngrams, widths | {"prob": bins[0] if bins else 31}, 0)
+        widths |= {"backoff": bins[1], "prob": bins[0]} if bins else {"prob": 31, "backoff": 32}
+        longer = counts[depth + 1]
+        whole = longer.bit_length()
+        if most_carried is None:
+            return cls(ngrams, widths | {"first_child": whole}, 0)
+        carried = min(
+            range(min(most_carried, whole) + 1), key=lambda cut: 64 * (longer >> whole - cut) - (ngrams + 1) * cut
+        )
+        return cls(ngrams, widths | {"first_child": whole - carried}, (longer >> whole - carried) + 1)
+
+    @property
+    def record_bytes(self) -> int:
+        """The size of all records. A spare one ends the last one's children, and eight bytes of zeros follow."""
+        return -(-(self.ngrams + 1) * sum(self.widths.values()) // 8) + 8
+
+    def around_carries(self, offset: int) -> tuple[int, int]:
+        """How many bytes stand before and after the carries, if their part starts at this offset in the file."""
+        before = _aligned(offset) - offset + 8
+        return before, 15 - before

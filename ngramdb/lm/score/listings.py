@@ -18,13 +18,12 @@ from ngramdb.lm.tools.mixing import best_weights
 _LOG_OF_A_TOKEN = re.compile(rb"^\tp\( .* \[ (-?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|inf)) \]", re.MULTILINE | re.I)
 
 
-def listing_of(scores: Scores, unknown_word: str, has_start_marks: bool) -> Iterator[str]:
-    """Yields each sentence and its totals, with a line for each word if the scores have `orders`."""
-    are_unknown = iter(scores.is_unknown.tolist())
-    orders = None if scores.orders is None else iter(scores.orders.tolist())
+def listing_of(scores: Scores, unknown_word: str, has_start_marks: bool, *, with_words: bool) -> Iterator[str]:
+    """Yields each sentence and its totals, and maybe a line for each word."""
+    are_unknown, orders = iter(scores.is_unknown.tolist()), iter(scores.orders.tolist())
     for (_, logprob, words, logs), has_end in zip(scores, scores.has_end.tolist(), strict=True):
         yield " ".join(words[: len(words) - has_end])
-        if orders is not None:
+        if with_words:
             context = f"{BOS} " if has_start_marks else ""
             for word, log, is_unknown, order in zip(words, logs, are_unknown, orders, strict=False):
                 word, kind = unknown_word if is_unknown else word, "OOV" if log is None else f"{order or 1}gram"

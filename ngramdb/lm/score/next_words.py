@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ngramdb.base.arrays import Array, search
-from ngramdb.counts.rows import END
-from ngramdb.lm.score.backing_off import log_probs
+from ngramdb.lm.kernels.walk import last_log_probs
 from ngramdb.lm.tables import BackoffTables
 
 
@@ -20,10 +19,10 @@ class Predictor:
     def best(self, context: Array, n: int) -> list[tuple[str, float]]:
         """The `n` likeliest words and their log-probabilities. Ties go by word."""
         context = context[max(len(context) - self._tables.order + 1, 0) :]
-        candidates, taken = [], list[Array]()
+        finder, candidates, taken = self._tables.finder, [], list[Array]()
         for length in range(len(context), 0, -1):
             entries = self._tables.orders[length]
-            children = slice(*np.concatenate(entries.children_of(self._tables.find(list(context[-length:, None])))))
+            children = slice(*np.concatenate(entries.children_of(finder.find(list(context[-length:, None])))))
             words, logs = entries.word[children], entries.log_prob[children]
             if len(words):
                 candidates.append(_first_not_taken(lambda most: _best(words, logs, most), taken, n))  # noqa: B023
@@ -31,9 +30,9 @@ class Predictor:
         candidates.append(_first_not_taken(lambda most: self._unigrams_by_rank[:most], taken, n))
 
         words = np.unique(np.concatenate(candidates))
-        rows = np.full((len(words), len(context) + 2), END)
-        rows[:, 1:-1], rows[:, -1] = context, words
-        logs = log_probs(self._tables, rows.ravel()).reshape(rows.shape)[:, -1]
+        logs = last_log_probs(
+            finder.plan.array, np.column_stack([np.tile(context, (len(words), 1)), words]).astype(np.int32)
+        )
         best = np.argsort(-logs, kind="stable")[:n]
         best = best[np.isfinite(logs.take(best))]
         return list(zip(self._tables.words.take(words.take(best)).to_pylist(), logs.take(best).tolist(), strict=True))

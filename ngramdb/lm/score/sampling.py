@@ -36,9 +36,8 @@ class _SentenceSampler:
     """Draws many sentences at once. `contexts[n, i]` is the row of sentence i's last n words, or -1."""
 
     def __init__(self, tables: BackoffTables, rng: np.random.Generator) -> None:
-        self._tables, self._rng = tables.trimmed(), rng
-        self._orders = self._tables.orders
-        bos, self._eos = tables.word_ids(strings([BOS, EOS]))
+        self._finder, self._orders, self._rng = tables.finder, tables.trimmed().orders, rng
+        bos, self._eos = self._finder.word_ids(strings([BOS, EOS]))
         self._mass_before = [
             np.append(0, np.cumsum(from_logs(entries.log_prob) * (entries.word != bos))) for entries in self._orders
         ]
@@ -61,7 +60,7 @@ class _SentenceSampler:
         return sentence, word
 
     def _after(self, contexts: Array, words: Array) -> Array:
-        longer = (self._tables.children(length + 1, contexts[length], words) for length in range(1, len(contexts) - 1))
+        longer = (self._finder.children(length + 1, contexts[length], words) for length in range(1, len(contexts) - 1))
         return np.stack([contexts[0], words, *longer][: len(contexts)])
 
     def _next_words(self, contexts: Array) -> Array:
@@ -89,7 +88,7 @@ class _SentenceSampler:
         words, is_accepted = np.zeros(len(backoff), np.int64), totals[-1] > 0
         for length, entries in enumerate(self._orders):
             if length:
-                rows = self._tables.children(length + 1, contexts[length], words)
+                rows = self._finder.children(length + 1, contexts[length], words)
                 is_accepted &= (chosen >= length) | np.isnan(entries.at(rows)[0])
             draws = np.flatnonzero(chosen == length)
             target = floors[length, draws] + self._rng.random(len(draws)) * masses[length, draws]

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+import pyarrow as pa
 
 from ngramdb.base.arrays import Array, bounds_of
 from ngramdb.base.errors import how_many
 from ngramdb.base.numbers import Count
-from ngramdb.base.strings import Strings
+from ngramdb.base.settings import EOS
+from ngramdb.base.strings import Strings, strings
+from ngramdb.text.sentences import Sentences
 
 
 @dataclass(frozen=True)
@@ -97,17 +100,29 @@ class SentenceScores(NamedTuple):
 class Scores:
     """The scored words of a block of sentences, end to end."""
 
-    keys: Strings
-    weights: Array | None
+    sentences: Sentences
     lengths: Array
-    words: Strings
-    ids: Array
+    sums: Array
+    """For each sentence: its log-probability, without OOVs and zeroprobs."""
     has_end: Array
     """For each sentence: whether its last token is `</s>`."""
+    places: Array
+    """Each token's index among the sentences' words, or -1 for a `</s>` that was added."""
+    ids: Array
+    """The model's."""
     is_unknown: Array
     logprobs: Array
-    orders: Array | None = None
-    """The order of the n-gram that gave each probability, if that was asked for."""
+    orders: Array
+    """The order of the n-gram that gave each probability."""
+
+    @property
+    def weights(self) -> Array | None:
+        return self.sentences.weights
+
+    @property
+    def words(self) -> Strings:
+        with_end = pa.concat_arrays([self.sentences.words, strings([EOS])])
+        return with_end.take(np.append(self.sentences.ids, len(with_end) - 1).take(self.places))
 
     @property
     def token_weights(self) -> Array:
@@ -121,25 +136,24 @@ class Scores:
             odd_weights[mask].sum().item() for mask in (np.isnan(odd_logs), np.isinf(odd_logs), finite)
         )
         sentences = (self.has_end if self.weights is None else self.weights[self.has_end]).sum().item()
-        logprob = self._finite_logprobs if self.weights is None else self._finite_logprobs * weight
+        logprob = self.sums if self.weights is None else self.sums * self.weights
         of_unknown = float((odd_weights[finite] * odd_logs[finite]).sum())
         words = weight.sum().item() - sentences
         return Perplexity(sentences, words, oovs, zeroprobs, float(logprob.sum()), unknown, of_unknown)
 
     def by_sentence(self) -> SentenceScores:
-        size = len(self.lengths)
-        sentence = np.repeat(np.arange(size), self.lengths)
-        left_out = np.bincount(sentence[~np.isfinite(self.logprobs)], minlength=size)
-        unknown = np.bincount(sentence[self.is_unknown], minlength=size)
-        return SentenceScores(np.bincount(sentence, self._finite_logprobs, size), self.lengths - left_out, unknown)
+        left_out = self.how_many_in_each(~np.isfinite(self.logprobs))
+        return SentenceScores(self.sums, self.lengths - left_out, self.how_many_in_each(self.is_unknown))
+
+    def how_many_in_each(self, is_wanted: Array) -> Array:
+        """How many of each sentence's tokens a mask marks."""
+        sentence = np.cumsum(self.lengths).searchsorted(np.flatnonzero(is_wanted), "right")
+        return np.bincount(sentence, minlength=len(self.lengths))
 
     def __iter__(self) -> Iterator[SentenceScore]:
-        words, sums = self.words.take(self.ids).to_pylist(), self.by_sentence().logprob.tolist()
+        words, sums = self.words.to_pylist(), self.sums.tolist()
         logprobs = np.where(np.isnan(self.logprobs), np.array(None), self.logprobs).tolist()
         bounds = bounds_of(self.lengths).tolist()
-        for key, logprob, start, end in zip(self.keys.to_pylist(), sums, bounds, bounds[1:], strict=False):
+        keys = cast(Strings, self.sentences.keys).to_pylist()
+        for key, logprob, start, end in zip(keys, sums, bounds, bounds[1:], strict=False):
             yield SentenceScore(key, logprob, words[start:end], logprobs[start:end])
-
-    @property
-    def _finite_logprobs(self) -> Array:
-        return np.where(np.isfinite(self.logprobs), self.logprobs, 0)

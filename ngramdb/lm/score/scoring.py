@@ -1,99 +1,87 @@
-"""From sentences to the tokens that a model scores: the marks, the unknown word, and pauses."""
+"""Scores sentences with a model in any form, by a reader's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ngramdb.base.allocator import keep_freed_memory
-from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, NotUnicodeError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import BOS, EOS, PAUSE, SURROGATE, UNK, Settings
-from ngramdb.base.strings import Strings, as_numpy, positions_in, strings
-from ngramdb.counts.rows import END
-from ngramdb.counts.windows import Marks
-from ngramdb.lm.estimate.words import CAPITAL_UNK
-from ngramdb.lm.score.backing_off import Scorable, log_probs, matched_orders
+from ngramdb.base.settings import BOS, CAPITAL_UNK, EOS, SURROGATE, UNK, Settings
+from ngramdb.base.strings import Strings, as_numpy, strings
+from ngramdb.lm.kernels.compiling import for_arguments_like
+from ngramdb.lm.kernels.plans import DamageError
+from ngramdb.lm.kernels.sentences import score_sentences, score_text
+from ngramdb.lm.lookups import Finder, hashes_of
 from ngramdb.lm.score.scores import Scores, SentenceScores
 from ngramdb.text.sentences import Sentences, from_texts
 from ngramdb.text.tables.columns import pieces_of_text
 from ngramdb.text.tokenizer import Tokenizer
 from ngramdb.text.vocabulary import in_vocabulary
 
-_SPECIAL = strings([BOS, EOS, PAUSE])
-_BOS, _EOS, _PAUSE = range(3)
-_MOST_REMEMBERED_WORDS = 2**19
-
 
 class Scorer:
-    def __init__(self, model: Scorable, settings: Settings) -> None:
-        self._model, self._settings = model, settings
+    def __init__(self, finder: Finder, settings: Settings, *, like_kenlm: bool = False) -> None:
+        """With `like_kenlm`, the model is one of KenLM's, and no word or value is special but the unknown word."""
+        self._finder, self._sos, self._eos = finder, settings.sos, settings.eos
         spellings = [UNK, CAPITAL_UNK] if settings.unk == UNK else [settings.unk]
-        ids: list[int] = model.word_ids(strings(spellings)).tolist()
+        ids: list[int] = finder.word_ids(strings(spellings)).tolist()
         first_listed = next((index for index, word_id in enumerate(ids) if word_id >= 0), 0)
         self.unknown_word, self._unknown = spellings[first_listed], ids[first_listed]
-        self._special_ids = model.word_ids(_SPECIAL)
-        self._remembered: dict[str, int] = {}
+        if like_kenlm:
+            self._unknown = 0
+        elif self._unknown < 0 and settings.unk in (UNK, CAPITAL_UNK):
+            self._unknown = int(finder.plan.record["unk"])
+        self.plan = finder.plan.with_rules(self._unknown, is_literal=like_kenlm)
         keep_freed_memory()
 
     def ids_of(self, words: Sequence[str]) -> Array:
-        """The ids of a few words. They are cached, since hashing them costs more than scoring them."""
-        known = self._remembered
-        if lacking := [word for word in words if word not in known]:
-            if len(known) > _MOST_REMEMBERED_WORDS:
-                self._remembered = {}
-                return self.ids_of(words)
-            if invalid := next(filter(SURROGATE.search, lacking), None):
-                raise NotUnicodeError(invalid)
-            for word, found in zip(lacking, self._model.word_ids(strings(lacking)).tolist(), strict=True):
-                known[word] = self._unknown if found < 0 and word not in (BOS, EOS) else found
-        return np.array([known[word] for word in words], np.int64)
+        """The id that each word is scored as."""
+        ids = self._finder.ids_of(_hashes_of_a_few(words))
+        return np.where((ids < 0) & np.array([word not in (BOS, EOS) for word in words], bool), self._unknown, ids)
 
-    def one(self, sentence: Sequence[str]) -> tuple[list[str], list[float]]:
-        """The scored words of one sentence and their log-probabilities, as `block` would give them."""
-        words = [word for word in sentence if word != PAUSE]
-        if self._settings.sos and words[:1] != [BOS]:
-            words.insert(0, BOS)
-        if self._settings.eos and words[-1:] != [EOS]:
-            words.append(EOS)
-        logs = zip(words, log_probs(self._model, self.ids_of(words)).tolist(), strict=True)
-        first = 1 if words[:1] == [BOS] else 0
-        return words[first:], [-np.inf if word == BOS else log for word, log in logs][first:]
+    @cached_property
+    def of_text(self) -> Callable[[str], float]:
+        """Gives the log-probability of words with white space between them. It is as quick as Python allows."""
+        plan, sos, eos = self.plan.array, self._sos, self._eos
+        score = for_arguments_like(score_text, plan, b"", sos, eos)
 
-    def block(self, sentences: Sentences, *, with_orders: bool = False) -> Scores:
-        special = positions_in(sentences.words, _SPECIAL)
-        specials_first = np.where(special < 0, np.arange(len(special), dtype=np.int32) + len(_SPECIAL), special)
-        ids, lengths = specials_first.take(sentences.ids), sentences.lengths
-        if (special == _PAUSE).any():
-            lengths = np.diff(bounds_of(ids != _PAUSE).take(bounds_of(lengths)))
-            ids = ids[ids != _PAUSE]
-        tokens, bounds = Marks.of(self._settings, _BOS, _EOS).around(replace(sentences, ids=ids, lengths=lengths))
+        def of_text(text: str) -> float:
+            try:
+                return score(plan, text.encode(), sos, eos)
+            except UnicodeEncodeError:
+                raise NotUnicodeError(text) from None
+            except DamageError as error:
+                raise self._finder.damaged(error) from None
 
-        word_ids = self._model.word_ids(sentences.words)
-        model_ids = np.concatenate([self._special_ids, np.where(word_ids < 0, self._unknown, word_ids), [END]])
-        model_tokens = model_ids.take(tokens)
-        logs = log_probs(self._model, model_tokens)
-        opens, ends = tokens.take(bounds[:-1]) == _BOS, bounds[1:] - 1
-        is_scored = np.ones(len(tokens), bool)
-        is_scored[ends] = is_scored[bounds[:-1][opens]] = False
-        scored = np.flatnonzero(is_scored)
-        ids, logs, lengths = tokens.take(scored), logs.take(scored), np.diff(bounds) - 1 - opens
-        logs[ids == _BOS] = -np.inf
-        words: Strings = pa.concat_arrays([_SPECIAL, sentences.words])
-        return Scores(
-            sentences.keys,
-            sentences.weights,
-            lengths,
-            words,
-            ids,
-            has_end=(tokens.take(ends - 1) == _EOS) & (lengths > 0),
-            is_unknown=(model_ids == self._unknown).take(ids),
-            logprobs=logs,
-            orders=matched_orders(self._model, model_tokens).take(scored) if with_orders else None,
-        )
+        return of_text
+
+    def one(self, words: Sequence[str]) -> tuple[list[str], list[float]]:
+        """The scored words of one sentence, and their log-probabilities."""
+        places, _, logs, *_ = self.of_hashes(_hashes_of_a_few(words), np.array([len(words)]))
+        return list(map([*words, EOS].__getitem__, places.tolist())), logs.tolist()
+
+    def block(self, sentences: Sentences) -> Scores:
+        hashes = hashes_of(sentences.words, sentences.ids)
+        places, ids, logs, orders, lengths, totals, has_end = self.of_hashes(hashes, sentences.lengths)
+        return Scores(sentences, lengths, totals, has_end, places, ids, ids == self._unknown, logs, orders)
+
+    def of_hashes(self, hashes: Array, lengths: Array) -> tuple[Array, ...]:
+        with self._finder.naming_damage():
+            return score_sentences(
+                self.plan.array, hashes, np.require(lengths, np.int64, ["C", "W"]), self._sos, self._eos
+            )
+
+
+def _hashes_of_a_few(words: Sequence[str]) -> Array:
+    try:
+        return hashes_of(strings(words))
+    except UnicodeEncodeError:
+        raise NotUnicodeError(next(filter(SURROGATE.search, words))) from None
 
 
 def score_many(column: Any, scorer: Scorer, settings: Settings, resources: Resources) -> SentenceScores:
@@ -102,7 +90,7 @@ def score_many(column: Any, scorer: Scorer, settings: Settings, resources: Resou
     tokenizer = Tokenizer(settings)
 
     def score(texts: Strings) -> SentenceScores:
-        sentences = from_texts(texts.fill_null(""), tokenizer)
+        sentences = from_texts(texts.fill_null(""), tokenizer, distinct=False)
         scores = scorer.block(replace(sentences, words=in_vocabulary(sentences.words, settings)[0])).by_sentence()
         if texts.null_count:
             is_null = as_numpy(texts.is_null())

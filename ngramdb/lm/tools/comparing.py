@@ -6,8 +6,7 @@ import numpy as np
 
 from ngramdb.base.arrays import Array
 from ngramdb.lm.columns import ModelColumns
-from ngramdb.lm.score.backing_off import backed_off
-from ngramdb.lm.tables import BackoffTables
+from ngramdb.lm.tables import BackoffTables, backed_off
 
 
 def scored_by(judge: BackoffTables, word_ids: Array, model: ModelColumns) -> Iterator[tuple[Array, Array]]:
@@ -16,12 +15,12 @@ def scored_by(judge: BackoffTables, word_ids: Array, model: ModelColumns) -> Ite
     `word_ids` are the judge's for the model's words. One of -1 has a probability of zero.
     """
     rows, (logs, backoffs) = word_ids, judge.orders[0].at(word_ids)
-    logs = np.fmax(logs, -np.inf)
+    logs, finder = np.fmax(logs, -np.inf), judge.finder
 
     def look_up(piece: slice) -> tuple[Array, Array, Array]:
         parent, judges_rows = entries.parent[piece], np.full(piece.stop - piece.start, -1)
         if order <= len(judge.orders):
-            judges_rows = judge.children(order, rows.take(parent), word_ids.take(entries.word[piece]))
+            judges_rows = finder.children(order, rows.take(parent), word_ids.take(entries.word[piece]))
         log_prob, log_backoff = judge.orders[min(order, len(judge.orders)) - 1].at(judges_rows)
         return judges_rows.astype(np.int32), backed_off(log_prob, backoffs.take(parent), lower(piece)), log_backoff
 

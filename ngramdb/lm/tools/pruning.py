@@ -9,12 +9,11 @@ import numpy as np
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import RefusedError
 from ngramdb.base.resources import Resources
-from ngramdb.base.settings import BOS, EOS, UNK
+from ngramdb.base.settings import BOS, CAPITAL_UNK, EOS, UNK
 from ngramdb.base.strings import find_among_sorted, strings
 from ngramdb.files.columns import Column
 from ngramdb.lm.columns import ModelColumns
 from ngramdb.lm.contexts import Contexts, from_contexts, to_contexts
-from ngramdb.lm.estimate.words import CAPITAL_UNK
 from ngramdb.lm.normalising import with_new_backoffs
 from ngramdb.lm.options import Pruning
 from ngramdb.lm.tables import UNLISTED, BackoffTables, from_logs
@@ -52,7 +51,7 @@ def _context_logs_by(history: BackoffTables, model: ModelColumns, like_srilm: bo
 
     Where it gives a word no probability, SRILM drops all that follows. We ask the model itself.
     """
-    word_ids, unk = history.word_ids(model.words), history.word_ids(strings([UNK, CAPITAL_UNK])).max()
+    word_ids, unk = history.finder.word_ids(model.words), history.finder.word_ids(strings([UNK, CAPITAL_UNK])).max()
     contexts = replace(model, orders=model.orders[:-1])
     word_ids = np.where(word_ids < 0, unk, word_ids)
     logs = [log_prob for log_prob, _ in scored_by(history.trimmed(), word_ids, contexts)]

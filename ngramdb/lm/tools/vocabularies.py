@@ -63,7 +63,7 @@ def with_one_unknown_word(
     models: Sequence[BackoffTables], unknown_words: Sequence[str], resources: Resources
 ) -> list[BackoffTables]:
     """Spells the unknown word as the first model with one does. To KenLM, `<unk>` and `<UNK>` are one word."""
-    has_it = (model.word_ids(strings([unk]))[0] >= 0 for model, unk in zip(models, unknown_words, strict=True))
+    has_it = (model.finder.word_ids(strings([unk]))[0] >= 0 for model, unk in zip(models, unknown_words, strict=True))
     spelling = next(compress(unknown_words, has_it), unknown_words[0])
     return [
         respelled_model(model, aliased(model.words, {unk: spelling}), resources)
