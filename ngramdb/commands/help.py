@@ -17,8 +17,10 @@ JOBS = {
     "Look at the store": ["info", "sources", "vocab", "dump", "check"],
     "Take out, or change": ["uncount", "erase", "drop-text", "prune", "sum", "set", "remove", "clear"],
     "Write counts and language models": ["export", "lm", "ppl", "model"],
-    "Replace SRILM": ["srilm-tools", "ngram-count", "ngram", "compute-best-mix", "change-lm-vocab"],
+    "Replace SRILM and KenLM": ["srilm-tools", "kenlm-tools"],
 }
+STAND_INS = ["ngram-count", "ngram", "compute-best-mix", "change-lm-vocab", "kenlm"]
+"""What those scripts call. They are left out of the list of commands."""
 _TEXT_FLAGS = {flag.name for flag in fields(TextFlags)}
 
 
@@ -58,7 +60,7 @@ class Command(TyperCommand):
 class Group(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         jobs = JOBS if ctx.parent is None else {"Commands": list(self.commands)}
-        width = max(map(len, self.commands))
+        width = max(len(name) for names in jobs.values() for name in names)
         summaries = {name: (command.help or "").partition("\n")[0] for name, command in self.commands.items()}
         _write_sections(
             formatter, {job: [(name.ljust(width), summaries[name]) for name in names] for job, names in jobs.items()}

@@ -15,6 +15,7 @@ from ngramdb.commands import adding, changing, inspecting, model_tools, models, 
 from ngramdb.commands.display import MessageHandler, say
 from ngramdb.commands.help import Command, Group
 from ngramdb.stand_ins import ngram, ngram_count, scripts
+from ngramdb.stand_ins.kenlm import programs as kenlm_programs
 
 _INTERRUPTED = 128 + signal.SIGINT
 _OUT_OF_MEMORY = (
@@ -65,6 +66,7 @@ app = typer.Typer(
 for topic in (adding, text, questions, inspecting, changing, writing_out, models, ngram_count, ngram, scripts):
     app.add_typer(_with_our_help(topic.app))
 app.add_typer(_with_our_help(model_tools.app), name="model", cls=Group)
+app.add_typer(_with_our_help(kenlm_programs.app), name="kenlm", cls=Group)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,5 +1,6 @@
 """What kind of model to estimate."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO, Literal, get_args
@@ -12,7 +13,9 @@ from ngramdb.files.formats import format_by_name
 Method = Literal["modified-kn", "kn", "witten-bell", "absolute", "good-turing", "additive"]
 ModelFormat = Literal["arpa", "kenlm", "kenlm-trie"]
 
+FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 MOST_BIN_BITS = 25
+MOST_SLOTS_AN_NGRAM = 1000
 _ALL_THAT_PAY = 255
 _BY_SUFFIX: dict[str, ModelFormat] = {
     **dict.fromkeys((".arpa", ".lm"), "arpa"),
@@ -39,6 +42,12 @@ class BinaryFormat:
     def __post_init__(self) -> None:
         if self.bins and not (self.bins[0] >= 1 and self.bins[1] >= 2 and max(self.bins) <= MOST_BIN_BITS):
             raise SettingsError(f"a model is quantised to between 2 and {MOST_BIN_BITS} bits")
+        if not 1 < self.slots_an_ngram < MOST_SLOTS_AN_NGRAM:
+            raise SettingsError(f"a hash table's multiplier is above 1, and below {MOST_SLOTS_AN_NGRAM}")
+        if not 0 <= (self.most_carried or 0) <= _ALL_THAT_PAY:
+            raise SettingsError(f"from 0 to {_ALL_THAT_PAY} bits can be cut off a pointer")
+        if not -math.inf < self.log_of_a_missing_unk <= 0:
+            raise SettingsError("the unknown word's log-probability is a number of at most 0")
 
 
 def model_format_for(
@@ -146,6 +155,17 @@ class Pruning:
 
 
 @dataclass(frozen=True)
+class LmplzRules:
+    """Where `lmplz` differs from our default: only `<s>`, `</s>` and `<unk>` are special words; and these choices."""
+
+    fallback_discounts: Sequence[float] | None = None
+    """Without them, counts that give no discounts are an error."""
+    only_words: Sequence[str] | None = None
+    """N-grams with any other word are dropped, as by a cut-off."""
+    least_vocabulary_size: int = 0
+
+
+@dataclass(frozen=True)
 class Recipe:
     smoothings: Sequence[Smoothing]
     """One for each order."""
@@ -153,6 +173,7 @@ class Recipe:
     like_srilm: bool = False
     force: bool = False
     pruning: Pruning = field(default_factory=Pruning)
+    lmplz: LmplzRules | None = None
 
     @classmethod
     def of(

@@ -1,7 +1,7 @@
-"""What SRILM's programs share: flags with one dash, `-help` and `-version`, and advice in their own words."""
+"""What the stand-ins share: SRILM's flags with one dash, `-help` and `-version`, and advice in their own words."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,8 +14,9 @@ from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.lm.options import Pruning
 
-_ADVICE = {
-    Advice.ENCODING: "convert it to UTF-8, as iconv does",
+CONVERT_IT = "convert it to UTF-8, as iconv does"
+_SRILMS_ADVICE = {
+    Advice.ENCODING: CONVERT_IT,
     Advice.FRACTIONAL: "fractional counts need -float-counts",
     Advice.SMOOTHING: "use -wbdiscount or -cdiscount D",
     Advice.SUM: "add -recompute",
@@ -84,10 +85,11 @@ class Flags(dict[str, str]):
 
 
 @contextmanager
-def advising_in_srilms_flags() -> Iterator[None]:
+def advising_in_their_flags(advice: Mapping[Advice, str] = _SRILMS_ADVICE) -> Iterator[None]:
+    """Rewrites the advice in errors, which names our own flags."""
     try:
         yield
     except NgramDBError as error:
-        for ours, theirs in _ADVICE.items():
+        for ours, theirs in advice.items():
             error.args = (str(error).replace(ours, theirs),)
         raise

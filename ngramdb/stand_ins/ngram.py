@@ -9,7 +9,7 @@ from ngramdb.base.numbers import MAX_ORDER, check_order
 from ngramdb.base.settings import UNK, Name, ReadOptions, Settings
 from ngramdb.commands import options as opt
 from ngramdb.commands.output import data_output, write_lines
-from ngramdb.stand_ins.flags import Flags, advising_in_srilms_flags, answer_help_or_version, program
+from ngramdb.stand_ins.flags import Flags, advising_in_their_flags, answer_help_or_version, program
 lazy from ngramdb.lm.score.listings import best_mix_report
 lazy from ngramdb.lm.tools.mixture_list import Component, read_mixture_list
 lazy from ngramdb.stand_ins.model_steps import ModelSteps
@@ -98,7 +98,7 @@ def compute_best_mix(context: Context) -> None:
     if not files:
         raise BadParameter("name a file of 'ngram -debug 2 -ppl' for each model")
     start = list(map(opt.number, options.get("lambda", "").split()))
-    with advising_in_srilms_flags(), data_output("-") as stream:
+    with advising_in_their_flags(), data_output("-") as stream:
         write_lines(stream, best_mix_report(files, start, opt.number(options.get("precision", "0.001"))))
 
 
@@ -111,7 +111,7 @@ def _run(flags: Flags, *, adds_words: bool) -> None:
     inputs: list[Name] = [flags[flag] for flag in (*models, "-ppl", "-vocab", "-prune-history-lm") if flag in flags]
     if inputs.count("-") > 1:
         raise BadParameter("only one input can come from stdin")
-    with advising_in_srilms_flags():
+    with advising_in_their_flags():
         settings = Settings(
             check_order(flags.whole("-order", 3)),
             fractional=True,

@@ -13,7 +13,7 @@ from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.commands.output import data_output, write_lines
 from ngramdb.lm.options import Method, Recipe, Smoothing
-from ngramdb.stand_ins.flags import Flags, advising_in_srilms_flags, program
+from ngramdb.stand_ins.flags import Flags, advising_in_their_flags, program
 lazy from ngramdb.stand_ins.count_job import CountJob, CountOutputs
 lazy from ngramdb.text.overrides import SettingsOverrides
 
@@ -101,7 +101,7 @@ def ngram_count(context: Context) -> None:
     is_maxent = "-maxent" in flags
     if is_maxent:
         say("-maxent: ngramdb has no maximum entropy models, and makes a modified Kneser-Ney model instead")
-    with advising_in_srilms_flags():
+    with advising_in_their_flags():
         job = _job(flags)
         # These flags ask for filtered or summed counts by name, so they bring a warning and not a refusal.
         force = job.recompute or (job.count_file is not None and ("-limit-vocab" in flags or "-intersect" in flags))

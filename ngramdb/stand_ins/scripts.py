@@ -1,8 +1,9 @@
-"""srilm-tools: a script for each of SRILM's programs."""
+"""srilm-tools and kenlm-tools: a script for each of the programs that we stand in for."""
 
 import os
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,15 +12,16 @@ from typer import Argument, Typer
 from ngramdb.base.errors import RefusedError, explaining_os_errors
 from ngramdb.commands.display import say
 from ngramdb.files.opening import open_output
+from ngramdb.stand_ins.kenlm.programs import PROGRAMS as KENLM_PROGRAMS
 
 app = Typer()
+Folder = Annotated[Path, Argument(metavar="DIR", help="It is made if need be.")]
 
-_PROGRAMS = ("ngram-count", "ngram", "compute-best-mix", "change-lm-vocab")
-_HEAD = b"#!/bin/sh\n# Written by 'ngramdb srilm-tools'.\n"
+_SRILM_PROGRAMS = ("ngram-count", "ngram", "compute-best-mix", "change-lm-vocab")
 
 
 @app.command("srilm-tools")
-def srilm_tools(folder: Annotated[Path, Argument(metavar="DIR", help="It is made if need be.")]) -> None:
+def srilm_tools(folder: Folder) -> None:
     """Write scripts that stand in for SRILM's programs.
 
     They are ngram-count, ngram, compute-best-mix and change-lm-vocab. Each names this Python by its full path, so it
@@ -29,14 +31,42 @@ def srilm_tools(folder: Annotated[Path, Argument(metavar="DIR", help="It is made
     Example:
       ngramdb srilm-tools tools/srilm/bin
     """
+    _write(folder, "srilm-tools", _scripts(_SRILM_PROGRAMS, "ngramdb"))
+    say(f"wrote {', '.join(_SRILM_PROGRAMS)}; put {folder.resolve()} first in PATH")
+
+
+@app.command("kenlm-tools")
+def kenlm_tools(folder: Folder) -> None:
+    """Write scripts that stand in for KenLM's programs, and for its Python module.
+
+    They are lmplz, build_binary, query, filter and kenlm.py. Each program names this Python by its full path, so it
+    works whatever a recipe does to PATH.
+
+    \b
+    Example:
+      ngramdb kenlm-tools kenlm/build/bin
+    """
+    files = _scripts(KENLM_PROGRAMS, "ngramdb kenlm") | {"kenlm.py": ("", "from ngramdb.kenlm import *\n")}
+    _write(folder, "kenlm-tools", files)
+    say(f"wrote {', '.join(files)}; put {folder.resolve()} first in PATH, and in PYTHONPATH")
+
+
+def _scripts(programs: Iterable[str], command: str) -> dict[str, tuple[str, str]]:
+    # With -P, no file in a recipe's folder is taken for a module.
+    python = f"{shlex.quote(sys.executable)} -P"
+    return {name: ("#!/bin/sh\n", f'exec {python} -m {command} {name} "$@"\n') for name in programs}
+
+
+def _write(folder: Path, maker: str, files: dict[str, tuple[str, str]]) -> None:
+    """Writes each file's first line, a mark, and its body. A file without the mark is never replaced."""
+    heads = {name: f"{first_line}# Written by 'ngramdb {maker}'.\n".encode() for name, (first_line, _) in files.items()}
     with explaining_os_errors(f"write the scripts in {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
-        for path in (folder / name for name in _PROGRAMS):
-            if path.exists() and not path.read_bytes().startswith(_HEAD):
+        for name, head in heads.items():
+            if (path := folder / name).exists() and not path.read_bytes().startswith(head):
                 raise RefusedError(f"{path} is another program; remove it, or choose another folder")
-        for name in _PROGRAMS:
+        for name, (first_line, body) in files.items():
             with open_output(folder / name) as script:
-                # With -P, no file in a recipe's folder is taken for a module.
-                script.write(_HEAD + os.fsencode(f'exec {shlex.quote(sys.executable)} -P -m ngramdb {name} "$@"\n'))
-            (folder / name).chmod(0o755)
-    say(f"wrote {', '.join(_PROGRAMS)}; put {folder.resolve()} first in PATH")
+                script.write(heads[name] + os.fsencode(body))
+            if first_line:
+                (folder / name).chmod(0o755)

@@ -98,8 +98,8 @@ def parse_count(text: str, fractional: bool) -> Count:
     return check_count(Decimal(text), fractional)  # type: ignore[arg-type]
 
 
-def split_lines(data: bytes) -> tuple[Strings, Array, Array]:
-    """Splits newline-ended lines at white space.
+def split_lines(data: bytes, *, at_form_feeds: bool = True) -> tuple[Strings, Array, Array]:
+    """Splits newline-ended lines at white space, of which form feeds and vertical tabs may be a part.
 
     Returns a pool in which fields and gaps take turns, each field's index there, and how many each line has.
     """
@@ -107,6 +107,8 @@ def split_lines(data: bytes) -> tuple[Strings, Array, Array]:
     ends = np.flatnonzero(octets <= ord(" "))
     kinds = octets.take(ends)
     is_space = (kinds == ord(" ")) | (kinds - np.uint8(ord("\t")) <= ord("\r") - ord("\t"))
+    if not at_form_feeds:
+        is_space &= (kinds != ord("\f")) & (kinds != ord("\v"))
     if not is_space.all():  # The other control characters belong to words.
         ends, kinds = ends[is_space], kinds[is_space]
     # Each space ends a field, which is empty if another space comes before it.

@@ -15,6 +15,7 @@ import ngramdb.kaldi
 from helpers import processes, reference
 from helpers.processes import NGRAMDB, PATIENCE, finished, plain_sql, started
 from helpers.reference import write
+from ngramdb.commands.help import STAND_INS
 from ngramdb.commands.main import app
 
 NEED_A_STORE = [
@@ -129,7 +130,7 @@ def test_each_commands_help_has_an_example(run, name):
 def test_the_help_lists_each_command_once_with_its_whole_summary(run):
     lines = [line.split(maxsplit=1) for line in run("--help").stdout.splitlines()]
     for name, command in typer.main.get_command(app).commands.items():
-        assert lines.count([name, command.help.partition("\n")[0]]) == 1
+        assert lines.count([name, command.help.partition("\n")[0]]) == (name not in STAND_INS)
 
 
 def test_shell_completion():

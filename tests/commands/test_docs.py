@@ -11,7 +11,7 @@ import typer.main
 
 from helpers import reference
 from helpers.processes import on_a_terminal
-from ngramdb.commands.help import JOBS, meaning_of, usage_of
+from ngramdb.commands.help import JOBS, STAND_INS, meaning_of, usage_of
 from ngramdb.commands.main import app
 
 DOCS = reference.ROOT / "docs"
@@ -86,10 +86,12 @@ def describe(name, command):
 def test_the_command_reference():
     introduction = (DOCS / "commands.md").read_text().partition("\n## count\n")[0]
     commands = {}
-    for name in chain(*JOBS.values()):
+    for name in chain(*JOBS.values(), STAND_INS):
         command = typer.main.get_command(app).commands[name]
         commands |= (
-            {f"{name} {own}": it for own, it in command.commands.items()} if name == "model" else {name: command}
+            {f"{name} {own}": it for own, it in command.commands.items()}
+            if name in ("model", "kenlm")
+            else {name: command}
         )
     sections = (describe(*item) for item in commands.items())
     assert_current(DOCS / "commands.md", introduction + "".join(sections))

@@ -69,6 +69,7 @@ def test_a_keyword_that_would_have_no_effect(store, model, call):
 @pytest.mark.slow
 def test_every_flag_that_is_repeated_with_another_value(run):
     commands = dict(typer.main.get_command(app).commands)
+    del commands["kenlm"]  # Those programs parse their own flags.
     commands |= {f"model {name}": command for name, command in commands.pop("model").commands.items()}
     repeated = [
         (name, option.opts[0])
@@ -133,7 +134,7 @@ def test_and_does_so_in_the_library(store, model):
 @pytest.mark.parametrize(
     "command",
     [
-        "model convert m.arpa -o out.trie",
+        "export -o out.trie",
         "lm -o out.fst",
         "export -o out.json",
         "export -o out.arpa",
@@ -182,4 +183,4 @@ def test_out_of_memory_comes_with_advice(run, monkeypatch):
         raise MemoryError
 
     monkeypatch.setattr(LanguageModel, "from_text", too_large)
-    assert "lower --order" in run.fails("lm", "--text", EXAMPLE)
+    assert "lower --memory" in run.fails("lm", "--text", EXAMPLE)

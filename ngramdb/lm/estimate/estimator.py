@@ -14,7 +14,8 @@ from ngramdb.counts.windows import Marks
 from ngramdb.files.columns import Column
 from ngramdb.lm.columns import ModelColumns
 from ngramdb.lm.contexts import Contexts
-from ngramdb.lm.estimate.adjusting import adjust_counts, at_least, usable_contexts, words_still_needed
+from ngramdb.lm.estimate.adjusting import adjust_counts
+from ngramdb.lm.estimate.choosing import frequent_ngrams, usable_contexts, words_still_needed
 from ngramdb.lm.estimate.probabilities import Estimator
 from ngramdb.lm.estimate.smoothing import Rule
 from ngramdb.lm.estimate.suitability import Provenance, require_suitable
@@ -34,7 +35,7 @@ def estimate(counts: ModelCounts, recipe: Recipe, provenance: Provenance) -> Mod
     words, in_vocabulary, is_seen, levels, settings, _, workspace = counts
     bos, eos, unk, pause = find_among_sorted(words, [BOS, EOS, settings.unk, PAUSE])
     is_predicted = in_vocabulary | is_seen
-    never_predicted = [bos, pause] if recipe.predicts_unk else [bos, pause, unk]
+    never_predicted = [bos, -1 if recipe.lmplz else pause, -1 if recipe.predicts_unk else unk]
     is_predicted[[word for word in never_predicted if word >= 0]] = False
 
     suffixes = link_suffixes(levels, workspace)
@@ -45,20 +46,16 @@ def estimate(counts: ModelCounts, recipe: Recipe, provenance: Provenance) -> Mod
     # Kneser-Ney's lower orders say in how many contexts a word stands, and not how often. So these go by the counts.
     context_logs = _log_shares(counts, is_predicted) if recipe.pruning and not recipe.like_srilm else None
     smoothings = recipe.smoothings[: len(levels)]
-    are_frequent = [
-        at_least(level.counts, smoothing.min_count, workspace)
-        if smoothing.cuts_plain_counts and not recipe.like_srilm
-        else None
-        for level, smoothing in zip(levels, smoothings, strict=True)
-    ]
-    rules = adjust_counts(levels, suffixes, smoothings, is_predicted, workspace)
+    are_frequent = frequent_ngrams(counts, recipe)
+    rules = adjust_counts(levels, suffixes, recipe, is_predicted, workspace)
     _warn_of_fallbacks(rules)
     if are_frequent[0] is not None:
         are_frequent[0] = are_frequent[0][:] | np.isin(np.arange(len(words)), [eos, unk])
         is_predicted &= in_vocabulary | words_still_needed(levels, smoothings, are_frequent, workspace)
 
+    vocabulary_size = max(int(is_predicted.sum()), recipe.lmplz.least_vocabulary_size if recipe.lmplz else 0)
     unigrams, *longer = (
-        Estimator(smoothing, rule, int(is_predicted.sum()), recipe.like_srilm, is_frequent)
+        Estimator(smoothing, rule, vocabulary_size, recipe.like_srilm, is_frequent)
         for smoothing, rule, is_frequent in zip(smoothings, rules, are_frequent, strict=True)
     )
     built = OrderByOrder(

@@ -28,10 +28,12 @@ class Estimator:
         by_context = contexts.sums
         taken = self.rule.taken_from(counts)
         share = counts - taken
+        # `lmplz` lists even an n-gram whose whole count is taken.
+        has_a_share = (counts if self.smoothing.is_kneser_ney and self.smoothing.interpolate else share) > 0
         if self.is_frequent is None:
-            is_kept = (share > 0) & (counts >= self.smoothing.min_count)
+            is_kept = has_a_share & (counts >= self.smoothing.min_count)
         else:
-            is_kept = (share > 0) & self.is_frequent[contexts.rows]
+            is_kept = has_a_share & self.is_frequent[contexts.rows]
             taken = np.where(is_kept, taken, counts)  # All of a dropped count goes to the lower order.
         share *= is_kept
         children = by_context(counts > 0)
@@ -62,4 +64,7 @@ class Estimator:
     def estimate_unigrams(self, counts: Array, is_predicted: Array) -> Array:
         root = Contexts.of(np.zeros(len(counts), np.intp), slice(0, len(counts)))
         unigrams = self.estimate(root, counts, is_predicted / self.vocabulary_size, scale=False)
+        if self.vocabulary_size > is_predicted.sum():  # The rest is for words that the model does not list.
+            padded: Array = unigrams.prob * is_predicted
+            return padded
         return with_leftover_shared(unigrams.prob * unigrams.is_kept, is_predicted, ~unigrams.is_kept)

@@ -1,15 +1,15 @@
 """The smoothing methods. Each is a rule for how much of a count is given up to the lower order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ngramdb.base.arrays import Array
-from ngramdb.lm.options import Method, Smoothing
+from ngramdb.base.errors import RefusedError
+from ngramdb.lm.options import FALLBACK_DISCOUNTS, Method, Recipe, Smoothing
 
 EPSILON = 3e-6
-_FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 _HIGHEST_GOOD_TURING = 2**16
 
 type Histogram = Callable[[int], Array]
@@ -33,20 +33,40 @@ class Rule(NamedTuple):
         return taken
 
 
-def rule_for(smoothing: Smoothing, order: int, histogram: Histogram) -> Rule:
+def rule_for(recipe: Recipe, order: int, histogram: Histogram) -> Rule:
     """Works out an order's discounts from the counts of its n-grams that end in a predicted word."""
+    smoothing = recipe.smoothings[order - 1]
+    if recipe.lmplz:
+        return _as_lmplz_has_them(recipe.lmplz.fallback_discounts, order, histogram(4))
     return _RULES[smoothing.method](smoothing, order, histogram)
 
 
 def _kneser_ney(smoothing: Smoothing, order: int, histogram: Histogram) -> Rule:
-    is_modified = smoothing.method == "modified-kn"
-    n = histogram(4 if is_modified else 2)
-    if n[1:].all():
-        y = n[1] / (n[1] + 2 * n[2])
-        discounts = [k - (k + 1) * y * n[k + 1] / n[k] for k in (1, 2, 3)] if is_modified else [y]
-        if all(0 < discount <= k for k, discount in enumerate(discounts, 1)):
-            return Rule(np.array([0, *discounts]))
-    return Rule(np.array([0, *_FALLBACK_DISCOUNTS]), fallback="the fallback discounts 0.5, 1 and 1.5")
+    n = histogram(4 if smoothing.method == "modified-kn" else 2)
+    if n[1:].all() and min(discounts := _kneser_ney_discounts(n)) > 0:
+        return Rule(np.array([0, *discounts]))
+    return _falling_back_to(FALLBACK_DISCOUNTS)
+
+
+def _as_lmplz_has_them(fallback: Sequence[float] | None, order: int, n: Array) -> Rule:
+    """It also takes a discount of 0, and one that leaves nothing of a count of 3."""
+    if n[1:4].all() and min(discounts := _kneser_ney_discounts(n)) >= 0:
+        return Rule(np.array([0, *discounts]))
+    if fallback is None:
+        raise RefusedError(
+            f"the text is too small or too even to give the {order}-grams discounts; add --discount_fallback"
+        )
+    return _falling_back_to(fallback)
+
+
+def _kneser_ney_discounts(n: Array) -> list[float]:
+    """From how many n-grams have each count: up to 2 for the original method, and up to 4 for the modified one."""
+    y = n[1] / (n[1] + 2 * n[2])
+    return [k - (k + 1) * y * n[k + 1] / n[k] for k in (1, 2, 3)] if len(n) > 3 else [y]
+
+
+def _falling_back_to(discounts: Sequence[float]) -> Rule:
+    return Rule(np.array([0, *discounts]), fallback="the fallback discounts {:g}, {:g} and {:g}".format(*discounts))
 
 
 def _good_turing(smoothing: Smoothing, order: int, histogram: Histogram) -> Rule:

@@ -56,9 +56,9 @@ def in_model_words(
     for level in levels[1:]:
         _mark_words(level.word, is_seen, workspace)
     _restore_count_of_ends(words, levels, workspace)
-    aliases = dict(_CAPITAL_MARKS) if _has_capital_marks(words, levels, workspace) else {}
+    aliases = dict(_CAPITAL_MARKS) if not recipe.lmplz and _has_capital_marks(words, levels, workspace) else {}
     listed = (settings.vocab or ()) if vocab is None else tuple(vocab)
-    if not recipe.like_srilm and settings.unk in (UNK, CAPITAL_UNK):
+    if not (recipe.like_srilm or recipe.lmplz) and settings.unk in (UNK, CAPITAL_UNK):
         has_small, has_capital = (
             word in listed or find_among_sorted(words, [word]) != [-1] for word in (UNK, CAPITAL_UNK)
         )

@@ -17,7 +17,8 @@ from ngramdb.base.arrays import Array
 from ngramdb.base.errors import EncodingError, InputError
 from ngramdb.base.numbers import MAX_ORDER
 from ngramdb.base.resources import Resources
-from ngramdb.base.strings import Strings, strings
+from ngramdb.base.settings import CAPITAL_UNK, EOS, UNK
+from ngramdb.base.strings import Strings, positions_in, strings
 from ngramdb.files.blocks import Block, read_blocks
 from ngramdb.files.decoding import check_encoding
 from ngramdb.files.opening import peeked
@@ -104,6 +105,8 @@ class _ArpaReader:
         words, log_prob, log_backoff = zip(nothing, *self.resources.map(parse, blocks), strict=True)
         unigrams = pa.concat_arrays(words), np.concatenate(log_prob), np.concatenate(log_backoff)
         del words, log_prob, log_backoff
+        if self.is_literal:
+            unigrams = _without_twins(*unigrams, declared)
         listing = Listing(unigrams, min(len(declared), self.highest), self.name, self.resources)
         if not self.is_literal:
             listing.tables.unlist_a_certain_start()
@@ -120,3 +123,19 @@ class _ArpaReader:
         if self.is_literal:
             return lines.log_prob, lines.log_backoff
         return with_zeros(lines.log_prob), with_zeros(lines.log_backoff)
+
+
+def _without_twins(
+    words: Strings, log_prob: Array, log_backoff: Array, declared: list[int]
+) -> tuple[Strings, Array, Array]:
+    """Drops the unigrams that KenLM takes for another.
+
+    A much-copied recipe adds a second `</s>`, and the first holds. A text with `<UNK>` gives a model with `<unk>` too.
+    """
+    ends, unknown = (np.flatnonzero(positions_in(words, strings(twins)) >= 0) for twins in ([EOS], [UNK, CAPITAL_UNK]))
+    twins = [*ends[1:], *sorted(unknown, key=log_prob.__getitem__)[:-1]]
+    if not twins:
+        return words, log_prob, log_backoff
+    declared[0] -= len(twins)
+    rows = np.delete(np.arange(len(words)), twins)
+    return words.take(rows), log_prob.take(rows), log_backoff.take(rows)

@@ -1,6 +1,6 @@
 """Writes ARPA models."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain
@@ -9,7 +9,9 @@ from typing import BinaryIO
 import numpy as np
 
 from ngramdb.base.arrays import Array, slices_within
+from ngramdb.base.settings import BOS
 from ngramdb.base.slots import SLOT, WordSlots
+from ngramdb.base.strings import find_among_sorted
 from ngramdb.counts.batch import word_columns
 from ngramdb.lm.columns import ModelColumns, OrderColumns
 from ngramdb.lm.formats.decimals import decimals
@@ -18,19 +20,36 @@ _LINES_A_BLOCK = 2**15
 _BYTES_A_BLOCK = 2**27
 
 
-def write_arpa(stream: BinaryIO, tables: ModelColumns) -> None:
-    """Writes a model. A back-off of 0 is left out, but not a unigram's: pyctcdecode would skip that word."""
-    words = WordSlots(tables.words)
-    stream.write(("\\data\\\n" + "".join(f"ngram {n}={size}\n" for n, size in enumerate(tables.sizes, 1))).encode())
-    for order, entries in enumerate(tables.orders, 1):
-        stream.write(f"\n\\{order}-grams:\n".encode())
-        with_zeros = order == 1 and len(tables.orders) > 1  # The top order has no back-offs.
-        render = partial(_render_block, tables.orders[:order], words, with_zeros)
+END = b"\n\\end\\\n"
+
+
+def header_for(sizes: Sequence[int]) -> bytes:
+    return ("\\data\\\n" + "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))).encode()
+
+
+def heading_for(order: int) -> bytes:
+    return f"\n\\{order}-grams:\n".encode()
+
+
+def write_arpa(stream: BinaryIO, tables: ModelColumns, *, like_lmplz: bool = False) -> None:
+    """Writes a model. A back-off of 0 is left out, but not a unigram's: pyctcdecode would skip that word.
+
+    `lmplz` leaves none out, and gives `<s>` a log-probability of 0.
+    """
+    words, orders = WordSlots(tables.words), list(tables.orders)
+    if like_lmplz:
+        is_bos = np.arange(len(tables.words)) == find_among_sorted(tables.words, [BOS])[0]
+        orders[0] = orders[0]._replace(log_prob=np.where(is_bos, np.float32(0), orders[0].log_prob[:]))
+    stream.write(header_for(tables.sizes))
+    for order, entries in enumerate(orders, 1):
+        stream.write(heading_for(order))
+        with_zeros = (order == 1 or like_lmplz) and order < len(orders)  # The top order has no back-offs.
+        render = partial(_render_block, orders[:order], words, with_zeros)
         pieces = tables.workspace.pieces(entries.size, most=_LINES_A_BLOCK)
         with closing(tables.workspace.map(render, pieces, f"writing {order}-grams")) as blocks:
             for lines in chain.from_iterable(blocks):
                 stream.write(lines)
-    stream.write(b"\n\\end\\\n")
+    stream.write(END)
 
 
 def _render_block(orders: list[OrderColumns], words: WordSlots, with_zeros: bool, block: slice) -> Iterable[memoryview]:

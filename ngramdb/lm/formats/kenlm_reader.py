@@ -17,10 +17,9 @@ from ngramdb.lm.formats.listing import Listed, Listing
 from ngramdb.lm.kernels import plans
 from ngramdb.lm.kernels.fields import list_rows
 from ngramdb.lm.lookups import WORD_ENTRY, Finder, word_table
-from ngramdb.lm.options import MOST_BIN_BITS
+from ngramdb.lm.options import MOST_BIN_BITS, MOST_SLOTS_AN_NGRAM
 from ngramdb.lm.tables import UNLISTED, BackoffTables
 
-_MOST_SLOTS_AN_NGRAM = 1000
 _BYTE, _FLOAT, _LONG = np.dtype(np.uint8), np.dtype("<f4"), np.dtype("<u8")
 
 
@@ -108,7 +107,7 @@ class KenlmModel:
         if kind == layout.REST_COSTS:
             raise InputError(f"{self.name} has KenLM's layout with rest costs; use the ARPA file that it was made from")
         is_known = layout.PROBING <= kind <= layout.TRIE + layout.QUANTISED + layout.COMPRESSED
-        if not (is_known and 2 <= order <= MAX_ORDER and 1 < multiplier < _MOST_SLOTS_AN_NGRAM):
+        if not (is_known and 2 <= order <= MAX_ORDER and 1 < multiplier < MOST_SLOTS_AN_NGRAM):
             raise self._damaged("its header makes no sense")
         counts = self._take(order, _LONG).tolist()
         if not counts[0] or max(counts) > 8 * len(self._data):

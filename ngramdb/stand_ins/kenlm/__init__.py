@@ -1,0 +1,1 @@
+"""KenLM's programs. Its Python module is `ngramdb.kenlm`."""
