@@ -1,17 +1,8 @@
-"""Hints to the memory allocators, which do not know when one stage of a job ends and the next begins."""
+"""A hint to the memory allocators, which do not know when one stage of a job ends and the next begins."""
 
-import numpy as np
 import pyarrow as pa
 
 _FEWEST_ITEMS = 2**18
-
-
-def keep_freed_memory() -> None:
-    """Makes the allocator keep freed memory, so that a loop that remakes its arrays does not pay for fresh pages.
-
-    The GNU C library keeps twice as much free memory as the largest piece that it has got back, up to 32 MiB.
-    """
-    np.empty(2**25 - 2**20, np.uint8)
 
 
 def release_freed_memory(items: int) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.base.allocator import keep_freed_memory
 from ngramdb.base.arrays import Array
 from ngramdb.base.errors import InputError, NotUnicodeError
 from ngramdb.base.resources import Resources
@@ -37,7 +36,6 @@ class Scorer:
         elif self._unknown < 0 and settings.unk in (UNK, CAPITAL_UNK):
             self._unknown = int(finder.plan.record["unk"])
         self.plan = finder.plan.with_rules(self._unknown, is_literal=like_kenlm)
-        keep_freed_memory()
 
     def ids_of(self, words: Sequence[str]) -> Array:
         """The id that each word is scored as."""
