@@ -2,12 +2,15 @@
 
 import os
 import random
+from itertools import product
 from pathlib import Path
 
 import polars as pl
 
+import ngramdb.kenlm
+from benchmarks import texts
 from benchmarks.commands import ensure_stores
-from benchmarks.harness import NGRAMDB, PYTHON, Bench, Timing, call, is_installed, process, require_equal, shell
+from benchmarks.harness import NGRAMDB, PYTHON, Bench, Timing, call, is_installed, peer, process, require_equal, shell
 from ngramdb import LanguageModel, NgramStore
 
 _LOADING = """
@@ -40,6 +43,35 @@ def models(bench: Bench) -> None:
         if "KenLM lmplz" in contestants:
             sizes = [shell(f"head -{order + 1} {model}.arpa") for model in (order, "kenlm")]
             require_equal("the models' sizes", *sizes)
+
+
+def models_in_little_memory(bench: Bench) -> None:
+    _beside_lmplz(bench, "text.txt", "200M")
+
+
+def large_model(bench: Bench) -> None:
+    """Ten times the size."""
+    texts.generate("large.txt", 10 * int(shell("wc -w < text.txt")), texts.as_words)
+    _beside_lmplz(bench, "large.txt", "1G")
+
+
+def one_model(bench: Bench) -> None:
+    """For a text so large that no peer is waited for."""
+    command = f"{NGRAMDB} lm --text text.txt --order 5 --memory 2G -o ours.arpa"
+    bench.race("order 5 in 2G", {"ngramdb lm --text": process(command)})
+    print(shell("head -6 ours.arpa && wc -c < ours.arpa"))
+
+
+def _beside_lmplz(bench: Bench, text: str, memory: str) -> None:
+    ours = f"{NGRAMDB} lm --text {text} --order 5 --memory {memory} -o ours.arpa"
+    contestants = {"ngramdb lm --text": process(ours, before="rm -f ours.arpa")}
+    if is_installed("lmplz"):
+        theirs = f"lmplz -o 5 -S {memory} -T . --discount_fallback --text {text} --arpa theirs.arpa"
+        contestants["KenLM lmplz"] = process(theirs, before="rm -f theirs.arpa")
+    bench.race(f"{text} at order 5 in {memory}", contestants)
+    if len(contestants) > 1:
+        require_equal("the models' sizes", shell("head -6 ours.arpa"), shell("head -6 theirs.arpa"))
+    shell("rm -f ours.arpa theirs.arpa")
 
 
 def model_tools(bench: Bench) -> None:
@@ -83,31 +115,38 @@ def pruned_perplexity(bench: Bench) -> None:
 
 def scoring(bench: Bench) -> None:
     """The other text is as large, and has two neighbouring words swapped in each line."""
-    if not (is_installed("query") and is_installed("build_binary") and is_installed("lmplz")):
+    if not (is_installed("query") and is_installed("build_binary")):
         return
     lines = Path("text.txt").read_text().splitlines()
     chance = random.Random(0)
     Path("other.txt").write_text("".join(" ".join(_with_a_swap(line.split(), chance)) + "\n" for line in lines))
     for order in 3, 5:
-        lmplz = f"lmplz -o {order} -S 4G -T . --discount_fallback --text text.txt --arpa theirs.arpa"
-        builders = {
-            "lm --format kenlm": process(f"{NGRAMDB} lm --text text.txt --order {order} --format kenlm -o ours.bin"),
-            "lmplz, build_binary": process(f"sh -c '{lmplz} && build_binary theirs.arpa theirs.bin'"),
-        }
-        bench.race(f"text to binary, order {order}", builders)
         shell(f"{NGRAMDB} lm --text text.txt --order {order} -o ours.arpa")
-        converters = {
-            "model convert": process(f"{NGRAMDB} model convert ours.arpa -o ours.bin"),
-            "build_binary": process("build_binary ours.arpa theirs.bin"),
-        }
-        bench.race(f"ARPA to binary, order {order}", converters)
-        for model, text in ("ours.arpa", "text.txt"), ("ours.bin", "text.txt"), ("ours.bin", "other.txt"):
+        for name, our_flags, their_flags in ("ours.bin", "", ""), ("ours.trie", "--quantize 8", "-a 255 -q 8 trie"):
+            converters = {
+                "model convert": process(f"{NGRAMDB} model convert ours.arpa {our_flags} -o {name}", f"rm -f {name}"),
+                "build_binary": process(f"build_binary {their_flags} ours.arpa theirs", "rm -f theirs"),
+            }
+            bench.race(f"ARPA to {name}, order {order}", converters)
+            print(shell(f"cmp {name} theirs && wc -c {name}"))
+        for model, text in *product(["ours.arpa", "ours.trie", "ours.bin"], ["text.txt"]), ("ours.bin", "other.txt"):
             scorers = {
                 "ppl": process(f"{NGRAMDB} ppl {model} {text}"),
                 "query": process(f"query -v summary {model} < {text}"),
             }
             bench.race(f"scoring {text} with {model}, order {order}", scorers)
         _in_python(bench, lines, order)
+
+
+def decoding(bench: Bench) -> None:
+    """pyctcdecode, on frames that spell some lines of the text with much noise."""
+    shell(f"{NGRAMDB} lm --text text.txt --lower -o model.bin")
+    decoders = {
+        module: process(f"{peer('pyctcdecode_frames')} {module} model.bin text.txt {module}.txt")
+        for module in ("ngramdb.kenlm", "kenlm")
+    }
+    bench.race("decoding 200 lines", decoders)
+    require_equal("the decoded texts", shell("cat ngramdb.kenlm.txt"), shell("cat kenlm.txt"))
 
 
 def _in_python(bench: Bench, lines: list[str], order: int) -> None:
@@ -118,15 +157,19 @@ def _in_python(bench: Bench, lines: list[str], order: int) -> None:
         "score_many, a column": call(lambda: ours.score_many(column)),
         "score_many, a list": call(lambda: ours.score_many(lines)),
         "a loop over the kenlm module": call(lambda: list(map(theirs.score, lines))),
+        "query": process("query -v summary ours.bin < text.txt"),
     }
     bench.race(f"all sentences, order {order}", many)
     listed, some = LanguageModel.load("ours.arpa"), random.Random(0).sample(lines, 20_000)
     contexts = [line.split()[: order - 1] for line in some[:2000]]
-    listed.next_words(some[0])
+    stand_in = ngramdb.kenlm.Model("ours.bin")
+    listed.next_words(some[0]), listed.score(some[0]), ours.score(some[0])
+    list(map(stand_in.score, lines))  # The others have their pages mapped by now.
     one = {
-        "score, from ARPA": call(lambda: list(map(listed.score, some)), len(some)),
-        "score, from a binary": call(lambda: list(map(ours.score, some)), len(some)),
         "the kenlm module": call(lambda: list(map(theirs.score, some)), len(some)),
+        "score, from a binary": call(lambda: list(map(ours.score, some)), len(some)),
+        "ngramdb.kenlm": call(lambda: list(map(stand_in.score, some)), len(some)),
+        "score, from ARPA": call(lambda: list(map(listed.score, some)), len(some)),
         "next_words": call(lambda: list(map(listed.next_words, contexts)), len(contexts)),
         "loading a binary, and a first score": lambda: Timing(float(shell(f'{PYTHON} -c "{_LOADING}"'))),
     }

@@ -14,7 +14,7 @@ from functools import total_ordering
 from pathlib import Path
 from typing import Any
 
-from ngramdb.base.errors import NgramDBError
+from ngramdb.base.errors import Advice, NgramDBError
 from ngramdb.base.settings import BOS, EOS, UNK, Settings
 from ngramdb.lm.formats.model_files import read_as_kenlm_does
 from ngramdb.lm.kernels.compiling import for_arguments_like
@@ -90,7 +90,8 @@ class Model:
         try:
             model = read_as_kenlm_does(Path(os.fsdecode(self.path)))
         except NgramDBError as error:
-            raise OSError(f"Cannot read model {os.fsdecode(path)!r} ({error})") from error
+            cause = str(error).replace(Advice.ENCODING, Advice.CONVERT)
+            raise OSError(f"Cannot read model {os.fsdecode(path)!r} ({cause})") from error
         self._finder, self._rules = model.finder, Scorer(model.finder, Settings(), like_kenlm=True).plan
         self._plan = self._rules.array
         self.order = int(self._rules.record["order"])
@@ -108,7 +109,7 @@ class Model:
         return self._step(b"", word, State())[1] != 0
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
-        text = sentence.encode() if isinstance(sentence, str) else sentence
+        text = sentence if isinstance(sentence, bytes) else str.encode(sentence)  # The kernel would take any buffer.
         if _NUL in text:  # KenLM hands the text to C as one string if it has both marks, and otherwise word by word.
             text = (
                 _up_to_a_nul(text)
@@ -153,7 +154,7 @@ class Model:
 
     def _step(self, context: bytes, word: str | bytes, following: State) -> tuple[float, int, int]:
         """A word's score after these ids, its own id, and the matched length."""
-        text = word.encode() if isinstance(word, str) else word
+        text = word if isinstance(word, bytes) else str.encode(word)
         try:
             log_prob, word_id, matched, remembered = self._score_word(
                 self._plan, context, _up_to_a_nul(text) if _NUL in text else text
@@ -170,7 +171,7 @@ class LanguageModel(Model):
 
 
 def _words_of(sentence: str | bytes) -> list[bytes]:
-    return (sentence.encode() if isinstance(sentence, str) else sentence).split()
+    return (sentence if isinstance(sentence, bytes) else str.encode(sentence)).split()
 
 
 def _up_to_a_nul(text: bytes) -> bytes:

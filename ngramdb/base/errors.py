@@ -12,6 +12,7 @@ class Advice(StrEnum):
     """Remedies that name our flags and commands. A program with other flags puts them in its own words."""
 
     ENCODING = "name its encoding with --encoding"
+    CONVERT = "convert it to UTF-8, as iconv does"
     FRACTIONAL = "fractional counts need a store created with --float"
     SMOOTHING = "use --smoothing witten-bell or absolute"
     SUM = "run 'ngramdb sum'"

@@ -67,6 +67,11 @@ class ModelColumns:
         *lower, top = self.orders[: max(self.order, 1)]
         return replace(self, orders=[*lower, top._replace(log_backoff=no_backoffs(top.size))])
 
+    def with_sections(self, orders: int) -> Self:
+        """A copy with exactly that many orders, by adding empty ones or taking them off."""
+        empty = [OrderColumns(*Entries.empty())] * orders
+        return replace(self, orders=[*self.orders, *empty][:orders])
+
     def linked(self) -> Self:
         """A trimmed copy in which each n-gram's suffix has a row, though maybe an unlisted one, and is linked to it."""
         orders, workspace = self.trimmed().orders, self.workspace
@@ -85,9 +90,10 @@ class ModelColumns:
         return logs
 
     def _backed_off(self, depth: int, lower_logs: Column) -> Column:
-        entries, suffixes = self.orders[depth], self.suffixes[depth]
+        entries = self.orders[depth]
         if self.workspace.count(entries.is_listed, entries.size) == entries.size:
             return entries.log_prob
+        suffixes = self.suffixes[depth]
         backoff = from_contexts(entries.parent, self.orders[depth - 1].log_backoff)
         lower = suffixes.from_suffixes(lower_logs)
 

@@ -129,9 +129,8 @@ class OrderByOrder:
                 orders.append(entries)
         if len(orders) < len(model.orders):  # Where a higher order came out empty, rounding may have left a trace.
             orders[-1] = orders[-1]._replace(log_backoff=no_backoffs(orders[-1].size))
-        if len(orders) == 1 and not like_srilm:  # KenLM loads no model without a section of bigrams.
-            orders.append(OrderColumns(*Entries.empty()))
-        return replace(model, orders=orders)
+        # KenLM loads no model without a section of bigrams.
+        return replace(model, orders=orders).with_sections(max(len(orders), 1 if like_srilm else 2))
 
     def _keep_what_is_needed_by(self, depth: int, like_srilm: bool) -> None:
         model, entries, is_kept = self.model, self.model.orders[depth], self.are_kept[depth].__getitem__

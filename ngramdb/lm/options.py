@@ -42,8 +42,8 @@ class BinaryFormat:
     def __post_init__(self) -> None:
         if self.bins and not (self.bins[0] >= 1 and self.bins[1] >= 2 and max(self.bins) <= MOST_BIN_BITS):
             raise SettingsError(f"a model is quantised to between 2 and {MOST_BIN_BITS} bits")
-        if not 1 < self.slots_an_ngram < MOST_SLOTS_AN_NGRAM:
-            raise SettingsError(f"a hash table's multiplier is above 1, and below {MOST_SLOTS_AN_NGRAM}")
+        if not 1.001 <= self.slots_an_ngram <= MOST_SLOTS_AN_NGRAM:
+            raise SettingsError(f"a hash table's multiplier is from 1.001 to {MOST_SLOTS_AN_NGRAM}")
         if not 0 <= (self.most_carried or 0) <= _ALL_THAT_PAY:
             raise SettingsError(f"from 0 to {_ALL_THAT_PAY} bits can be cut off a pointer")
         if not -math.inf < self.log_of_a_missing_unk <= 0:

@@ -14,9 +14,8 @@ from ngramdb.commands import options as opt
 from ngramdb.commands.display import say
 from ngramdb.lm.options import Pruning
 
-CONVERT_IT = "convert it to UTF-8, as iconv does"
 _SRILMS_ADVICE = {
-    Advice.ENCODING: CONVERT_IT,
+    Advice.ENCODING: Advice.CONVERT,
     Advice.FRACTIONAL: "fractional counts need -float-counts",
     Advice.SMOOTHING: "use -wbdiscount or -cdiscount D",
     Advice.SUM: "add -recompute",

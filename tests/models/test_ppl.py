@@ -1,7 +1,10 @@
 import json
 import math
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from helpers import reference
 from helpers.reference import write
@@ -9,6 +12,7 @@ from helpers.reference_models import arpa_of, log_prob, parse_arpa
 from helpers.sample_models import SMALL_MODEL
 from ngramdb import InputError, LanguageModel, Smoothing
 from ngramdb.kaldi import FloatHolder, SequentialTableReader
+from ngramdb.lm.kernels.arpa import parse_lines
 
 
 def test_scoring_by_hand():
@@ -116,3 +120,26 @@ def test_a_model_scores_as_its_file_does(store):
 def test_a_damaged_model(old, new, cause):
     with pytest.raises(InputError, match=cause):
         LanguageModel.load(write("m.arpa", SMALL_MODEL.replace(old, new)))
+
+
+def test_a_form_feed_is_blank_before_a_line_and_a_letter_within_a_word():
+    model = LanguageModel.load(write("m.arpa", SMALL_MODEL.replace("-1 </s>", "\f\n \v-1 </s>").replace(" z", " z\fz")))
+    assert model.words == ["</s>", "<s>", "a", "b", "z\fz"]
+
+
+@given(
+    st.from_regex(
+        r"[-+]?([0-9]{1,25}\.?[0-9]{0,25}|\.[0-9]{1,25})([eE][-+]?[0-9]{1,3})?|-(inf|INF|Infinity)", fullmatch=True
+    )
+    | st.text("-+.0e1infx", min_size=1, max_size=5)
+)
+@settings(max_examples=1000)
+def test_numbers_are_read_as_python_reads_them(text):
+    fault, _, _, logs, *_ = parse_lines(f"{text} a\n".encode(), 1, 1)
+    try:
+        with np.errstate(over="ignore"):
+            expected = np.float32(float(text))
+    except ValueError:
+        assert fault
+    else:
+        assert (fault, logs[0, 0]) == (0, pytest.approx(expected, rel=0 if len(text) < 12 else 2e-7, abs=1e-44))

@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ngramdb
@@ -99,6 +100,14 @@ def test_a_second_end_mark_is_passed_over():
         start, start + start.replace("<s>", "</s>")
     )
     assert ours.Model(write("2.arpa", doubled)).score("q q") == ours.Model(write("1.arpa", arpa)).score("q q")
+
+
+@pytest.mark.parametrize("wrong", [None, ["a"], np.array(["a"], object), np.broadcast_to(np.uint8(97), 10**8)])
+def test_only_text_is_scored(wrong):
+    model = ours.Model(write("m.arpa", SMALL_MODEL))
+    for call in model.score, model.perplexity, model.__contains__:
+        with pytest.raises(TypeError):
+            call(wrong)
 
 
 @pytest.mark.parametrize("content", [None, "", "no model"])

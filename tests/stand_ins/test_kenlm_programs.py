@@ -36,7 +36,10 @@ def real(program, *arguments, stdin=""):
         "-o 3 --prune 1 1 2",
         "-o 3 --limit_vocab_file words",
         "-o 4 --limit_vocab_file words --prune 0 1 --discount_fallback",
-        "-o 2 --interpolate_unigrams 0",
+        "-o 2 --interpolate_unigrams false",
+        "-o 1",
+        "-o 3 --prune 0 --prune 1",
+        "-o 4 --prune 0 0 9999 --discount_fallback",
         "-o 3 --vocab_pad 50000",
         "-o 8 --discount_fallback 0.4 0.9",
         "-o 2 --skip_symbols",
@@ -84,7 +87,7 @@ def test_a_long_line_is_read_in_pieces(run):
         ("build_binary -b 8 trie m.arpa out", "-b goes with -q", 2),
         ("build_binary -r low.arpa m.arpa out", "-r is not supported", 2),
         ("build_binary -q 26 trie m.arpa out", "25 bits", 1),
-        ("build_binary -p 1 m.arpa out", "above 1", 1),
+        ("build_binary -p 1 m.arpa out", "from 1.001", 1),
         ("build_binary m.arpa m.arpa", "also an input", 1),
         ("query", "one model", 2),
         ("query -b m.arpa", "-b is not supported", 2),
@@ -108,6 +111,16 @@ def test_build_binary_gives_the_real_ones_tries(run, flags):
     real("lmplz", "-o", 4, "-S", "100M", "--prune", 0, 0, 1, "--discount_fallback", "--arpa", "m.arpa", stdin=text)
     real("build_binary", *flags.split(), "m.arpa", "theirs")
     assert run("kenlm", "build_binary", *flags.split(), "m.arpa", "ours").stderr.endswith("SUCCESS\n")
+    assert Path("ours").read_bytes() == Path("theirs").read_bytes()
+
+
+@pytest.mark.parametrize("flags", ["probing", "trie", "-a 9 -q 3 trie"])
+def test_empty_orders_are_kept_as_by_the_real_programs(run, flags):
+    run("kenlm", "lmplz", "-o", 5, "--discount_fallback", "--text", "-", "--arpa", "m.arpa", stdin="a\nb\na\n")
+    assert "ngram 4=0\nngram 5=0\n" in Path("m.arpa").read_text()
+    run("kenlm", "build_binary", *flags.split(), "m.arpa", "ours")
+    assert LanguageModel.load("ours").score("a b") == pytest.approx(LanguageModel.load("m.arpa").score("a b"), abs=1e-5)
+    real("build_binary", *flags.split(), "m.arpa", "theirs")
     assert Path("ours").read_bytes() == Path("theirs").read_bytes()
 
 

@@ -101,4 +101,4 @@ class NgramLines(NamedTuple):
 
 
 def _fields(block: Block, line: int) -> list[str]:
-    return re.findall(r"[^ \t]+", block.data.split(b"\n")[line].decode())
+    return re.findall(r"[^ \t]+", block.data.split(b"\n")[line].lstrip().decode())

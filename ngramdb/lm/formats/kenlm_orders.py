@@ -1,6 +1,5 @@
 """A model as both of KenLM's layouts want it: with every context and suffix, and with flags in its values."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from ngramdb.lm.columns import ModelColumns, OrderColumns
 from ngramdb.lm.contexts import to_contexts
 from ngramdb.lm.formats.decimals import LOG_ZERO
 from ngramdb.lm.options import BinaryFormat
-from ngramdb.lm.tables import Entries
 
 _ROUNDING = 1e-6
 _ZERO_OF_A_CONTEXT, _OTHER_ZERO = np.float32(0), np.float32(-0.0)
@@ -58,7 +56,7 @@ class KenlmOrders(NamedTuple):
 
     @classmethod
     def of(cls, tables: ModelColumns, wanted: BinaryFormat) -> KenlmOrders:
-        model, count = _with_a_top_order(tables.linked(), tables), tables.workspace.count
+        model, count = _linked_with_all_sections(tables), tables.workspace.count
         orders = _flagged(model)
         if any(count(order.is_needed, order.entries.size) < order.entries.size for order in orders[1:]):
             needed = model.keeping(np.ones(len(model.words), bool), [order.is_needed for order in orders[1:]])
@@ -97,13 +95,11 @@ class KenlmOrders(NamedTuple):
             records[name][1 : len(self.others) + 1] = values.take(self.others)
 
 
-def _with_a_top_order(model: ModelColumns, tables: ModelColumns) -> ModelColumns:
-    """Adds an empty top order if need be: the format's top order is at least 2, and has no back-offs."""
-    *lower, top = model.orders
-    backoffs = tables.orders[len(lower)].log_backoff
-    if lower and not model.workspace.count(backoffs.__getitem__, len(backoffs)):
-        return model
-    return replace(model, orders=[*lower, top._replace(log_backoff=backoffs), OrderColumns(*Entries.empty())])
+def _linked_with_all_sections(tables: ModelColumns) -> ModelColumns:
+    """Links the model, and keeps its empty orders and the back-offs below them. The format has at least two orders."""
+    model = tables.linked()
+    model.orders[-1] = model.orders[-1]._replace(log_backoff=tables.orders[len(model.orders) - 1].log_backoff)
+    return model.with_sections(max(len(tables.orders), 2))
 
 
 def _flagged(model: ModelColumns) -> list[FlaggedOrder]:

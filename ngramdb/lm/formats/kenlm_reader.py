@@ -107,7 +107,7 @@ class KenlmModel:
         if kind == layout.REST_COSTS:
             raise InputError(f"{self.name} has KenLM's layout with rest costs; use the ARPA file that it was made from")
         is_known = layout.PROBING <= kind <= layout.TRIE + layout.QUANTISED + layout.COMPRESSED
-        if not (is_known and 2 <= order <= MAX_ORDER and 1 < multiplier < MOST_SLOTS_AN_NGRAM):
+        if not (is_known and 2 <= order <= MAX_ORDER and 1 < multiplier <= MOST_SLOTS_AN_NGRAM):
             raise self._damaged("its header makes no sense")
         counts = self._take(order, _LONG).tolist()
         if not counts[0] or max(counts) > 8 * len(self._data):
@@ -143,7 +143,7 @@ class KenlmModel:
         unigrams = self._take(counts[0] + 2, layout.TRIE_UNIGRAM)
         orders[0]["first_child"] = plan.column(unigrams, "first_child")
         is_compressed = kind - layout.TRIE & layout.COMPRESSED and len(counts) > 2
-        most_carried = int(self._data[self._taken + 1 :][:1].sum()) if is_compressed else None
+        most_carried = int(self._peek(2)[1]) if is_compressed else None  # It stands in the bigrams' part.
         for depth in range(1, len(counts)):
             shape = layout.TrieOrder.of(counts, depth, bins, most_carried)
             if shape.carries:
@@ -171,10 +171,14 @@ class KenlmModel:
         return prob_bits, backoff_bits
 
     def _take(self, items: int, kind: np.dtype[Any] = _BYTE) -> Array:
-        start, self._taken = self._taken, self._taken + items * kind.itemsize
-        if self._taken > len(self._data):
+        taken = self._peek(items * kind.itemsize)
+        self._taken += len(taken)
+        return taken.view(kind)
+
+    def _peek(self, size: int) -> Array:
+        if self._taken + size > len(self._data):
             raise self._too_short()
-        return self._data[start : self._taken].view(kind)
+        return self._data[self._taken : self._taken + size]
 
     def _too_short(self) -> InputError:
         return InputError(

@@ -14,7 +14,7 @@ from ngramdb.base.strings import joined
 from ngramdb.counts.batch import word_columns
 from ngramdb.lm.columns import ModelColumns
 from ngramdb.lm.formats import kenlm_layout as layout
-from ngramdb.lm.formats.kenlm_orders import FlaggedOrder, KenlmOrders
+from ngramdb.lm.formats.kenlm_orders import KenlmOrders
 from ngramdb.lm.formats.kenlm_trie import trie_parts
 from ngramdb.lm.kernels.hashing import keys_of_ngrams
 from ngramdb.lm.lookups import hash_table, hashes_of, word_table
@@ -71,17 +71,15 @@ def _probing_parts(
     yield layout.VOCABULARY_HEAD.pack(0, len(hashes) + 1)
     yield word_table(hashes, np.arange(1, len(hashes) + 1), layout.slots_for(counts[0], wanted.slots_an_ngram))
     unigrams = np.zeros(counts[0] + 1, layout.UNIGRAM)
-    prepared.fill_unigrams(unigrams, _flagged_probs(orders[0], slice(None)), wanted.log_of_a_missing_unk)
+    probs = orders[0].probs(slice(None))  # KenLM leaves the sign of a unigram's 0 as it is.
+    prepared.fill_unigrams(
+        unigrams, np.where(orders[0].is_suffix[:], np.abs(probs), probs), wanted.log_of_a_missing_unk
+    )
     yield unigrams
-    del hashes, unigrams
+    del hashes, probs, unigrams
     for depth in range(1, len(orders)):
         release_freed_memory(counts[depth])
         yield _table(prepared, depth, ids, layout.slots_for(counts[depth], wanted.slots_an_ngram))
-
-
-def _flagged_probs(order: FlaggedOrder, rows: slice) -> Array:
-    size = np.abs(order.probs(rows))
-    return np.where(order.is_suffix[rows], size, -size)
 
 
 def _table(prepared: KenlmOrders, depth: int, ids: Array, slots: int) -> Array:
@@ -91,7 +89,11 @@ def _table(prepared: KenlmOrders, depth: int, ids: Array, slots: int) -> Array:
     def entries_of(rows: slice) -> Array:
         entries = np.empty(rows.stop - rows.start, kind)
         columns = word_columns(model.orders[: depth + 1], np.arange(rows.start, rows.stop))
-        entries["key"], entries["prob"] = keys_of_ngrams(ids.take(columns)), _flagged_probs(order, rows)
+        size = np.abs(order.probs(rows))
+        entries["key"], entries["prob"] = (
+            keys_of_ngrams(ids.take(columns)),
+            np.where(order.is_suffix[rows], size, -size),
+        )
         if not is_top:
             entries["backoff"] = order.backoffs(rows)
         return entries

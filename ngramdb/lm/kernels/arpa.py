@@ -92,7 +92,10 @@ def parse_lines(data: bytes, lines: int, order: int) -> tuple[int, int, Array, A
     last_words, line_numbers = np.empty((lines, 2), np.int64), np.empty(lines, np.int32)
     fault, ngrams, end = SOUND, 0, -1
     for line in range(lines):
-        start, end = _next_field(text, end + 1)
+        end += 1
+        while _is_blank(text[end]) or text[end] == ord("\f") or text[end] == ord("\v"):
+            end += 1
+        start, end = _next_field(text, end)
         if start == end:
             continue
         line_numbers[ngrams], logs[0, ngrams] = line, _number(text, start, end)

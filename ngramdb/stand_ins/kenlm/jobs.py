@@ -60,7 +60,7 @@ def lmplz(text: Name, stream: BinaryIO, recipe: Recipe, resources: Resources, *,
             model_counts = in_model_words(counts, recipe, workspace)
         del counts  # It holds the text's ids.
         model = estimate(model_counts, recipe, "text")
-    write_arpa(stream, model, like_lmplz=True)
+    write_arpa(stream, model.with_sections(recipe.order), like_lmplz=True)
 
 
 def _sentences_of(block: Block, *, skips_symbols: bool) -> Sentences:

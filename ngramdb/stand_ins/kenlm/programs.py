@@ -19,12 +19,13 @@ from ngramdb.commands import options as opt
 from ngramdb.commands.display import progress_bar, say
 from ngramdb.commands.output import data_output
 from ngramdb.lm.options import FALLBACK_DISCOUNTS, BinaryFormat, LmplzRules, Recipe, Smoothing
-from ngramdb.stand_ins.flags import CONVERT_IT, advising_in_their_flags, program
+from ngramdb.stand_ins.flags import advising_in_their_flags, program
 lazy from ngramdb.lm.formats.arpa_filter import filter_arpa
 lazy from ngramdb.stand_ins.kenlm import jobs
 
 app = Typer(no_args_is_help=True)
 PROGRAMS = ("lmplz", "build_binary", "query", "filter")
+_TRUTH = dict.fromkeys(["1", "true", "yes", "on"], True) | dict.fromkeys(["0", "false", "no", "off"], False)
 _QUERY_LEVELS = {"0": ["summary"], "1": ["sentence", "summary"], "2": ["word", "sentence", "summary"]}
 _QUERY_LEVELS |= {level: [level] for level in _QUERY_LEVELS["2"]}
 
@@ -37,7 +38,7 @@ def _kenlm(context: Context) -> None:
     Example:
       ngramdb kenlm lmplz -o 3 < train.txt > model.arpa
     """
-    context.with_resource(advising_in_their_flags({Advice.ENCODING: CONVERT_IT}))
+    context.with_resource(advising_in_their_flags({Advice.ENCODING: Advice.CONVERT}))
 
 
 class _Parser(argparse.ArgumentParser):
@@ -79,12 +80,12 @@ def lmplz(context: Context) -> None:
     parser.add_argument("-o", "--order", type=int)
     parser.add_argument("-S", "--memory", default="80%")
     parser.add_argument("-T", "--temp_prefix")
-    parser.add_argument("--prune", type=int, nargs="+", default=[0])
+    parser.add_argument("--prune", type=int, nargs="+", action="extend")
     parser.add_argument("--discount_fallback", type=float, nargs="*")
-    parser.add_argument("--interpolate_unigrams", choices=["0", "1"], nargs="?", const="1", default="1")
+    parser.add_argument("--interpolate_unigrams", choices=_TRUTH, type=str.lower, nargs="?", const="1", default="1")
     parser.add_argument("--skip_symbols", action="store_true")
     for flag in "--text", "--arpa", "--limit_vocab_file":
-        parser.add_argument(flag, type=Path)
+        parser.add_argument(flag, type=lambda name: name if name == "-" else Path(name))
     for flag in "--vocab_pad", "--vocab_estimate":
         parser.add_argument(flag, type=int, default=0)
     context.args = list(filter(None, context.args))  # NeMo gives an empty one in place of a flag.
@@ -103,14 +104,14 @@ def lmplz(context: Context) -> None:
 def _recipe(flags: Any) -> Recipe:
     if flags.order is None:
         raise BadParameter("-o is needed, with the model's order")
-    order, prune, fallback = check_order(flags.order), flags.prune, flags.discount_fallback
+    order, prune, fallback = check_order(flags.order), flags.prune or [0], flags.discount_fallback
     if len(prune) > order or sorted(prune) != prune or prune[0] < 0:
         raise BadParameter("--prune takes a count for each order at most, and they cannot fall")
     if fallback is not None:
         fallback = [*fallback, *fallback[-1:] * (3 - len(fallback))] or list(FALLBACK_DISCOUNTS)
         if len(fallback) > 3 or not all(0 <= discount <= count for count, discount in enumerate(fallback, 1)):
             raise BadParameter("--discount_fallback takes up to three discounts, of at most 1, 2 and 3")
-    interpolates_unigrams = flags.interpolate_unigrams == "1"
+    interpolates_unigrams = _TRUTH[flags.interpolate_unigrams]
     if flags.vocab_pad and not interpolates_unigrams:
         raise BadParameter("--vocab_pad does not go with --interpolate_unigrams 0")
     smoothings = [
