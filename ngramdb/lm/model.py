@@ -32,14 +32,12 @@ from ngramdb.base.settings import (
 from ngramdb.counts.from_text import count_inputs
 from ngramdb.files.opening import open_output
 from ngramdb.lm.columns import ModelColumns
-from ngramdb.lm.estimate.estimator import estimate
-from ngramdb.lm.estimate.words import in_model_words, most_ngrams_of_a_text
+from ngramdb.lm.estimate.estimator import estimate_from_text
 from ngramdb.lm.formats.model_files import read_model, write_model
 from ngramdb.lm.normalising import renormalised
 from ngramdb.lm.options import ModelFormat, Pruning, Recipe, Smoothings, binary_format_for, model_format_for
 from ngramdb.lm.score.scores import Perplexity, Scores, SentenceScore, SentenceScores
 from ngramdb.lm.tables import BackoffTables
-from ngramdb.lm.workspace import Workspace
 from ngramdb.text.overrides import SettingsOverrides
 from ngramdb.text.pipeline import default_settings
 from ngramdb.text.reader import TextReader
@@ -115,12 +113,8 @@ class LanguageModel:
             raise SettingsError("a model keeps no text; keep_text is for a store")
         settings = overrides.over(default_settings(names), reading)
         recipe = Recipe.of(smoothing, settings.order, predict_unk, like_srilm, False, Pruning.of(prune, max_ngrams))
-        with Workspace(resources) as workspace:
-            with count_inputs(names, settings, reading, resources) as counts:
-                workspace.most_ngrams = most_ngrams_of_a_text(counts)
-                model_counts = in_model_words(counts, recipe, workspace)
-            del counts  # It holds the text's ids.
-            return cls(estimate(model_counts, recipe, "text"), TextReader(settings), resources)
+        model = estimate_from_text(count_inputs(names, settings, reading, resources), recipe, resources)
+        return cls(model, TextReader(settings), resources)
 
     @property
     def order(self) -> int:

@@ -3,13 +3,16 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 
 import numpy as np
 
 from ngramdb.base.arrays import Array
+from ngramdb.base.resources import Resources
 from ngramdb.base.settings import BOS, EOS, PAUSE
 from ngramdb.base.strings import find_among_sorted
+from ngramdb.counts.value import Counts
 from ngramdb.counts.windows import Marks
 from ngramdb.files.columns import Column
 from ngramdb.lm.columns import ModelColumns
@@ -19,15 +22,25 @@ from ngramdb.lm.estimate.choosing import frequent_ngrams, usable_contexts, words
 from ngramdb.lm.estimate.probabilities import Estimator
 from ngramdb.lm.estimate.smoothing import Rule
 from ngramdb.lm.estimate.suitability import Provenance, require_suitable
-from ngramdb.lm.estimate.words import ModelCounts
+from ngramdb.lm.estimate.words import ModelCounts, in_model_words, most_ngrams_of_a_text
 from ngramdb.lm.normalising import Estimate, OrderByOrder
 from ngramdb.lm.options import Recipe
 from ngramdb.lm.suffixes import link_suffixes
 from ngramdb.lm.tables import as_logs
 from ngramdb.lm.tools.pruning import pruned
-from ngramdb.lm.workspace import Values
+from ngramdb.lm.workspace import Values, Workspace
 
 log = logging.getLogger(__name__)
+
+
+def estimate_from_text(counting: AbstractContextManager[Counts], recipe: Recipe, resources: Resources) -> ModelColumns:
+    """Counts a text and estimates its model. The counting's own room is free again before the estimate begins."""
+    with Workspace(resources) as workspace:
+        with counting as counts:
+            workspace.most_ngrams = most_ngrams_of_a_text(counts)
+            model_counts = in_model_words(counts, recipe, workspace)
+        del counts
+        return estimate(model_counts, recipe, "text")
 
 
 def estimate(counts: ModelCounts, recipe: Recipe, provenance: Provenance) -> ModelColumns:

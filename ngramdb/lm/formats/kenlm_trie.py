@@ -42,39 +42,47 @@ def trie_parts(prepared: KenlmOrders, hashes: Array, wanted: BinaryFormat) -> It
     orders, counts, workspace = prepared.orders, prepared.counts, prepared.model.workspace
     bins = [_trained(order, wanted.bins, workspace) if wanted.bins else None for order in orders[1:]]
     sorted_orders = _sorted_orders(prepared)
-    longer: _SortedOrder | None = next(sorted_orders)
-    assert longer
-
-    unigrams = np.zeros(counts[0] + 2, layout.TRIE_UNIGRAM)
-    prepared.fill_unigrams(unigrams, orders[0].probs(slice(None)), wanted.log_of_a_missing_unk)
-    unigrams["first_child"][:-1] = longer.first_children
-    head = [np.array([len(hashes)], "<u8"), hashes, np.zeros(1, "<u8")]
-    if wanted.bins:
-        head.append(np.frombuffer(layout.BINS_HEAD.pack(layout.BINS_VERSION, *wanted.bins), np.uint8))
-        head += [centres for order_bins in bins for centres in order_bins or ()][:-1]  # The top order has no back-offs.
-    offset = layout.header_bytes(len(orders)) + sum(part.nbytes for part in [*head, unigrams])
-    yield from [*head, unigrams]
-    del head, hashes, unigrams
-
+    sorted_order = next(sorted_orders)
+    offset = layout.header_bytes(len(orders))
+    for part in _before_the_bigrams(prepared, hashes, bins, sorted_order.first_children, wanted):
+        offset += part.nbytes
+        yield part
     for depth in range(1, len(orders)):
-        assert longer
-        sorted_order, longer = longer, next(sorted_orders, None)
-        shape = layout.TrieOrder.of(counts, depth, wanted.bins, wanted.most_carried)
+        longer, shape = next(sorted_orders, None), layout.TrieOrder.of(counts, depth, wanted.bins, wanted.most_carried)
         pointers = longer.first_children if longer else None
-        if shape.carries and pointers is not None:
-            before, after = shape.around_carries(offset)
-            carries = pointers.searchsorted(
-                (np.arange(shape.carries) << shape.widths["first_child"]).astype(pointers.dtype)
-            )
-            yield (
-                bytes([0, wanted.most_carried or 0]).ljust(before, b"\0")
-                + carries.astype("<u8").tobytes()
-                + bytes(after)
-            )
-            offset += before + carries.size * 8 + after
+        if pointers is not None and wanted.most_carried is not None:
+            carries = _carries(pointers, shape, wanted.most_carried, offset)
+            offset += len(carries)
+            yield carries
         yield from _records(orders[depth], sorted_order, pointers, bins[depth - 1], shape, workspace, depth)
         yield bytes(8)
         offset += shape.record_bytes
+        sorted_order = longer or sorted_order
+
+
+def _before_the_bigrams(
+    prepared: KenlmOrders, hashes: Array, bins: list[_Bins | None], first_bigrams: Array, wanted: BinaryFormat
+) -> Iterator[Array]:
+    """Yields the vocabulary, the bins and the unigrams."""
+    yield np.concatenate([[len(hashes)], hashes, [0]], dtype="<u8", casting="unsafe")
+    if wanted.bins:
+        yield np.frombuffer(layout.BINS_HEAD.pack(layout.BINS_VERSION, *wanted.bins), np.uint8)
+        yield from [centres for of_order in bins for centres in of_order or ()][:-1]  # The top order has no back-offs.
+    unigrams = np.zeros(prepared.counts[0] + 2, layout.TRIE_UNIGRAM)
+    prepared.fill_unigrams(unigrams, prepared.orders[0].probs(slice(None)), wanted.log_of_a_missing_unk)
+    unigrams["first_child"][:-1] = first_bigrams
+    yield unigrams
+
+
+def _carries(pointers: Array, shape: layout.TrieOrder, most_carried: int, offset: int) -> bytes:
+    """The part that lists the rows at which the pointers' high bits go up. It starts at this offset in the file."""
+    before, after = shape.around_carries(offset)
+    steps = np.arange(shape.carries, dtype=pointers.dtype) << shape.widths["first_child"]
+    return (
+        bytes([0, most_carried]).ljust(before, b"\0")
+        + pointers.searchsorted(steps).astype("<u8").tobytes()
+        + bytes(after)
+    )
 
 
 def _trained(order: FlaggedOrder, bits: tuple[int, int], workspace: Workspace) -> _Bins:

@@ -23,6 +23,7 @@ from ngramdb.lm.options import BinaryFormat
 log = logging.getLogger(__name__)
 
 _HIGHEST_USUAL_ORDER = 6
+_ENTRIES_A_PIECE = 2**15
 
 
 def write_kenlm(stream: BinaryIO, model: ModelColumns, wanted: BinaryFormat) -> None:
@@ -34,9 +35,8 @@ def write_kenlm(stream: BinaryIO, model: ModelColumns, wanted: BinaryFormat) -> 
     if wanted.is_trie:
         by_hash = hashes.argsort()
         prepared, hashes = prepared._replace(others=prepared.others.take(by_hash)), hashes.take(by_hash)
-        kind = (
-            layout.TRIE + layout.QUANTISED * bool(wanted.bins) + layout.COMPRESSED * (wanted.most_carried is not None)
-        )
+        kind = layout.TRIE + (layout.QUANTISED if wanted.bins else 0)
+        kind += 0 if wanted.most_carried is None else layout.COMPRESSED
     elif prepared.unknown < 0:  # Only a trie counts the unknown word that it adds.
         counts[0] -= 1
 
@@ -66,8 +66,8 @@ def warn_of_a_high_order(order: int) -> None:
 def _probing_parts(
     prepared: KenlmOrders, hashes: Array, counts: list[int], wanted: BinaryFormat
 ) -> Iterator[Array | bytes]:
-    ids, (model, orders, *_) = prepared.ids(), prepared
-    model.suffixes.clear()  # The flags were all that they were needed for.
+    ids, orders = prepared.ids(), prepared.orders
+    prepared.model.suffixes.clear()  # The flags were all that they were needed for.
     yield layout.VOCABULARY_HEAD.pack(0, len(hashes) + 1)
     yield word_table(hashes, np.arange(1, len(hashes) + 1), layout.slots_for(counts[0], wanted.slots_an_ngram))
     unigrams = np.zeros(counts[0] + 1, layout.UNIGRAM)
@@ -90,13 +90,11 @@ def _table(prepared: KenlmOrders, depth: int, ids: Array, slots: int) -> Array:
         entries = np.empty(rows.stop - rows.start, kind)
         columns = word_columns(model.orders[: depth + 1], np.arange(rows.start, rows.stop))
         size = np.abs(order.probs(rows))
-        entries["key"], entries["prob"] = (
-            keys_of_ngrams(ids.take(columns)),
-            np.where(order.is_suffix[rows], size, -size),
-        )
+        entries["key"] = keys_of_ngrams(ids.take(columns))
+        entries["prob"] = np.where(order.is_suffix[rows], size, -size)
         if not is_top:
             entries["backoff"] = order.backoffs(rows)
         return entries
 
-    pieces = model.workspace.pieces(order.entries.size, most=2**15)
+    pieces = model.workspace.pieces(order.entries.size, most=_ENTRIES_A_PIECE)
     return hash_table(model.workspace.map(entries_of, pieces, f"writing {depth + 1}-grams"), slots, kind)

@@ -22,14 +22,12 @@ from ngramdb.files.names import display_name
 from ngramdb.files.opening import open_input, read_chunks
 from ngramdb.files.terminal import write_text
 from ngramdb.lm.columns import ModelColumns
-from ngramdb.lm.estimate.estimator import estimate
-from ngramdb.lm.estimate.words import in_model_words, most_ngrams_of_a_text
+from ngramdb.lm.estimate.estimator import estimate_from_text
 from ngramdb.lm.formats.arpa_writer import write_arpa
 from ngramdb.lm.formats.model_files import read_as_kenlm_does, read_model, write_model
 from ngramdb.lm.options import BinaryFormat, Recipe
 from ngramdb.lm.score.scores import Scores
 from ngramdb.lm.tables import BackoffTables
-from ngramdb.lm.workspace import Workspace
 from ngramdb.text.fields import Fields, split_lines
 from ngramdb.text.sentences import Sentences, with_short_words
 lazy from ngramdb.lm.score.scoring import Scorer
@@ -54,12 +52,8 @@ def words_in(name: Name) -> list[str]:
 def lmplz(text: Name, stream: BinaryIO, recipe: Recipe, resources: Resources, *, skips_symbols: bool) -> None:
     blocks = _blocks(text, resources, cuts_lines=True)
     sentences = resources.map(partial(_sentences_of, skips_symbols=skips_symbols), blocks)
-    with Workspace(resources) as workspace:
-        with count_blocks(sentences, Settings(order=recipe.order, verbatim=True), resources) as counts:
-            workspace.most_ngrams = most_ngrams_of_a_text(counts)
-            model_counts = in_model_words(counts, recipe, workspace)
-        del counts  # It holds the text's ids.
-        model = estimate(model_counts, recipe, "text")
+    counting = count_blocks(sentences, Settings(order=recipe.order, verbatim=True), resources)
+    model = estimate_from_text(counting, recipe, resources)
     write_arpa(stream, model.with_sections(recipe.order), like_lmplz=True)
 
 
