@@ -102,7 +102,7 @@ class Resources:
     @property
     def piece_rows(self) -> int:
         """How many n-grams of one order a thread works on at once."""
-        return self._share(1536, cap=2**17)
+        return self._share(2048, cap=2**17)
 
     @property
     def shard_rows(self) -> int:

@@ -37,7 +37,7 @@ def srilm_tools(folder: Folder) -> None:
 
 @app.command("kenlm-tools")
 def kenlm_tools(folder: Folder) -> None:
-    """Write scripts that stand in for KenLM's programs, and for its Python module.
+    """Write stand-ins for KenLM's programs and module.
 
     They are lmplz, build_binary, query, filter and kenlm.py. Each program names this Python by its full path, so it
     works whatever a recipe does to PATH.

@@ -77,6 +77,7 @@ def in_model_words(
     is_certain, is_seen_in_model = np.zeros((2, len(model_words)), bool)
     is_certain[certain_ranks] = is_seen_in_model[ranks[is_seen]] = True
     levels = (_merged if is_renamed else _renumbered)(levels, ranks, len(model_words), workspace)
+    release_freed_memory(workspace.most_ngrams)
     return ModelCounts(model_words, is_certain, is_seen_in_model, levels, settings, counts.statistics, workspace)
 
 

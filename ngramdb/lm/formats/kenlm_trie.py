@@ -78,11 +78,8 @@ def _carries(pointers: Array, shape: layout.TrieOrder, most_carried: int, offset
     """The part that lists the rows at which the pointers' high bits go up. It starts at this offset in the file."""
     before, after = shape.around_carries(offset)
     steps = np.arange(shape.carries, dtype=pointers.dtype) << shape.widths["first_child"]
-    return (
-        bytes([0, most_carried]).ljust(before, b"\0")
-        + pointers.searchsorted(steps).astype("<u8").tobytes()
-        + bytes(after)
-    )
+    rows = pointers.searchsorted(steps).astype("<u8")
+    return b"".join([bytes([0, most_carried]).ljust(before, b"\0"), rows.tobytes(), bytes(after)])
 
 
 def _trained(order: FlaggedOrder, bits: tuple[int, int], workspace: Workspace) -> _Bins:
