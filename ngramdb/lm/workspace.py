@@ -116,7 +116,9 @@ class GrowingColumn:
     def __init__(self, workspace: Workspace, dtype: DTypeLike, wide: DTypeLike | None = None) -> None:
         self._workspace = workspace
         self._dtype, self._wide = np.dtype(dtype), np.dtype(wide or dtype)
-        self._column: Growing | DiskColumn = Growing(dtype)
+        # Growing in steps would leave holes in the heap.
+        expected = min(workspace.most_ngrams or 0, workspace.resources.column_bytes // self._dtype.itemsize)
+        self._column: Growing | DiskColumn = Growing(dtype, expected)
 
     @property
     def size(self) -> int:

@@ -14,7 +14,7 @@ from ngramdb.base.strings import joined
 from ngramdb.counts.batch import word_columns
 from ngramdb.lm.columns import ModelColumns
 from ngramdb.lm.formats import kenlm_layout as layout
-from ngramdb.lm.formats.kenlm_orders import KenlmOrders
+from ngramdb.lm.formats.kenlm_orders import FlaggedOrder, KenlmOrders
 from ngramdb.lm.formats.kenlm_trie import trie_parts
 from ngramdb.lm.kernels.hashing import keys_of_ngrams
 from ngramdb.lm.lookups import hash_table, hashes_of, word_table
@@ -77,13 +77,14 @@ def _probing_parts(
     )
     yield unigrams
     del hashes, probs, unigrams
-    for depth in range(1, len(orders)):
-        release_freed_memory(counts[depth])
-        yield _table(prepared, depth, ids, layout.slots_for(counts[depth], wanted.slots_an_ngram))
+    for depth, ngrams in enumerate(counts[1:], 1):
+        del orders[0]  # Its flags make room for the next table.
+        release_freed_memory(ngrams)
+        yield _table(prepared.model, depth, orders[0], ids, layout.slots_for(ngrams, wanted.slots_an_ngram))
 
 
-def _table(prepared: KenlmOrders, depth: int, ids: Array, slots: int) -> Array:
-    model, order, is_top = prepared.model, prepared.orders[depth], depth + 1 == len(prepared.orders)
+def _table(model: ModelColumns, depth: int, order: FlaggedOrder, ids: Array, slots: int) -> Array:
+    is_top = depth + 1 == len(model.orders)
     kind = layout.TOP if is_top else layout.MIDDLE
 
     def entries_of(rows: slice) -> Array:
