@@ -70,6 +70,11 @@ def bounds_of(lengths: Array) -> Array:
     return bounds
 
 
+def equal_slices(size: int, step: int) -> list[slice]:
+    """Cuts `size` items into slices of `step`. The last may be shorter."""
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
 def slices_within(sizes: Array, limit: int) -> Iterator[slice]:
     """Runs of items whose sizes add up to at most the limit. A larger item stands alone."""
     bounds, start = bounds_of(sizes), 0

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ngramdb.base.arrays import Array
+from ngramdb.base.arrays import Array, equal_slices
 from ngramdb.base.resources import Resources
 from ngramdb.counts.batch import Batch, word_columns
 from ngramdb.counts.buckets import Tally
@@ -21,9 +21,8 @@ type Ngrams = tuple[Sequence[Array], Array]
 
 def ngrams_of(levels: Sequence[tuple[Column, Column, Column]], resources: Resources) -> Iterator[Ngrams]:
     for order, (_, _, counts) in enumerate(levels, 1):
-        for start in range(0, len(counts), resources.piece_rows):
-            end = min(start + resources.piece_rows, len(counts))
-            yield word_columns(levels[:order], np.arange(start, end)), counts[start:end]
+        for rows in equal_slices(len(counts), resources.piece_rows):
+            yield word_columns(levels[:order], np.arange(rows.start, rows.stop)), counts[rows]
 
 
 def sorted_batches(ngrams: Callable[[], Iterable[Ngrams]], words: int, tally: Tally) -> Generator[Batch]:

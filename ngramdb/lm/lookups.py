@@ -43,7 +43,7 @@ class Finder:
 
     def __init__(self, kind: int, words: Array, vocabulary_size: int, name: str = "the model") -> None:
         """`words` is a `word_table`. The orders are still to be put into the plan."""
-        self.name, self.plan = name, Plan(kind, 0)
+        self.name, self.plan = name, Plan(kind)
         self.plan.record["vocabulary"] = self.plan.column(words, "key"), self.plan.column(words, "id"), vocabulary_size
 
     @classmethod

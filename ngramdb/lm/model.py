@@ -293,9 +293,13 @@ class LanguageModel:
         return settings, self.reader.read(names, reading, settings, self._resources, distinct=False)
 
     def _ids_in_tables(self, job: str, words: list[str]) -> Array:
+        """The words' ids in the `listed` tables. A trie's own ids are others."""
         tables = self.listed(job)
-        scorer = self.scorer() if tables is self._model else Scorer(tables.finder, self.reader.settings_for())
-        return scorer.ids_of(words)
+        return (self.scorer() if tables is self._model else self._scorer_of_listed_trie).ids_of(words)
+
+    @cached_property
+    def _scorer_of_listed_trie(self) -> Scorer:
+        return Scorer(self.listed("scoring").finder, self.reader.settings_for())
 
     def _words(self, sentence: str | Sequence[str]) -> list[str]:
         return self.reader.split(sentence) if isinstance(sentence, str) else list(sentence)

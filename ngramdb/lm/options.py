@@ -16,7 +16,7 @@ ModelFormat = Literal["arpa", "kenlm", "kenlm-trie"]
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 MOST_BIN_BITS = 25
 MOST_SLOTS_AN_NGRAM = 1000
-_ALL_THAT_PAY = 255
+_MOST_CARRIED_BITS = 255
 _BY_SUFFIX: dict[str, ModelFormat] = {
     **dict.fromkeys((".arpa", ".lm"), "arpa"),
     **dict.fromkeys((".bin", ".binary", ".klm"), "kenlm"),
@@ -44,8 +44,8 @@ class BinaryFormat:
             raise SettingsError(f"a model is quantised to between 2 and {MOST_BIN_BITS} bits")
         if not 1.001 <= self.slots_an_ngram <= MOST_SLOTS_AN_NGRAM:
             raise SettingsError(f"a hash table's multiplier is from 1.001 to {MOST_SLOTS_AN_NGRAM}")
-        if not 0 <= (self.most_carried or 0) <= _ALL_THAT_PAY:
-            raise SettingsError(f"from 0 to {_ALL_THAT_PAY} bits can be cut off a pointer")
+        if not 0 <= (self.most_carried or 0) <= _MOST_CARRIED_BITS:
+            raise SettingsError(f"from 0 to {_MOST_CARRIED_BITS} bits can be cut off a pointer")
         if not -math.inf < self.log_of_a_missing_unk <= 0:
             raise SettingsError("the unknown word's log-probability is a number of at most 0")
 
@@ -64,7 +64,7 @@ def model_format_for(
 
 def binary_format_for(model_format: ModelFormat, quantize: int | None) -> BinaryFormat | None:
     if quantize is not None:
-        return BinaryFormat(is_trie=True, bins=(quantize, quantize), most_carried=_ALL_THAT_PAY)
+        return BinaryFormat(is_trie=True, bins=(quantize, quantize), most_carried=_MOST_CARRIED_BITS)
     return None if model_format == "arpa" else BinaryFormat(is_trie=model_format == "kenlm-trie")
 
 

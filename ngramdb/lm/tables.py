@@ -89,7 +89,7 @@ class BackoffTables:
     def listed_words(self) -> Strings:
         return self.words.filter(self.orders[0].is_listed)
 
-    def unlist_a_certain_start(self) -> None:
+    def never_predict_the_start(self) -> None:
         """Gives `<s>` a probability of zero if it has one of 1, by which KenLM says that it is never predicted."""
         (bos,), log_prob = find_among_sorted(self.words, [BOS]), self.orders[0].log_prob
         if bos >= 0 and log_prob[bos] == 0:

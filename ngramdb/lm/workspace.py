@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 lazy from humanfriendly import format_size
 
-from ngramdb.base.arrays import Array, Growing
+from ngramdb.base.arrays import Array, Growing, equal_slices
 from ngramdb.base.errors import NoRoomError
 from ngramdb.base.resources import Resources
 from ngramdb.files.columns import Column, DiskColumn
@@ -88,8 +88,7 @@ class Workspace:
         return sum(self.map(lambda rows: int(np.count_nonzero(is_true(rows))), self.pieces(size)))
 
     def pieces(self, size: int, most: int = sys.maxsize) -> list[slice]:
-        step = min(self.resources.piece_rows, most)
-        return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        return equal_slices(size, min(self.resources.piece_rows, most))
 
     def for_each(self, function: Callable[[slice], None], pieces: Sequence[slice], stage: str | None = None) -> None:
         deque(self.map(function, pieces, stage), maxlen=0)

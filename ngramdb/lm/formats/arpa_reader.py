@@ -109,7 +109,7 @@ class _ArpaReader:
             unigrams = _without_twins(*unigrams, declared)
         listing = Listing(unigrams, min(len(declared), self.highest), self.name, self.resources)
         if not self.is_literal:
-            listing.tables.unlist_a_certain_start()
+            listing.tables.never_predict_the_start()
         return listing
 
     def _ngrams(self, listing: Listing, order: int, block: Block) -> Listed:

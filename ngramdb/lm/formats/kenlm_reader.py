@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.base.arrays import Array, bounds_of
+from ngramdb.base.arrays import Array, bounds_of, equal_slices
 from ngramdb.base.errors import InputError, RefusedError
 from ngramdb.base.numbers import MAX_ORDER
 from ngramdb.base.resources import Resources
@@ -78,7 +78,7 @@ class KenlmModel:
         _, log_prob, log_backoff, families = self._rows(0, len(words))
         log_prob[0] = log_prob[0] if self._has_unk else UNLISTED
         listing = Listing((words, log_prob, log_backoff), order, self.name, resources)
-        listing.tables.unlist_a_certain_start()
+        listing.tables.never_predict_the_start()
         # The trie as levels of (suffix, first word), so that `word_columns` gives the words from right to left.
         levels = [(np.zeros(len(words), np.int32), listing.ids)]
         for depth, ngrams in enumerate(self._counts[1:order], 1):
@@ -89,8 +89,8 @@ class KenlmModel:
             if first_word.max(initial=0) >= len(words):
                 raise self._damaged("a word's id is out of range")
             levels.append((suffix, listing.ids.take(first_word)))
-            step, read = resources.piece_rows, partial(_listed, levels, log_prob, log_backoff)
-            listing.add_order(read, (np.arange(at, min(at + step, ngrams)) for at in range(0, ngrams, step)), ngrams)
+            read = partial(_listed, levels, log_prob, log_backoff)
+            listing.add_order(read, equal_slices(ngrams, resources.piece_rows), ngrams)
         return listing.done()
 
     def _rows(self, depth: int, size: int) -> tuple[Array, Array, Array, Array]:
@@ -189,5 +189,5 @@ class KenlmModel:
         return InputError(f"{self.name} is damaged ({problem})")
 
 
-def _listed(levels: list[tuple[Array, Array]], log_prob: Array, log_backoff: Array, rows: Array) -> Listed:
-    return Listed(word_columns(levels, rows)[::-1], log_prob.take(rows), log_backoff.take(rows))
+def _listed(levels: list[tuple[Array, Array]], log_prob: Array, log_backoff: Array, rows: slice) -> Listed:
+    return Listed(word_columns(levels, np.arange(rows.start, rows.stop))[::-1], log_prob[rows], log_backoff[rows])

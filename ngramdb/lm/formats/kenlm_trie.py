@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngramdb.base.arrays import Array, inverse
+from ngramdb.base.arrays import Array, equal_slices, inverse
 from ngramdb.lm.contexts import from_contexts
 from ngramdb.lm.formats import kenlm_layout as layout
 from ngramdb.lm.formats.kenlm_orders import FlaggedOrder, KenlmOrders
@@ -140,9 +140,7 @@ def _records(
             fields[-1] = pointers[records]
         return packed(fields, widths)
 
-    starts = range(0, shape.ngrams + 1, _RECORDS_A_PIECE)
-    pieces = [slice(start, min(start + _RECORDS_A_PIECE, shape.ngrams + 1)) for start in starts]
-    return workspace.map(pack, pieces, f"writing {depth + 1}-grams")
+    return workspace.map(pack, equal_slices(shape.ngrams + 1, _RECORDS_A_PIECE), f"writing {depth + 1}-grams")
 
 
 def _as_integers(values: Values, name: str, bins: _Bins | None, rows: slice) -> Array:

@@ -80,18 +80,18 @@ class DamageError(Exception):
 class Plan:
     """A plan, and the arrays that it points into."""
 
-    def __init__(self, kind: int, order: int) -> None:
+    def __init__(self, kind: int) -> None:
         self.array = np.zeros(1, PLAN)
         """What kernels are given."""
         self.record: Record = self.array[0]
-        self.record["kind"], self.record["order"], self.record["unk"], self.record["unknown"] = kind, order, -1, -1
+        self.record["kind"], self.record["unk"], self.record["unknown"] = kind, -1, -1
         self._pointed_into: list[Array] = []
         for name in ORDER.names or ():
             if ORDER[name] == FIELD:
                 self.record["orders"][name] = self.field(_ZEROS, 0, 0, 0, 0)
 
     def with_rules(self, unknown: int, *, is_literal: bool) -> Plan:
-        copy = Plan(0, 0)
+        copy = Plan(self.record["kind"])
         copy.array[:], copy._pointed_into = self.array, self._pointed_into
         copy.record["unknown"], copy.record["is_literal"] = unknown, is_literal
         return copy

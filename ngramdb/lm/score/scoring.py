@@ -60,15 +60,15 @@ class Scorer:
 
     def one(self, words: Sequence[str]) -> tuple[list[str], list[float]]:
         """The scored words of one sentence, and their log-probabilities."""
-        places, _, logs, *_ = self.of_hashes(_hashes_of_a_few(words), np.array([len(words)]))
+        places, _, logs, *_ = self._of_hashes(_hashes_of_a_few(words), np.array([len(words)]))
         return list(map([*words, EOS].__getitem__, places.tolist())), logs.tolist()
 
     def block(self, sentences: Sentences) -> Scores:
         hashes = hashes_of(sentences.words, sentences.ids)
-        places, ids, logs, orders, lengths, totals, has_end = self.of_hashes(hashes, sentences.lengths)
+        places, ids, logs, orders, lengths, totals, has_end = self._of_hashes(hashes, sentences.lengths)
         return Scores(sentences, lengths, totals, has_end, places, ids, ids == self._unknown, logs, orders)
 
-    def of_hashes(self, hashes: Array, lengths: Array) -> tuple[Array, ...]:
+    def _of_hashes(self, hashes: Array, lengths: Array) -> tuple[Array, ...]:
         with self._finder.naming_damage():
             return score_sentences(
                 self.plan.array, hashes, np.require(lengths, np.int64, ["C", "W"]), self._sos, self._eos
